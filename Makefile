@@ -64,7 +64,7 @@ all:
 
 programs: $(BUILD)/lapse-server
 
-include $(wildcard cluster-tests/*/rules.mk) node/packaging/rules.mk node/tests/fuzz/rules.mk
+include $(wildcard cluster-tests/*/rules.mk tools/*/rules.mk) node/packaging/rules.mk node/tests/fuzz/rules.mk
 
 up: all
 	$(BUILD)/lapse-lab up

@@ -7,7 +7,7 @@ import pytest
 
 from .documents import code_blocks
 
-DEMOS = sorted(path.stem for path in (Path(__file__).parent.parent / "lab/demos").iterdir())
+DEMOS = sorted(path.stem for path in (Path(__file__).parents[2] / "tools/lab/demos").iterdir())
 
 EVERY_FORM = """\
 title Every form

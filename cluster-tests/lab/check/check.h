@@ -1,8 +1,0 @@
-/* `lapse-lab check`: an application under random faults, and what it got wrong. */
-#pragma once
-
-#include "cluster-tests/lab/cluster/options.h"
-
-/* Prints the report. False if the run broke off, or if a node served an expired or foreign value:
- * the other anomalies are the price of asynchronous replication. */
-bool check_run(const struct options *options, struct failure *failure);

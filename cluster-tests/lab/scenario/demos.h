@@ -1,7 +1,0 @@
-/* The scenarios in demos/, built into the program. */
-#pragma once
-
-#include "cluster-tests/lab/cluster/options.h"
-
-void demos_list(void);
-bool demos_play(const char *name, const struct options *options, struct failure *failure);

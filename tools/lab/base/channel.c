@@ -1,0 +1,63 @@
+#include "tools/lab/base/channel.h"
+
+#include "tools/lab/base/loopback.h"
+
+#include <hiredis/adapters/libev.h>
+
+/* hiredis frees the connection after either of these. */
+static void on_disconnected(const redisAsyncContext *connection, int status)
+{
+    (void)status;
+    struct channel *channel = connection->data;
+    channel->connection = NULL;
+}
+
+static void on_connected(const redisAsyncContext *connection, int status)
+{
+    if (status != REDIS_OK)
+        on_disconnected(connection, status);
+}
+
+static void channel_connect(struct channel *channel)
+{
+    redisAsyncContext *connection = redisAsyncConnect(LOOPBACK, channel->port);
+    if (connection == NULL)
+        return;
+    if (connection->err != 0) {
+        redisAsyncFree(connection);
+        return;
+    }
+    connection->data = channel;
+    redisLibevAttach(channel->loop, connection);
+    redisAsyncSetConnectCallback(connection, on_connected);
+    redisAsyncSetDisconnectCallback(connection, on_disconnected);
+    channel->connection = connection;
+}
+
+void channel_vsend(struct channel *channel, redisCallbackFn *done, void *context,
+                   const char *format, va_list arguments)
+{
+    if (channel->connection == NULL)
+        channel_connect(channel);
+    if (channel->connection != NULL &&
+        redisvAsyncCommand(channel->connection, done, context, format, arguments) == REDIS_OK)
+        channel->sent_count++;
+    else if (done != NULL)
+        done(NULL, NULL, context);
+}
+
+void channel_send(struct channel *channel, redisCallbackFn *done, void *context, const char *format,
+                  ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    channel_vsend(channel, done, context, format, arguments);
+    va_end(arguments);
+}
+
+void channel_close(struct channel *channel)
+{
+    if (channel->connection != NULL)
+        redisAsyncFree(channel->connection);
+    channel->connection = NULL;
+}

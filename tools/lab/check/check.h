@@ -1,0 +1,8 @@
+/* `lapse-lab check`: an application under random faults, and what it got wrong. */
+#pragma once
+
+#include "tools/lab/cluster/options.h"
+
+/* Prints the report. False if the run broke off, or if a node served an expired or foreign value:
+ * the other anomalies are the price of asynchronous replication. */
+bool check_run(const struct options *options, struct failure *failure);

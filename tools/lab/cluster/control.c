@@ -1,0 +1,192 @@
+#include "tools/lab/cluster/control.h"
+
+#include "proto/memory.h"
+#include "tools/lab/base/loopback.h"
+#include "tools/lab/cluster/keeper.h"
+#include "tools/lab/cluster/status.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    REQUEST_BYTES = 4096,
+    WORDS_MAX = 4,
+    TICKETS_MAX = 256
+};
+
+struct ticket {
+    TAILQ_ENTRY(ticket) queue;
+    struct control *control;
+    ev_io sender; /* its fd is -1 if nobody waits */
+    bool is_ready;
+    struct order order; /* without a verb, it asks for the status */
+};
+
+struct control {
+    struct lab *lab;
+    ev_io listener;
+    TAILQ_HEAD(, ticket) tickets;
+    size_t ticket_count;
+    bool busy;
+};
+
+static struct ticket *ticket_add(struct control *control, int fd)
+{
+    struct ticket *ticket = memory_zeroed(1, sizeof *ticket);
+    ticket->control = control;
+    ticket->sender.fd = fd;
+    TAILQ_INSERT_TAIL(&control->tickets, ticket, queue);
+    control->ticket_count++;
+    return ticket;
+}
+
+static void ticket_remove(struct ticket *ticket)
+{
+    struct control *control = ticket->control;
+    ev_io_stop(control->lab->loop, &ticket->sender);
+    if (ticket->sender.fd >= 0)
+        close(ticket->sender.fd);
+    TAILQ_REMOVE(&control->tickets, ticket, queue);
+    control->ticket_count--;
+    free(ticket);
+}
+
+static void ticket_answer(struct ticket *ticket, const char *error, int64_t events_after)
+{
+    struct lab *lab = ticket->control->lab;
+    if (ticket->sender.fd < 0 && error != NULL)
+        lab_note(lab, "failed: %s", error);
+    json_t *events = json_array();
+    for (size_t i = 0; i < json_array_size(lab->events); i++) {
+        json_t *event = json_array_get(lab->events, i);
+        if (status_number(event, "number") > events_after)
+            json_array_append(events, json_object_get(event, "text"));
+    }
+    json_t *answer = json_pack("{soso}", "events", events, "status", status_describe(lab));
+    if (error != NULL) {
+        json_t *text = json_string(error);
+        json_object_set_new(answer, "error", text != NULL ? text : json_string("it failed"));
+    }
+    char *packet = json_dumps(answer, JSON_COMPACT);
+    if (packet != NULL && ticket->sender.fd >= 0)
+        send(ticket->sender.fd, packet, strlen(packet), MSG_NOSIGNAL);
+    free(packet);
+    json_decref(answer);
+    ticket_remove(ticket);
+}
+
+static bool parse_words(struct order *order, const json_t *list, struct failure *failure)
+{
+    const char *words[WORDS_MAX];
+    size_t count = 0;
+    for (; count < json_array_size(list) && count < WORDS_MAX; count++)
+        if ((words[count] = json_string_value(json_array_get(list, count))) == NULL)
+            return FAIL(failure, "an order is a list of words");
+    return order_parse(order, words, count, failure);
+}
+
+static void on_request(struct ev_loop *loop, ev_io *sender, int events)
+{
+    (void)events;
+    struct ticket *ticket = sender->data;
+    struct lab *lab = ticket->control->lab;
+    char packet[REQUEST_BYTES];
+    ssize_t len = recv(sender->fd, packet, sizeof packet, 0);
+    if (len < 0 && errno == EAGAIN)
+        return;
+    ev_io_stop(loop, sender);
+    json_t *words = json_loadb(packet, len > 0 ? (size_t)len : 0, 0, NULL);
+    const char *verb = json_string_value(json_array_get(words, 0));
+    bool asks_status = verb != NULL && strcmp(verb, "status") == 0;
+    struct failure failure;
+    if (verb != NULL && strcmp(verb, "down") == 0)
+        lab->stopping = true; /* the sender waits for its socket to close */
+    else if (asks_status && ticket->control->busy)
+        ticket_answer(ticket, NULL, INT64_MAX);
+    else if (asks_status || parse_words(&ticket->order, words, &failure))
+        ticket->is_ready = true;
+    else
+        ticket_answer(ticket, failure.text, INT64_MAX);
+    json_decref(words);
+}
+
+static void on_sender(struct ev_loop *loop, ev_io *listener, int events)
+{
+    (void)events;
+    int fd = loopback_accept(listener->fd);
+    if (fd < 0)
+        return;
+    struct ticket *ticket = ticket_add(listener->data, fd);
+    ev_io_init(&ticket->sender, on_request, fd, EV_READ);
+    ticket->sender.data = ticket;
+    ev_io_start(loop, &ticket->sender);
+}
+
+struct control *control_open(struct lab *lab, struct failure *failure)
+{
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (!folder_attach_socket(lab->folder.path.text, fd, true) || listen(fd, SOMAXCONN) != 0) {
+        failure_set(failure, "cannot open a socket in %s: %s", lab->folder.path.text,
+                    strerror(errno));
+        close(fd);
+        return NULL;
+    }
+    struct control *control = memory_zeroed(1, sizeof *control);
+    control->lab = lab;
+    TAILQ_INIT(&control->tickets);
+    ev_io_init(&control->listener, on_sender, fd, EV_READ);
+    control->listener.data = control;
+    ev_io_start(lab->loop, &control->listener);
+    return control;
+}
+
+bool control_submit(struct control *control, const json_t *words, struct failure *failure)
+{
+    struct order order;
+    if (!parse_words(&order, words, failure))
+        return false;
+    if (control->ticket_count >= TICKETS_MAX)
+        return FAIL(failure, "too many orders are waiting");
+    struct ticket *ticket = ticket_add(control, -1);
+    ticket->order = order;
+    ticket->is_ready = true;
+    return true;
+}
+
+static struct ticket *first_ready(struct control *control)
+{
+    struct ticket *ticket = TAILQ_FIRST(&control->tickets);
+    while (ticket != NULL && !ticket->is_ready)
+        ticket = TAILQ_NEXT(ticket, queue);
+    return ticket;
+}
+
+bool control_serve_next(struct control *control)
+{
+    struct lab *lab = control->lab;
+    struct ticket *ticket = first_ready(control);
+    if (ticket == NULL)
+        return false;
+    int64_t events_before = lab->event_count;
+    struct failure failure;
+    control->busy = ticket->order.verb != NULL;
+    bool done = !control->busy || order_run(lab, &ticket->order, &failure);
+    control->busy = false;
+    keeper_refresh(lab);
+    ticket_answer(ticket, done ? NULL : failure.text, events_before);
+    return true;
+}
+
+void control_close(struct control *control)
+{
+    if (control == NULL)
+        return;
+    for (struct ticket *ticket = TAILQ_FIRST(&control->tickets), *next; ticket; ticket = next) {
+        next = TAILQ_NEXT(ticket, queue);
+        ticket_remove(ticket);
+    }
+    ev_io_stop(control->lab->loop, &control->listener);
+    close(control->listener.fd);
+    free(control);
+}

@@ -1,0 +1,11 @@
+/* The port on which the lab answers what clients ask of a Sentinel. */
+#pragma once
+
+#include "tools/lab/cluster/control.h"
+
+/* Takes over a listening socket. SENTINEL FAILOVER becomes an order to `control`. */
+struct directory *directory_open(struct lab *lab, struct control *control, int listener_fd);
+/* Both accept NULL, as in a lab with real Sentinels. */
+void directory_close(struct directory *directory);
+void directory_announce_switch(struct directory *directory, const struct node *former,
+                               const struct node *successor);

@@ -1,0 +1,177 @@
+#include "tools/lab/cluster/options.h"
+
+#include "tools/lab/base/duration.h"
+#include "tools/lab/base/loopback.h"
+#include "tools/lab/base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum option_kind {
+    OPTION_FLAG,
+    OPTION_TEXT,
+    OPTION_NUMBER,
+    OPTION_DURATION,
+    OPTION_SETTING
+};
+
+struct option {
+    const char *name;
+    const char *placeholder;
+    enum option_group group;
+    enum option_kind kind;
+    size_t offset;
+    int64_t most;
+    const char *help;
+};
+
+#define FIELD(member) offsetof(struct options, member)
+
+static const struct option known_options[] = {
+    {"--dir", "D", OPTIONS_FOLDER, OPTION_TEXT, FIELD(folder), 0,
+     "the lab's state folder (default $TMPDIR/lapse-lab-UID)"},
+    {"--replicas", "N", OPTIONS_SHAPE, OPTION_NUMBER, FIELD(replicas), REPLICAS_MAX,
+     "how many replicas (default 2)"},
+    {"--port", "P", OPTIONS_UP, OPTION_NUMBER, FIELD(port), PORT_MAX,
+     "the first node's port (default 7379; 0 picks free ones)"},
+    {"--detach", "", OPTIONS_UP, OPTION_FLAG, FIELD(detach), 0, "run in the background"},
+    {"--set", "NAME=VALUE", OPTIONS_SHAPE, OPTION_SETTING, 0, 0,
+     "a directive for every node; may be repeated"},
+    {"--no-failover", "", OPTIONS_SHAPE, OPTION_FLAG, FIELD(no_failover), 0,
+     "do not promote a replica when the primary dies"},
+    {"--sentinel", "", OPTIONS_SHAPE, OPTION_FLAG, FIELD(sentinel), 0,
+     "leave failover to three stock Sentinels"},
+    {"--server", "PATH", OPTIONS_SERVER, OPTION_TEXT, FIELD(server), 0,
+     "run this lapse-server, redis-server or valkey-server"},
+    {"--sentinel-server", "PATH", OPTIONS_SERVER, OPTION_TEXT, FIELD(sentinel_server), 0,
+     "the program for --sentinel (default redis-sentinel)"},
+    {"--real-clocks", "", OPTIONS_SERVER, OPTION_FLAG, FIELD(real_clocks), 0,
+     "run nodes without libfaketime: faster, but no skew"},
+    {"--name", "NAME", OPTIONS_UP, OPTION_TEXT, FIELD(name), 0,
+     "the service name for Sentinel clients (default mymaster)"},
+    {"--sentinel-port", "P", OPTIONS_UP, OPTION_NUMBER, FIELD(sentinel_port), PORT_MAX,
+     "where Sentinel answers (default 19000 above --port, if free)"},
+    {"--page-port", "P", OPTIONS_UP, OPTION_NUMBER, FIELD(page_port), PORT_MAX,
+     "where the page is (default 1000 above --port, if free)"},
+    {"--seed", "N", OPTIONS_CHECK, OPTION_NUMBER, FIELD(seed), INT64_MAX,
+     "chooses the faults (default 1)"},
+    {"--duration", "30s", OPTIONS_CHECK, OPTION_DURATION, FIELD(duration_ms), 3600000,
+     "how long to run, up to an hour"},
+    {"--json", "", OPTIONS_JSON, OPTION_FLAG, FIELD(json), 0, "print JSON"},
+};
+
+/* The lab finds, reaches and owns its nodes through these. */
+static const char *const reserved_settings[] = {
+    "port",    "bind",        "dir",     "daemonize",           "replicaof",
+    "slaveof", "requirepass", "logfile", "replica-announce-ip", "replica-announce-port"};
+
+struct options options_default(void)
+{
+    return (struct options){.name = "mymaster",
+                            .replicas = 2,
+                            .port = DEFAULT_PORT,
+                            .sentinel_port = -1,
+                            .page_port = -1,
+                            .seed = 1,
+                            .duration_ms = 30000};
+}
+
+static bool add_setting(struct options *options, const char *setting, struct failure *failure)
+{
+    struct slice name = {setting, strcspn(setting, "= \t")};
+    if (name.len == 0 || setting[name.len] != '=' || strpbrk(setting, "\r\n") != NULL)
+        return FAIL(failure, "--set takes NAME=VALUE on one line, not '%s'", setting);
+    for (size_t i = 0; i < COUNT_OF(reserved_settings); i++)
+        if (slice_is(name, reserved_settings[i]))
+            return FAIL(failure, "--set cannot change %s: the lab needs it to run its nodes",
+                        reserved_settings[i]);
+    if (options->setting_count == SETTINGS_MAX)
+        return FAIL(failure, "--set can be given at most %d times", SETTINGS_MAX);
+    options->settings[options->setting_count++] = setting;
+    return true;
+}
+
+static bool store(struct options *options, const struct option *option, const char *value,
+                  struct failure *failure)
+{
+    void *field = (char *)options + option->offset;
+    int64_t *number = field;
+    options->groups_given |= option->group;
+    switch (option->kind) {
+    case OPTION_FLAG:
+        *(bool *)field = true;
+        return value == NULL || FAIL(failure, "%s takes no value", option->name);
+    case OPTION_TEXT:
+        *(const char **)field = value;
+        return true;
+    case OPTION_NUMBER:
+        return (text_to_integer(value, number) && *number >= 0 && *number <= option->most) ||
+               FAIL(failure, "%s takes a number from 0 to %" PRId64 ", not '%s'", option->name,
+                    option->most, value);
+    case OPTION_DURATION:
+        return duration_parse(value, number, failure) &&
+               ((*number > 0 && *number <= option->most) ||
+                FAIL(failure, "%s must be above 0 and at most %s, not '%s'", option->name,
+                     duration_format(option->most).text, value));
+    default:
+        return add_setting(options, value, failure);
+    }
+}
+
+static const struct option *find_option(struct slice name, unsigned groups)
+{
+    for (size_t i = 0; i < COUNT_OF(known_options); i++)
+        if ((known_options[i].group & groups) != 0 && slice_is(name, known_options[i].name))
+            return &known_options[i];
+    return NULL;
+}
+
+static bool options_agree(const struct options *options, struct failure *failure)
+{
+    static const char name_letters[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_";
+    if (options->name[strspn(options->name, name_letters)] != '\0')
+        return FAIL(failure, "--name takes letters, digits and .-_, not '%s'", options->name);
+    if (options->sentinel && options->no_failover)
+        return FAIL(failure, "--sentinel and --no-failover contradict each other");
+    if (options->port + options->replicas > PORT_MAX)
+        return FAIL(failure, "--port %" PRId64 " leaves no room for the replicas' ports",
+                    options->port);
+    return true;
+}
+
+bool options_parse(struct options *options, unsigned groups, const char *const *arguments,
+                   size_t count, struct failure *failure)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *argument = arguments[i];
+        if (strncmp(argument, "--", 2) != 0) {
+            if (options->operand_count == OPERANDS_MAX)
+                return FAIL(failure, "too many arguments, from '%s' on", argument);
+            options->operands[options->operand_count++] = argument;
+            continue;
+        }
+        struct slice name = {argument, strcspn(argument, "=")};
+        const struct option *option = find_option(name, groups);
+        if (option == NULL)
+            return FAIL(failure, "unknown option '%.*s'", SLICE_FORMAT(name));
+        const char *value = argument[name.len] == '=' ? argument + name.len + 1 : NULL;
+        if (option->kind != OPTION_FLAG && value == NULL && i + 1 < count)
+            value = arguments[++i];
+        if (option->kind != OPTION_FLAG && (value == NULL || *value == '\0'))
+            return FAIL(failure, "%s needs a value: %s %s", option->name, option->name,
+                        option->placeholder);
+        if (!store(options, option, value, failure))
+            return false;
+    }
+    return options_agree(options, failure);
+}
+
+void options_print_help(unsigned groups)
+{
+    for (const struct option *option = known_options;
+         option < known_options + COUNT_OF(known_options); option++)
+        if ((option->group & groups) != 0)
+            printf("  %s %-*s %s\n", option->name, 23 - (int)strlen(option->name),
+                   option->placeholder, option->help);
+}

@@ -1,0 +1,55 @@
+/* The options of every subcommand, and of a scenario's `cluster` line. */
+#pragma once
+
+#include "tools/lab/base/failure.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    REPLICAS_MAX = 15,
+    NODES_MAX = REPLICAS_MAX + 1,
+    SENTINEL_COUNT = 3,
+    SETTINGS_MAX = 32,
+    OPERANDS_MAX = 8,
+    DEFAULT_PORT = 7379
+};
+
+enum option_group {
+    OPTIONS_FOLDER = 1 << 0,
+    OPTIONS_SERVER = 1 << 1,
+    OPTIONS_SHAPE = 1 << 2,
+    OPTIONS_UP = 1 << 3,
+    OPTIONS_JSON = 1 << 4,
+    OPTIONS_CHECK = 1 << 5,
+};
+
+/* Texts are borrowed from the arguments. NULL, and -1 for a port, mean not given. */
+struct options {
+    const char *folder;
+    const char *server;
+    const char *sentinel_server;
+    const char *name;
+    const char *settings[SETTINGS_MAX]; /* NAME=VALUE */
+    size_t setting_count;
+    int64_t replicas;
+    int64_t port;
+    int64_t sentinel_port;
+    int64_t page_port;
+    int64_t seed;
+    int64_t duration_ms;
+    bool detach;
+    bool no_failover;
+    bool sentinel;
+    bool real_clocks;
+    bool json;
+    const char *operands[OPERANDS_MAX];
+    size_t operand_count;
+    unsigned groups_given;
+};
+
+struct options options_default(void);
+/* Accepts the options of the groups in that mask, in any order among the operands. */
+bool options_parse(struct options *options, unsigned groups, const char *const *arguments,
+                   size_t count, struct failure *failure);
+void options_print_help(unsigned groups);

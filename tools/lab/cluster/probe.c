@@ -1,0 +1,201 @@
+#include "tools/lab/cluster/probe.h"
+
+#include "tools/lab/base/duration.h"
+#include "tools/lab/base/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    RESPONSIVE_MS = 2000,
+    REFRESH_TIMEOUT_MS = 1000,
+    COMMAND_TIMEOUT_MS = 5000
+};
+
+/* The number after `label` in a value such as "keys=5,expires=2". */
+static int64_t number_after(struct slice value, const char *label)
+{
+    const char *at = value.len > 0 ? memmem(value.data, value.len, label, strlen(label)) : NULL;
+    return at != NULL ? strtoll(at + strlen(label), NULL, 10) : 0;
+}
+
+static int64_t sum_over_databases(const char *info, const char *label)
+{
+    int64_t sum = 0;
+    for (const char *line = info; (line = strstr(line, "\ndb")) != NULL; line++)
+        sum += number_after((struct slice){line + 1, strcspn(line + 1, "\r\n")}, label);
+    return sum;
+}
+
+static int64_t count_online_replicas(const char *info)
+{
+    int64_t count = 0;
+    for (const char *at = info; (at = strstr(at, ",state=online")) != NULL; at++)
+        count++;
+    return count;
+}
+
+/* Redis has no count, but as a primary it estimates a share from its own sampling. */
+static int64_t read_overdue_keys(const char *info, enum role role)
+{
+    struct slice percent = info_field(info, "expired_stale_perc");
+    int64_t estimate = -1;
+    if (percent.data != NULL && role == ROLE_PRIMARY)
+        estimate = (int64_t)(strtod(percent.data, NULL) / 100 *
+                             (double)sum_over_databases(info, "expires="));
+    return info_integer(info, "overdue_keys", estimate);
+}
+
+static void mark_offset(struct lab *lab, const struct report *primary)
+{
+    const struct offset_mark *last = &lab->marks[(lab->mark_count - 1) % OFFSET_MARKS];
+    if (lab->mark_count > 0 && primary->offset == last->offset)
+        return;
+    if (lab->mark_count > 0 && primary->offset < last->offset)
+        lab->mark_count = 0;
+    lab->marks[lab->mark_count++ % OFFSET_MARKS] =
+        (struct offset_mark){primary->received_ms, primary->offset};
+}
+
+/* For servers that do not know their lag: how long the primary has been seen ahead. */
+static int64_t lag_from_offsets(const struct lab *lab, const struct report *replica)
+{
+    size_t first = lab->mark_count > OFFSET_MARKS ? lab->mark_count - OFFSET_MARKS : 0;
+    for (size_t i = first; i < lab->mark_count; i++)
+        if (lab->marks[i % OFFSET_MARKS].offset > replica->offset)
+            return replica->received_ms - lab->marks[i % OFFSET_MARKS].seen_ms;
+    return replica->link_up ? 0 : -1;
+}
+
+static void read_data_node(struct node *node, const char *info)
+{
+    struct report *report = &node->report;
+    struct slice handover = info_field(info, "master_failover_state");
+    report->role = slice_is(info_field(info, "role"), "master") ? ROLE_PRIMARY : ROLE_REPLICA;
+    report->handing_over = handover.data != NULL && !slice_is(handover, "no-failover");
+    report->offset = info_integer(info, "master_repl_offset", 0);
+    report->keys = sum_over_databases(info, "keys=");
+    report->overdue_keys = read_overdue_keys(info, report->role);
+    report->commands = info_integer(info, "total_commands_processed", 0);
+    report->replicas = count_online_replicas(info);
+    if (report->role == ROLE_PRIMARY) {
+        if (node == node->lab->primary)
+            mark_offset(node->lab, report);
+        return;
+    }
+    report->upstream_port = (int)info_integer(info, "master_port", 0);
+    report->link_up = slice_is(info_field(info, "master_link_status"), "up") &&
+                      info_integer(info, "master_sync_in_progress", 0) == 0;
+    report->offset = info_integer(info, "slave_repl_offset", 0);
+    report->priority = info_integer(info, "slave_priority", 100);
+    report->lag_ms = info_integer(info, "replica_lag_ms", lag_from_offsets(node->lab, report));
+}
+
+static void read_sentinel(struct report *report, const char *info)
+{
+    struct slice service = info_field(info, "master0");
+    report->upstream_port = (int)number_after(service, ":");
+    report->replicas = number_after(service, "slaves=");
+    report->sentinels = number_after(service, "sentinels=");
+}
+
+static void read_id(char id[ID_SIZE], struct slice value)
+{
+    if (value.len < ID_SIZE)
+        *slice_copy_to(id, value) = '\0';
+}
+
+static void on_info(redisAsyncContext *connection, void *answer, void *context)
+{
+    (void)connection;
+    struct node *node = context;
+    const redisReply *reply = answer;
+    node->probes_pending--;
+    if (reply == NULL || reply->type != REDIS_REPLY_STRING)
+        return;
+    node->report = (struct report){.received_ms = monotonic_ms(),
+                                   .pid = info_integer(reply->str, "process_id", -1)};
+    read_id(node->report.run_id, info_field(reply->str, "run_id"));
+    read_id(node->report.history_id, info_field(reply->str, "master_replid"));
+    if (node->is_sentinel)
+        read_sentinel(&node->report, reply->str);
+    else
+        read_data_node(node, reply->str);
+}
+
+static void send_probe(struct node *node)
+{
+    node->probes_pending++;
+    channel_send(&node->channel, on_info, node, "INFO");
+}
+
+void probe_start(struct node *node)
+{
+    if (node_is_running(node) && node->probes_pending == 0)
+        send_probe(node);
+}
+
+bool probe_is_responsive(const struct node *node)
+{
+    return node_is_running(node) &&
+           (node->probes_pending == 0 || monotonic_ms() - node->report.received_ms < RESPONSIVE_MS);
+}
+
+static void refresh(struct lab *lab, struct node *first, size_t count)
+{
+    int64_t deadline_ms = monotonic_ms() + REFRESH_TIMEOUT_MS;
+    bool asked[COUNT_OF(lab->nodes)];
+    for (size_t i = 0; i < count; i++)
+        if ((asked[i] = probe_is_responsive(&first[i])))
+            send_probe(&first[i]);
+    for (size_t i = 0; i < count; i++)
+        while (asked[i] && first[i].probes_pending > 0 && monotonic_ms() < deadline_ms)
+            lab_turn(lab);
+}
+
+void probe_refresh(struct node *node)
+{
+    refresh(node->lab, node, 1);
+}
+
+void probe_refresh_all(struct lab *lab)
+{
+    refresh(lab, lab->nodes, lab->node_count + lab->sentinel_count);
+}
+
+struct outcome {
+    const struct node *node;
+    struct failure *failure;
+    bool known;
+    bool succeeded;
+};
+
+static void on_reply(redisAsyncContext *connection, void *answer, void *context)
+{
+    (void)connection;
+    struct outcome *outcome = context;
+    const redisReply *reply = answer;
+    outcome->known = true;
+    outcome->succeeded = reply != NULL && reply->type != REDIS_REPLY_ERROR;
+    if (reply == NULL)
+        failure_set(outcome->failure, "%s does not answer", outcome->node->name);
+    else if (!outcome->succeeded)
+        failure_set(outcome->failure, "%s answered: %s", outcome->node->name, reply->str);
+}
+
+bool probe_command(struct node *node, struct failure *failure, const char *format, ...)
+{
+    if (!node_is_running(node))
+        return FAIL(failure, "%s is %s", node->name, node->paused ? "paused" : "down");
+    struct outcome outcome = {.node = node, .failure = failure};
+    va_list arguments;
+    va_start(arguments, format);
+    channel_vsend(&node->channel, on_reply, &outcome, format, arguments);
+    va_end(arguments);
+    int64_t deadline_ms = monotonic_ms() + COMMAND_TIMEOUT_MS;
+    while (!outcome.known && monotonic_ms() < deadline_ms)
+        lab_turn(node->lab);
+    if (!outcome.known)
+        channel_close(&node->channel);
+    return outcome.succeeded;
+}

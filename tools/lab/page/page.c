@@ -1,0 +1,232 @@
+#include "tools/lab/page/page.h"
+
+#include "proto/memory.h"
+#include "tools/lab/base/embed.h"
+#include "tools/lab/base/loopback.h"
+#include "tools/lab/base/text.h"
+#include "tools/lab/page/recorder.h"
+
+#include <microhttpd.h>
+
+EMBED(page_html, "page/index.html");
+EMBED(page_style, "page/page.css");
+EMBED(page_script, "page/page.js");
+EMBED(page_charts, "page/charts.js");
+
+enum {
+    BODY_BYTES_MAX = 16 << 10,
+    IDLE_TIMEOUT_S = 30
+};
+
+static const struct {
+    const char *path;
+    const char *type;
+    const char *contents;
+} files[] = {
+    {"/", "text/html; charset=utf-8", page_html},
+    {"/page.css", "text/css; charset=utf-8", page_style},
+    {"/page.js", "text/javascript; charset=utf-8", page_script},
+    {"/charts.js", "text/javascript; charset=utf-8", page_charts},
+};
+
+static const struct {
+    const char *path;
+    recorder_action_fn *act;
+} actions[] = {
+    {"/watch", recorder_watch},
+    {"/write", recorder_write},
+    {"/configure", recorder_configure},
+    {"/traffic", recorder_set_traffic},
+};
+
+struct page {
+    struct lab *lab;
+    struct control *control;
+    struct recorder *recorder;
+    struct MHD_Daemon *server;
+    ev_io activity;
+};
+
+static enum MHD_Result respond(struct MHD_Connection *connection, unsigned code, const char *type,
+                               const char *body)
+{
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(strlen(body), (void *)body, MHD_RESPMEM_MUST_COPY);
+    MHD_add_response_header(response, "Content-Type", type);
+    MHD_add_response_header(response, "Cache-Control", "no-store");
+    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    MHD_add_response_header(response, "Content-Security-Policy",
+                            "default-src 'self'; img-src data:; frame-ancestors 'none'");
+    enum MHD_Result result = MHD_queue_response(connection, code, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+static enum MHD_Result respond_text(struct MHD_Connection *connection, unsigned code,
+                                    const char *text)
+{
+    return respond(connection, code, "text/plain; charset=utf-8", text);
+}
+
+static const char *header(struct MHD_Connection *connection, const char *name)
+{
+    return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+}
+
+/* The Host check stops DNS rebinding; the Origin check stops other sites and other local ports.
+ * The port in Host is free, so that the page works through a tunnel. */
+static bool is_from_own_page(struct MHD_Connection *connection)
+{
+    const char *host = header(connection, "Host");
+    const char *origin = header(connection, "Origin");
+    if (host == NULL)
+        return false;
+    struct slice name = {host, strcspn(host, ":")};
+    int64_t port;
+    return (slice_is(name, LOOPBACK) || slice_is(name, "localhost")) &&
+           (host[name.len] == '\0' || text_to_integer(host + name.len + 1, &port)) &&
+           (origin == NULL ||
+            (strncmp(origin, "http://", 7) == 0 && strcasecmp(origin + 7, host) == 0));
+}
+
+static enum MHD_Result serve_get(struct page *page, struct MHD_Connection *connection,
+                                 const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        if (strcmp(path, files[i].path) == 0)
+            return respond(connection, MHD_HTTP_OK, files[i].type, files[i].contents);
+    if (strcmp(path, "/state") != 0)
+        return respond_text(connection, MHD_HTTP_NOT_FOUND, "no such page");
+    const char *given = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "after");
+    int64_t after = 0;
+    if (given != NULL && !text_to_integer(given, &after))
+        return respond_text(connection, MHD_HTTP_BAD_REQUEST, "'after' is a sample's number");
+    json_t *state = recorder_describe(page->recorder, after);
+    char *body = json_dumps(state, JSON_COMPACT);
+    enum MHD_Result result =
+        body != NULL ? respond(connection, MHD_HTTP_OK, "application/json", body) : MHD_NO;
+    free(body);
+    json_decref(state);
+    return result;
+}
+
+static bool act(struct page *page, const char *path, const json_t *request, struct failure *failure)
+{
+    if (request == NULL)
+        return FAIL(failure, "the body is not JSON");
+    if (strcmp(path, "/order") == 0)
+        return control_submit(page->control, request, failure);
+    for (size_t i = 0; i < COUNT_OF(actions); i++)
+        if (strcmp(path, actions[i].path) == 0)
+            return actions[i].act(page->recorder, request, failure);
+    return FAIL(failure, "no such action");
+}
+
+static enum MHD_Result serve_post(struct page *page, struct MHD_Connection *connection,
+                                  const char *path, struct slice body)
+{
+    /* A form on another site cannot send this type. */
+    const char *type = header(connection, "Content-Type");
+    if (type == NULL || !slice_is((struct slice){type, strcspn(type, "; ")}, "application/json"))
+        return respond_text(connection, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE, "send application/json");
+    if (body.len > BODY_BYTES_MAX)
+        return respond_text(connection, MHD_HTTP_CONTENT_TOO_LARGE, "the request is over 16 KB");
+    struct failure failure;
+    json_t *request = json_loadb(body.data, body.len, 0, NULL);
+    bool accepted = act(page, path, request, &failure);
+    json_decref(request);
+    return accepted ? respond_text(connection, MHD_HTTP_ACCEPTED, "")
+                    : respond_text(connection, MHD_HTTP_BAD_REQUEST, failure.text);
+}
+
+/* Called with the headers, with each piece of the body, and once more at its end. */
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
+                                  const char *path, const char *method, const char *version,
+                                  const char *upload, size_t *upload_len, void **state)
+{
+    (void)version;
+    struct buffer *body = *state;
+    if (body == NULL && !is_from_own_page(connection))
+        return respond_text(connection, MHD_HTTP_FORBIDDEN,
+                            "the lab answers only its own page, at " LOOPBACK " or localhost");
+    if (body == NULL) {
+        *state = memory_zeroed(1, sizeof *body);
+        return MHD_YES;
+    }
+    if (*upload_len > 0) {
+        if (body->len <= BODY_BYTES_MAX)
+            buffer_append(body, (struct slice){upload, *upload_len});
+        *upload_len = 0;
+        return MHD_YES;
+    }
+    if (strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0)
+        return serve_get(context, connection, path);
+    if (strcmp(method, "POST") == 0)
+        return serve_post(context, connection, path, buffer_slice(body));
+    return respond_text(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "use GET or POST");
+}
+
+static void on_completed(void *context, struct MHD_Connection *connection, void **state,
+                         enum MHD_RequestTerminationCode reason)
+{
+    (void)context, (void)connection, (void)reason;
+    if (*state != NULL)
+        buffer_free(*state);
+    free(*state);
+}
+
+static void run_server(struct page *page)
+{
+    MHD_run(page->server);
+    /* A timeout of zero means that it has work which no socket will announce. */
+    MHD_UNSIGNED_LONG_LONG timeout_ms;
+    if (MHD_get_timeout(page->server, &timeout_ms) == MHD_YES && timeout_ms == 0)
+        ev_feed_event(page->lab->loop, &page->activity, EV_READ);
+}
+
+static void on_activity(struct ev_loop *loop, ev_io *activity, int events)
+{
+    (void)loop, (void)events;
+    run_server(activity->data);
+}
+
+struct page *page_open(struct lab *lab, struct control *control, int listener_fd,
+                       struct failure *failure)
+{
+    struct page *page = memory_zeroed(1, sizeof *page);
+    page->server =
+        MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, on_request, page, MHD_OPTION_LISTEN_SOCKET,
+                         listener_fd, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_TIMEOUT_S,
+                         MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL, MHD_OPTION_END);
+    if (page->server == NULL) {
+        free(page);
+        failure_set(failure, "cannot start the page's server");
+        return NULL;
+    }
+    page->lab = lab;
+    page->control = control;
+    page->recorder = recorder_open(lab);
+    int events_fd = MHD_get_daemon_info(page->server, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    ev_io_init(&page->activity, on_activity, events_fd, EV_READ);
+    page->activity.data = page;
+    ev_io_start(lab->loop, &page->activity);
+    return page;
+}
+
+void page_tick(struct page *page)
+{
+    if (page == NULL)
+        return;
+    recorder_tick(page->recorder);
+    run_server(page);
+}
+
+void page_close(struct page *page)
+{
+    if (page == NULL)
+        return;
+    ev_io_stop(page->lab->loop, &page->activity);
+    MHD_stop_daemon(page->server);
+    recorder_close(page->recorder);
+    free(page);
+}

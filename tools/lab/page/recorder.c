@@ -1,0 +1,283 @@
+#include "tools/lab/page/recorder.h"
+
+#include "proto/memory.h"
+#include "tools/lab/base/dice.h"
+#include "tools/lab/base/duration.h"
+#include "tools/lab/base/text.h"
+#include "tools/lab/cluster/status.h"
+
+enum {
+    SAMPLES_KEPT = 300,
+    VALUE_BYTES_SHOWN = 60,
+    PAGE_OPEN_MS = 2000,
+    TRAFFIC_WRITES_PER_TICK = 100,
+    TRAFFIC_READS_PER_TICK = 150,
+    TRAFFIC_KEYS = 100000,
+};
+
+static const char *const page_settings[] = {"replica-expiry", "expire-strategy"};
+
+struct track {
+    struct node *node;
+    struct channel questions; /* the recorder's own, which the charts leave out */
+    struct channel traffic;
+    int questions_pending;
+    int traffic_pending;
+    json_t *answer; /* for the watched key, since the last sample */
+    json_t *settings;
+    int64_t counted_pid;
+    int64_t counted_commands;
+};
+
+struct recorder {
+    struct lab *lab;
+    struct track tracks[NODES_MAX];
+    json_t *samples;
+    int64_t sample_count;
+    char *watched_key;
+    int64_t watched_since;
+    int64_t page_seen_ms;
+    bool has_traffic;
+    struct dice dice;
+};
+
+struct recorder *recorder_open(struct lab *lab)
+{
+    struct recorder *recorder = memory_zeroed(1, sizeof *recorder);
+    recorder->lab = lab;
+    recorder->samples = json_array();
+    recorder->dice = dice_seeded(1, 0);
+    for (EACH_NODE(node, lab)) {
+        struct channel channel = {.loop = lab->loop, .port = node->port};
+        recorder->tracks[node - lab->nodes] = (struct track){.node = node,
+                                                             .questions = channel,
+                                                             .traffic = channel,
+                                                             .answer = json_object(),
+                                                             .settings = json_object()};
+    }
+    return recorder;
+}
+
+void recorder_close(struct recorder *recorder)
+{
+    for (size_t i = 0; i < recorder->lab->node_count; i++) {
+        struct track *track = &recorder->tracks[i];
+        channel_close(&track->questions);
+        channel_close(&track->traffic);
+        json_decref(track->answer);
+        json_decref(track->settings);
+    }
+    json_decref(recorder->samples);
+    free(recorder->watched_key);
+    free(recorder);
+}
+
+static json_t *shortened(const redisReply *reply)
+{
+    size_t len = reply->len < VALUE_BYTES_SHOWN ? reply->len : VALUE_BYTES_SHOWN;
+    /* Not in the middle of a UTF-8 character. */
+    while (len < reply->len && len > VALUE_BYTES_SHOWN - 3 && (reply->str[len] & 0xc0) == 0x80)
+        len--;
+    struct buffer text = {0};
+    text_append_printable(&text, (struct slice){reply->str, len});
+    buffer_append(&text, len < reply->len ? SLICE("...") : SLICE(""));
+    json_t *string = json_string(text_of(&text));
+    buffer_free(&text);
+    return string;
+}
+
+static void on_watched(redisAsyncContext *connection, void *answer, void *context)
+{
+    (void)connection;
+    struct track *track = context;
+    const redisReply *reply = answer;
+    track->questions_pending--;
+    if (reply == NULL)
+        return;
+    if (reply->type == REDIS_REPLY_INTEGER)
+        json_object_set_new(track->answer, "ttl_ms", json_integer(reply->integer));
+    else if (reply->type == REDIS_REPLY_NIL)
+        json_object_set_new(track->answer, "value", json_null());
+    else if (reply->str != NULL)
+        json_object_set_new(track->answer, reply->type == REDIS_REPLY_ERROR ? "error" : "value",
+                            shortened(reply));
+}
+
+static void on_setting(redisAsyncContext *connection, void *answer, void *context)
+{
+    (void)connection;
+    struct track *track = context;
+    const redisReply *reply = answer;
+    track->questions_pending--;
+    if (reply != NULL && reply->elements == 2 && reply->element[1]->type == REDIS_REPLY_STRING)
+        json_object_set_new(track->settings, reply->element[0]->str, shortened(reply->element[1]));
+}
+
+static void ask(struct track *track, redisCallbackFn *done, const char *format, const char *word)
+{
+    track->questions_pending++;
+    channel_send(&track->questions, done, track, format, word);
+}
+
+static void ask_questions(struct recorder *recorder, struct track *track)
+{
+    if (recorder->watched_key != NULL) {
+        ask(track, on_watched, "GET %s", recorder->watched_key);
+        ask(track, on_watched, "PTTL %s", recorder->watched_key);
+    }
+    if (recorder->lab->programs.is_lapse && monotonic_ms() - recorder->page_seen_ms < PAGE_OPEN_MS)
+        for (size_t i = 0; i < COUNT_OF(page_settings); i++)
+            ask(track, on_setting, "CONFIG GET %s", page_settings[i]);
+}
+
+static void on_traffic(redisAsyncContext *connection, void *answer, void *context)
+{
+    (void)connection, (void)answer;
+    struct track *track = context;
+    track->traffic_pending--;
+}
+
+static void send_traffic(struct track *track, struct dice *dice)
+{
+    bool writes = track->node->report.role == ROLE_PRIMARY;
+    int count = writes ? TRAFFIC_WRITES_PER_TICK : TRAFFIC_READS_PER_TICK;
+    track->traffic_pending += count;
+    for (int i = 0; i < count; i++)
+        channel_send(&track->traffic, on_traffic, track,
+                     writes ? "SET lab:traffic:%d x PX %d" : "GET lab:traffic:%d",
+                     dice_between(dice, 1, TRAFFIC_KEYS), dice_between(dice, 1000, 3000));
+}
+
+/* Commands from others since the last sample. One of the lab's may be counted a sample early, so
+ * this can dip below zero; sums are right. */
+static json_t *count_commands(struct track *track)
+{
+    const struct node *node = track->node;
+    int64_t total = node->report.commands - node->channel.sent_count - track->questions.sent_count;
+    bool known = node_is_running(node) && node->report.received_ms != 0;
+    json_t *count = known && track->counted_pid == node->pid
+                        ? json_integer(total - track->counted_commands)
+                        : json_null();
+    if (known) {
+        track->counted_pid = node->pid;
+        track->counted_commands = total;
+    }
+    return count;
+}
+
+static json_t *take_sample(struct track *track)
+{
+    const struct node *node = track->node;
+    json_t *sample = track->answer;
+    track->answer = json_object();
+    json_object_set_new(sample, "commands", count_commands(track));
+    json_object_set_new(sample, "running", json_boolean(node_is_running(node)));
+    if (node->report.received_ms != 0 && node->report.overdue_keys >= 0)
+        json_object_set_new(sample, "overdue", json_integer(node->report.overdue_keys));
+    return sample;
+}
+
+void recorder_tick(struct recorder *recorder)
+{
+    struct lab *lab = recorder->lab;
+    json_t *nodes = json_array();
+    for (struct track *track = recorder->tracks; track < recorder->tracks + lab->node_count;
+         track++) {
+        json_array_append_new(nodes, take_sample(track));
+        if (node_is_running(track->node) && track->questions_pending == 0)
+            ask_questions(recorder, track);
+        if (node_is_running(track->node) && track->traffic_pending == 0 && recorder->has_traffic)
+            send_traffic(track, &recorder->dice);
+    }
+    json_array_append_new(recorder->samples,
+                          json_pack("{sIsIsiso}", "number", (json_int_t)++recorder->sample_count,
+                                    "at_ms", (json_int_t)(monotonic_ms() - lab->started_ms),
+                                    "primary", (int)(lab->primary - lab->nodes), "nodes", nodes));
+    if (json_array_size(recorder->samples) > SAMPLES_KEPT)
+        json_array_remove(recorder->samples, 0);
+}
+
+json_t *recorder_describe(struct recorder *recorder, int64_t after)
+{
+    struct lab *lab = recorder->lab;
+    recorder->page_seen_ms = monotonic_ms();
+    json_t *samples = json_array();
+    for (size_t i = 0; i < json_array_size(recorder->samples); i++)
+        if (status_number(json_array_get(recorder->samples, i), "number") > after)
+            json_array_append(samples, json_array_get(recorder->samples, i));
+    json_t *settings = json_array();
+    for (size_t i = 0; i < lab->node_count; i++)
+        json_array_append(settings, recorder->tracks[i].settings);
+    return json_pack("{sosososOss?sIsb}", "status", status_describe(lab), "samples", samples,
+                     "settings", settings, "events", lab->events, "key", recorder->watched_key,
+                     "watched_since", (json_int_t)recorder->watched_since, "traffic",
+                     recorder->has_traffic);
+}
+
+bool recorder_watch(struct recorder *recorder, const json_t *request, struct failure *failure)
+{
+    const char *key = json_string_value(json_object_get(request, "key"));
+    if (key == NULL)
+        return FAIL(failure, "name a key");
+    if (recorder->watched_key != NULL && strcmp(key, recorder->watched_key) == 0)
+        return true;
+    free(recorder->watched_key);
+    recorder->watched_key = *key != '\0' ? memory_copy_text(slice_of(key)) : NULL;
+    /* The next sample still holds answers about the former key. */
+    recorder->watched_since = recorder->sample_count + 2;
+    return true;
+}
+
+static void on_page_command(redisAsyncContext *connection, void *answer, void *context)
+{
+    (void)connection;
+    const struct node *node = context;
+    const redisReply *reply = answer;
+    if (reply == NULL || reply->type == REDIS_REPLY_ERROR)
+        lab_note(node->lab, "failed: %s %s%s", node->name,
+                 reply != NULL ? "answered " : "does not answer", reply != NULL ? reply->str : "");
+}
+
+bool recorder_write(struct recorder *recorder, const json_t *request, struct failure *failure)
+{
+    struct node *primary = recorder->lab->primary;
+    struct channel *channel = &recorder->tracks[primary - recorder->lab->nodes].traffic;
+    const char *key = status_text(request, "key");
+    const char *value = status_text(request, "value");
+    const char *ttl = status_text(request, "ttl");
+    int64_t ttl_ms = 0;
+    if (*key == '\0')
+        return FAIL(failure, "name a key");
+    if (*ttl != '\0' && !duration_parse(ttl, &ttl_ms, failure))
+        return false;
+    channel_send(channel, on_page_command, primary, ttl_ms > 0 ? "SET %s %s PX %lld" : "SET %s %s",
+                 key, value, (long long)ttl_ms);
+    lab_note(recorder->lab, "%s: SET %.60s %.60s%s%s", primary->name, key, value,
+             ttl_ms > 0 ? " for " : "", ttl_ms > 0 ? duration_format(ttl_ms).text : "");
+    return recorder_watch(recorder, request, failure);
+}
+
+bool recorder_configure(struct recorder *recorder, const json_t *request, struct failure *failure)
+{
+    struct node *node = lab_find_node(recorder->lab, status_text(request, "node"), failure);
+    const char *name = status_text(request, "name");
+    const char *value = status_text(request, "value");
+    if (node == NULL)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(page_settings); i++)
+        if (strcmp(name, page_settings[i]) == 0) {
+            channel_send(&node->channel, on_page_command, node, "CONFIG SET %s %s", name, value);
+            lab_note(recorder->lab, "%s: %s %.60s", node->name, name, value);
+            return true;
+        }
+    return FAIL(failure, "the page sets only replica-expiry and expire-strategy");
+}
+
+bool recorder_set_traffic(struct recorder *recorder, const json_t *request, struct failure *failure)
+{
+    const json_t *on = json_object_get(request, "on");
+    if (!json_is_boolean(on))
+        return FAIL(failure, "\"on\" is true or false");
+    recorder->has_traffic = json_is_true(on);
+    return true;
+}

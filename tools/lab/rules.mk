@@ -1,0 +1,18 @@
+LAB := tools/lab
+LAB_SOURCES := $(call sources_in,$(LAB),-not -path '*/tests/*' -not -name main.c) \
+	$(patsubst %,proto/%.c,buffer glob memory number reply request words)
+LAB_LIBRARIES := -lev -lhiredis -ljansson -lmicrohttpd -l:libstdc++.so.6 -lm -lpthread
+
+programs: $(BUILD)/lapse-lab
+
+$(BUILD)/lapse-lab: $(call objects_of,$(LAB)/main.c $(LAB_SOURCES))
+	$(LINK) -o $@ $^ $(LAB_LIBRARIES)
+
+# The assembler reads the embedded files, which the compiler's dependency lists, link-time
+# optimisation and ccache all know nothing of.
+LAB_PAGE := $(call objects_of,$(LAB)/page/page.c)
+LAB_DEMOS := $(call objects_of,$(LAB)/scenario/demos.c)
+$(LAB_PAGE): $(wildcard $(addprefix $(LAB)/page/*.,html css js))
+$(LAB_DEMOS): $(wildcard $(LAB)/demos/*.scenario)
+$(LAB_PAGE) $(LAB_DEMOS): COMPILE += -fno-lto
+$(LAB_PAGE) $(LAB_DEMOS): export CCACHE_DISABLE := 1

@@ -1,0 +1,7 @@
+/* The scenarios in demos/, built into the program. */
+#pragma once
+
+#include "tools/lab/cluster/options.h"
+
+void demos_list(void);
+bool demos_play(const char *name, const struct options *options, struct failure *failure);
