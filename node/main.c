@@ -4,7 +4,6 @@
 #include "node/admin/persistence.h"
 #include "node/admin/replication.h"
 #include "node/admin/scripting_info.h"
-#include "node/commands/families.h"
 #include "node/persist/offline.h"
 #include "node/persist/redis/follower.h"
 #include "node/server/listeners.h"
@@ -14,6 +13,7 @@
 #include "node/server/replicator.h"
 #include "node/server/shutdown.h"
 #include "node/server/tls.h"
+#include "node/types/families.h"
 
 #include <stdio.h>
 #include <stdlib.h>

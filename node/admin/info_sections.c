@@ -4,7 +4,7 @@
 #include "node/admin/memory_report.h"
 #include "node/clients/acl.h"
 #include "node/clients/tracking.h"
-#include "node/store/expiry.h"
+#include "node/store/keyspace/expiry.h"
 
 #include <inttypes.h>
 #include <limits.h>

@@ -4,7 +4,7 @@
 #include "node/admin/internal.h"
 #include "node/config/machine_memory.h"
 #include "node/config/text_file.h"
-#include "node/store/usage.h"
+#include "node/store/keyspace/usage.h"
 #include "proto/number.h"
 
 #include <unistd.h>

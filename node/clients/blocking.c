@@ -2,7 +2,7 @@
 
 #include "node/clients/dispatch.h"
 #include "node/clients/expired_stream.h"
-#include "node/store/stream_edit.h"
+#include "node/types/stream/storage/edit.h"
 #include "proto/memory.h"
 #include "proto/number.h"
 

@@ -1,7 +1,7 @@
 #include "node/clients/call.h"
 
 #include "node/clients/notify.h"
-#include "node/store/usage.h"
+#include "node/store/keyspace/usage.h"
 #include "proto/number.h"
 
 #include <inttypes.h>

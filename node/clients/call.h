@@ -3,7 +3,7 @@
 
 #include "node/clients/hub.h"
 #include "node/clients/lookahead.h"
-#include "node/store/key.h"
+#include "node/store/keyspace/key.h"
 
 #define ERR_SYNTAX "ERR syntax error"
 #define ERR_WRONG_TYPE "WRONGTYPE Operation against a key holding the wrong kind of value"

@@ -1,7 +1,7 @@
 #include "node/clients/expired_stream.h"
 
-#include "node/store/stream.h"
-#include "node/store/usage.h"
+#include "node/store/keyspace/usage.h"
+#include "node/types/stream/storage/stream.h"
 
 enum {
     KEPT_CAPACITY = 64 * 1024

@@ -4,8 +4,8 @@
 #include "node/clients/client.h"
 #include "node/clients/command.h"
 #include "node/config/log.h"
-#include "node/store/ordered.h"
-#include "node/store/store.h"
+#include "node/store/keyspace/store.h"
+#include "node/types/containers/ordered.h"
 
 /* What only the process around the hub can do. */
 struct hub_host {

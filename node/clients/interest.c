@@ -1,6 +1,6 @@
 #include "node/clients/interest.h"
 
-#include "node/store/index.h"
+#include "node/store/table/index.h"
 #include "proto/memory.h"
 
 struct topic *topics_find(const struct topics *topics, struct slice name)

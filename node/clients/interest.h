@@ -1,7 +1,7 @@
 /* Which clients care about which names: watched keys, awaited keys, channels and patterns. */
 #pragma once
 
-#include "node/store/table.h"
+#include "node/store/table/table.h"
 
 #include <sys/queue.h>
 

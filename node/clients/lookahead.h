@@ -2,7 +2,7 @@
 #pragma once
 
 #include "node/clients/command.h"
-#include "node/store/store.h"
+#include "node/store/keyspace/store.h"
 
 enum {
     LOOKAHEAD_KEYS_MAX = 4 * PREFETCH_WINDOW

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "node/clients/hub.h"
-#include "node/store/eviction.h"
+#include "node/store/eviction/eviction.h"
 
 struct memory_limit {
     struct hub *hub;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "node/clients/tracking.h"
-#include "node/store/index.h"
+#include "node/store/table/index.h"
 
 #define NO_CLIENT 0
 

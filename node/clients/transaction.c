@@ -1,7 +1,7 @@
 #include "node/clients/transaction.h"
 
-#include "node/store/members.h"
-#include "node/store/stream_edit.h"
+#include "node/types/members/members.h"
+#include "node/types/stream/storage/edit.h"
 
 void transaction_begin(struct client *client)
 {

@@ -1,6 +1,6 @@
 #include "node/persist/persistence.h"
 
-#include "node/store/expiry.h"
+#include "node/store/keyspace/expiry.h"
 
 void persistence_stop_recording(struct persistence *persistence)
 {

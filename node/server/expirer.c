@@ -1,7 +1,7 @@
 #include "node/server/expirer.h"
 
 #include "node/clients/expired_stream.h"
-#include "node/store/expiry.h"
+#include "node/store/keyspace/expiry.h"
 
 enum {
     SLOW_CYCLE_PERCENT = 25,

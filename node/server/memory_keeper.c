@@ -2,7 +2,7 @@
 
 #include "node/clients/client_budget.h"
 #include "node/clients/latency.h"
-#include "node/store/usage.h"
+#include "node/store/keyspace/usage.h"
 #include "proto/memory.h"
 
 #include <sys/param.h>

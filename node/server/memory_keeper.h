@@ -3,7 +3,7 @@
 
 #include "node/clients/memory_limit.h"
 #include "node/server/server.h"
-#include "node/store/compaction.h"
+#include "node/store/keyspace/compaction.h"
 
 struct memory_stats {
     uint64_t exceeded_us; /* above maxmemory */

@@ -4,7 +4,7 @@
 #include "node/clients/departures.h"
 #include "node/clients/dispatch.h"
 #include "node/server/courier.h"
-#include "node/store/rdb_dump.h"
+#include "node/types/rdb/dump.h"
 #include "proto/memory.h"
 
 #include <sys/param.h>

@@ -2,7 +2,7 @@
  * such a feed, and so is a file. */
 #pragma once
 
-#include "node/store/walk.h"
+#include "node/store/keyspace/walk.h"
 #include "replication/replication.h"
 
 struct copy;

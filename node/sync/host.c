@@ -1,7 +1,7 @@
 #include "node/sync/host.h"
 
-#include "node/store/apply.h"
-#include "node/store/key.h"
+#include "node/store/keyspace/apply.h"
+#include "node/store/keyspace/key.h"
 #include "node/sync/copy.h"
 #include "node/sync/replay.h"
 

@@ -1,6 +1,6 @@
 #include "node/sync/replay.h"
 
-#include "node/store/apply.h"
+#include "node/store/keyspace/apply.h"
 
 size_t replay_read_window(const struct store *store, struct batch_reader *reader,
                           struct change changes[PREFETCH_WINDOW])

@@ -1,7 +1,7 @@
 /* Applies batches, and whole streams, to a store. */
 #pragma once
 
-#include "node/store/store.h"
+#include "node/store/keyspace/store.h"
 #include "replication/unit.h"
 
 /* Reads the next few changes and prefetches their keys. Returns how many. */

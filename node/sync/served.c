@@ -1,7 +1,7 @@
 #include "node/sync/served.h"
 
-#include "node/store/key.h"
-#include "node/store/usage.h"
+#include "node/store/keyspace/key.h"
+#include "node/store/keyspace/usage.h"
 #include "node/sync/replay.h"
 
 #include <sys/param.h>

@@ -2,7 +2,7 @@
  * them as used. Otherwise it would evict the very keys that are hot on its replicas. */
 #pragma once
 
-#include "node/store/store.h"
+#include "node/store/keyspace/store.h"
 #include "replication/replication.h"
 
 struct served_sample {

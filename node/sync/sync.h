@@ -3,7 +3,7 @@
 #pragma once
 
 #include "node/config/config.h"
-#include "node/store/store.h"
+#include "node/store/keyspace/store.h"
 #include "node/sync/served.h"
 #include "replication/replication.h"
 

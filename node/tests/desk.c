@@ -1,6 +1,6 @@
 #include "node/tests/desk.h"
 
-#include "node/commands/families.h"
+#include "node/types/families.h"
 #include "proto/memory.h"
 #include "proto/words.h"
 

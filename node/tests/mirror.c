@@ -1,6 +1,6 @@
 #include "node/tests/mirror.h"
 
-#include "node/store/apply.h"
+#include "node/store/keyspace/apply.h"
 
 #include <setjmp.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* A store, and another that copies it by a walk and then follows its changes. */
 #pragma once
 
-#include "node/store/walk.h"
+#include "node/store/keyspace/walk.h"
 
 struct mirror {
     struct store *primary;

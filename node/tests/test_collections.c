@@ -1,8 +1,8 @@
 /* What a comparison with Redis cannot show about hash, set, sorted-set and geo commands. */
-#include "node/commands/globe.h"
-#include "node/store/expiry.h"
-#include "node/store/hash.h"
+#include "node/store/keyspace/expiry.h"
 #include "node/tests/desk.h"
+#include "node/types/hash/hash.h"
+#include "node/types/zset/geohash.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
-#include "node/store/compaction.h"
-#include "node/store/expiry.h"
+#include "node/store/keyspace/compaction.h"
+#include "node/store/keyspace/expiry.h"
 #include "node/tests/desk.h"
 
 #include <stdio.h>

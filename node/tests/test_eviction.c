@@ -1,7 +1,7 @@
 #include "node/clients/memory_limit.h"
-#include "node/store/expiry.h"
-#include "node/store/key.h"
-#include "node/store/usage.h"
+#include "node/store/keyspace/expiry.h"
+#include "node/store/keyspace/key.h"
+#include "node/store/keyspace/usage.h"
 #include "node/tests/desk.h"
 
 #include <stdio.h>

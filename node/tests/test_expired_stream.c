@@ -1,7 +1,7 @@
 /* expired-stream, on a clock that the test moves. */
 #include "node/clients/blocking.h"
 #include "node/clients/expired_stream.h"
-#include "node/store/expiry.h"
+#include "node/store/keyspace/expiry.h"
 #include "node/tests/desk.h"
 
 #include <stdio.h>

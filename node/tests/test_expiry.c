@@ -1,5 +1,5 @@
 /* The promises about deadlines, through real commands. */
-#include "node/store/expiry.h"
+#include "node/store/keyspace/expiry.h"
 #include "node/tests/desk.h"
 
 #include <stdio.h>

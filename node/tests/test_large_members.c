@@ -1,9 +1,9 @@
 /* No step of the work on a very large hash, set or sorted set grows with its size.
  * LARGE_MEMBERS sets that size. */
-#include "node/store/apply.h"
-#include "node/store/expiry.h"
-#include "node/store/members.h"
-#include "node/store/walk.h"
+#include "node/store/keyspace/apply.h"
+#include "node/store/keyspace/expiry.h"
+#include "node/store/keyspace/walk.h"
+#include "node/types/members/members.h"
 
 #include <setjmp.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* A list against a plain array, on a primary and on replicas that copy it while it changes. */
-#include "node/store/list.h"
 #include "node/tests/mirror.h"
+#include "node/types/list/list.h"
 #include "proto/memory.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* No step does more than a slice of the work on a list or stream of a million members. */
-#include "node/store/list.h"
-#include "node/store/stream.h"
 #include "node/tests/mirror.h"
+#include "node/types/list/list.h"
+#include "node/types/stream/storage/stream.h"
 
 #include <setjmp.h>
 

@@ -1,8 +1,8 @@
 /* Hashes, sets and sorted sets against a plain array. MODEL_SEEDS sets how many seeds run. */
-#include "node/store/expiry.h"
-#include "node/store/hash.h"
-#include "node/store/zset.h"
+#include "node/store/keyspace/expiry.h"
 #include "node/tests/mirror.h"
+#include "node/types/hash/hash.h"
+#include "node/types/zset/zset.h"
 #include "proto/memory.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* The RDB codec on the sample files: in pieces, written out again, and damaged. */
 #include "node/config/text_file.h"
 #include "node/persist/redis/snapshot.h"
-#include "node/store/rdb_dump.h"
+#include "node/types/rdb/dump.h"
 #include "proto/memory.h"
 
 #include <setjmp.h>

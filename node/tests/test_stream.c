@@ -1,6 +1,6 @@
 /* A stream against plain arrays, on a primary and on replicas that copy it while it changes. */
-#include "node/store/stream.h"
 #include "node/tests/mirror.h"
+#include "node/types/stream/storage/stream.h"
 #include "proto/memory.h"
 
 #include <setjmp.h>

@@ -1,5 +1,5 @@
 /* The table and its deadline index, against an array. */
-#include "node/store/table.h"
+#include "node/store/table/table.h"
 #include "proto/memory.h"
 
 #include <setjmp.h>

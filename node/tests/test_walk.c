@@ -1,5 +1,5 @@
 /* A walk must end, and give an equal store, however keys are copied and renamed under it. */
-#include "node/store/key.h"
+#include "node/store/keyspace/key.h"
 #include "node/tests/mirror.h"
 
 #include <setjmp.h>

@@ -1,6 +1,6 @@
 #include "node/persist/redis/dialect.h"
 
-#include "node/store/key.h"
+#include "node/store/keyspace/key.h"
 #include "proto/number.h"
 
 void redis_dialect_add(struct redis_replay *replay, const struct slice *words, size_t count)

@@ -1,7 +1,7 @@
 /* What does not fit the form or the data goes to lapse's commands as it is, to be refused there. */
-#include "node/commands/stream_call.h"
 #include "node/persist/redis/dialect.h"
-#include "node/store/rdb_build.h"
+#include "node/types/rdb/build.h"
+#include "node/types/stream/commands/arguments.h"
 
 static bool find_stream(struct redis_replay *replay, struct slice key, struct key_ref *ref)
 {

@@ -1,8 +1,8 @@
 #include "node/persist/redis/export.h"
 
 #include "node/persist/data_file.h"
-#include "node/store/key.h"
-#include "node/store/rdb_dump.h"
+#include "node/store/keyspace/key.h"
+#include "node/types/rdb/dump.h"
 
 #include <sys/param.h>
 

@@ -1,7 +1,7 @@
 /* Writes a store as an RDB file, for Redis or Valkey to load. */
 #pragma once
 
-#include "node/store/store.h"
+#include "node/store/keyspace/store.h"
 
 /* The two differ only where a hash field has a deadline. */
 enum export_dialect {

@@ -4,7 +4,7 @@
 
 #include "node/config/log.h"
 #include "node/persist/load.h"
-#include "node/store/store.h"
+#include "node/store/keyspace/store.h"
 
 struct import;
 

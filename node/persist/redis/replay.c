@@ -2,9 +2,9 @@
 
 #include "node/clients/dispatch.h"
 #include "node/clients/lookahead.h"
-#include "node/commands/families.h"
-#include "node/commands/scripting/scripting.h"
 #include "node/persist/redis/dialect.h"
+#include "node/scripting/scripting.h"
+#include "node/types/families.h"
 #include "proto/memory.h"
 #include "proto/words.h"
 

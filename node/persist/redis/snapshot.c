@@ -1,6 +1,6 @@
 #include "node/persist/redis/snapshot.h"
 
-#include "node/commands/scripting/shebang.h"
+#include "node/scripting/shebang.h"
 #include "proto/number.h"
 #include "proto/words.h"
 

@@ -2,7 +2,7 @@
  * Keys that are past their deadline are loaded too. */
 #pragma once
 
-#include "node/store/rdb_build.h"
+#include "node/types/rdb/build.h"
 
 struct held_string {
     unsigned database;

@@ -2,9 +2,9 @@
 #include "node/persist/format.h"
 #include "node/persist/reader.h"
 #include "node/persist/redis/import.h"
-#include "node/store/expiry.h"
-#include "node/store/rdb_build.h"
+#include "node/store/keyspace/expiry.h"
 #include "node/tests/fuzz/fuzz.h"
+#include "node/types/rdb/build.h"
 
 #include <unistd.h>
 

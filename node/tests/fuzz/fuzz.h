@@ -2,7 +2,7 @@
 #pragma once
 
 #include "node/admin/admin.h"
-#include "node/commands/scripting/scripting.h"
+#include "node/scripting/scripting.h"
 #include "node/tests/desk.h"
 
 #include <assert.h>

@@ -1,8 +1,8 @@
 /* A client's bytes, parsed and run. A replica must end with the same data. */
 #include "node/clients/blocking.h"
 #include "node/clients/expired_stream.h"
-#include "node/store/apply.h"
-#include "node/store/expiry.h"
+#include "node/store/keyspace/apply.h"
+#include "node/store/keyspace/expiry.h"
 #include "node/tests/fuzz/fuzz.h"
 #include "node/tests/sim/sim.h"
 #include "proto/request.h"

@@ -1,7 +1,7 @@
 /* The promises, judged with what only a simulation knows: true time, and every node at once. */
-#include "node/store/stream_edit.h"
-#include "node/store/walk.h"
+#include "node/store/keyspace/walk.h"
 #include "node/tests/sim/sim.h"
+#include "node/types/stream/storage/edit.h"
 
 #include <inttypes.h>
 #include <stdio.h>

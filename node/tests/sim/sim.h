@@ -2,7 +2,7 @@
  * clocks and wires. The same seed always gives the same run. */
 #pragma once
 
-#include "node/store/random.h"
+#include "node/store/table/random.h"
 #include "node/sync/sync_clients.h"
 
 enum {

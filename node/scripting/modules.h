@@ -1,0 +1,22 @@
+/* The libraries that Redis adds to Lua. Each open function pushes a new table. */
+#pragma once
+
+#include "node/scripting/vm.h"
+
+/* `redis` as a running script sees it, and as a library does while it loads. */
+void api_open(lua_State *lua);
+void api_open_for_loading(lua_State *lua);
+
+void json_open(lua_State *lua);
+/* Undoes what a script has done to cjson's settings. */
+void json_reset(lua_State *lua);
+
+/* Replaces the functions of `string` in which LuaJIT differs from Lua 5.1. */
+void string_library_amend(lua_State *lua);
+
+void struct_open(lua_State *lua);
+
+void cmsgpack_open(lua_State *lua);
+int cmsgpack_unpack(lua_State *lua);
+int cmsgpack_unpack_one(lua_State *lua);
+int cmsgpack_unpack_limit(lua_State *lua);

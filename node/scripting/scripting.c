@@ -1,0 +1,45 @@
+#include "node/scripting/scripting.h"
+
+#include "node/scripting/commands.h"
+#include "proto/memory.h"
+
+struct scripting *scripting_create(struct hub *hub)
+{
+    struct scripting *scripting = memory_allocate(sizeof *scripting);
+    cache_init(&scripting->cache, hub);
+    libraries_init(&scripting->libraries, hub);
+    command_table_add(&hub->commands, &script_commands, scripting);
+    command_table_add(&hub->commands, &function_commands, scripting);
+    return scripting;
+}
+
+void scripting_destroy(struct scripting *scripting)
+{
+    cache_flush(&scripting->cache);
+    libraries_free(&scripting->libraries);
+    free(scripting);
+}
+
+struct scripting_usage scripting_usage(struct scripting *scripting)
+{
+    const struct catalog *catalog = libraries_catalog(&scripting->libraries);
+    const struct script_cache *cache = &scripting->cache;
+    return (struct scripting_usage){
+        .script_vm_bytes = cache->vm.used_bytes,
+        .function_vm_bytes = scripting->libraries.vm.used_bytes,
+        .script_count = cache->by_digest.count,
+        .evicted_scripts = cache->evicted_count,
+        .library_count = catalog->by_name.count,
+        .function_count = catalog->functions.count,
+    };
+}
+
+size_t scripting_cache_bytes(const struct scripting *scripting)
+{
+    return scripting->cache.bytes;
+}
+
+void scripting_reset_stats(struct scripting *scripting)
+{
+    scripting->cache.evicted_count = 0;
+}

@@ -1,0 +1,328 @@
+#include "node/store/heap/heap.h"
+
+#include "node/store/heap/pages.h"
+#include "proto/memory.h"
+
+#include <assert.h>
+#include <sys/param.h>
+
+/* Sizes go up in steps of 4 bytes to 128, then in 16 steps for each doubling. Above 2 KB they are
+ * what fills a page with 8 to 15 blocks. Pages are short, since each size has one partly empty. */
+enum {
+    SMALLEST_BLOCK = 8,
+    FINE_STEP_SHIFT = 2,
+    STEPS_SHIFT = 4,
+    STEPPED_BLOCK_MAX = 2048,
+    STEPPED_CLASSES = 96,
+    FITTED_SHIFT = 3,
+    FITTED_BLOCK_MAX = REGION_UNITS * UNIT_BYTES >> FITTED_SHIFT,
+    CLASS_COUNT = STEPPED_CLASSES + (PAGE_ORDERS << FITTED_SHIFT),
+    CACHE_LINE = 64,
+#ifdef __SANITIZE_ADDRESS__
+    PAGED_BLOCK_MAX = 0, /* the sanitizer can only guard blocks from malloc */
+#else
+    PAGED_BLOCK_MAX = FITTED_BLOCK_MAX,
+#endif
+    FILL_LEVELS = 8,
+    REOPENED_PAGES_MAX = 256,
+    LARGE_SPARE_BYTES = 2 << 20,
+};
+
+struct size_class {
+    size_t block_size;
+    unsigned index;
+    unsigned page_order;
+};
+
+LIST_HEAD(page_list, page);
+
+struct class_pages {
+    struct page_list with_room;
+    /* Free blocks in its pages, less all that the draining pages can hold. */
+    ptrdiff_t spare_count;
+    uint16_t page_capacity;
+    uint16_t page_order;
+};
+
+struct heap {
+    size_t paged_bytes;
+    size_t large_bytes;
+    size_t large_spare_bytes; /* freed, and left resident for the next large block */
+    struct class_pages classes[CLASS_COUNT];
+    struct page_pool pool;
+    /* Pages that were left open when they fell empty, by class. They may be in use again. */
+    struct page *lingering[STEPPED_CLASSES];
+
+    struct page_list draining;
+    size_t draining_bytes;
+    struct chunk *surveyed_chunk;
+    unsigned surveyed_level;
+    uint64_t relocated_count;
+};
+
+static inline struct size_class stepped_class(size_t size)
+{
+    size_t last_byte = (size < SMALLEST_BLOCK ? SMALLEST_BLOCK : size) - 1;
+    unsigned top_bit =
+        63 - (unsigned)__builtin_clzll(last_byte | 1 << (STEPS_SHIFT + FINE_STEP_SHIFT));
+    unsigned shift = top_bit - STEPS_SHIFT;
+    size_t step = last_byte >> shift;
+    return (struct size_class){(step + 1) << shift,
+                               ((shift - FINE_STEP_SHIFT) << STEPS_SHIFT) + (unsigned)step, 0};
+}
+
+static struct size_class fitted_class(unsigned size)
+{
+    unsigned order = 32 - (unsigned)__builtin_clz(size - 1) + FITTED_SHIFT - UNIT_SHIFT;
+    unsigned page_lines = UNIT_BYTES / CACHE_LINE << order;
+    unsigned capacity = page_lines / ((size + CACHE_LINE - 1) / CACHE_LINE);
+    return (struct size_class){
+        (size_t)(page_lines / capacity) * CACHE_LINE,
+        STEPPED_CLASSES + (order << FITTED_SHIFT) + capacity - (1 << FITTED_SHIFT), order};
+}
+
+static inline struct size_class class_of(size_t size)
+{
+    return size <= STEPPED_BLOCK_MAX || size > FITTED_BLOCK_MAX ? stepped_class(size)
+                                                                : fitted_class((unsigned)size);
+}
+
+struct heap *heap_create(void)
+{
+    return memory_zeroed(1, sizeof(struct heap));
+}
+
+void heap_destroy(struct heap *heap)
+{
+    assert(heap_used_bytes(heap) == 0);
+    pages_free_all(&heap->pool);
+    free(heap);
+}
+
+size_t heap_rounded_size(size_t size)
+{
+    return class_of(size).block_size;
+}
+
+static struct page *open_page(struct heap *heap, struct size_class class)
+{
+    struct class_pages *pages = &heap->classes[class.index];
+    pages->page_order = (uint16_t) class.page_order;
+    pages->page_capacity = (uint16_t)(((size_t)UNIT_BYTES << class.page_order) / class.block_size);
+    pages->spare_count += pages->page_capacity;
+    struct page *page = pages_take(&heap->pool, class.page_order);
+    page->room_count = page->capacity = pages->page_capacity;
+    page->class_index = (uint8_t) class.index;
+    LIST_INSERT_HEAD(&pages->with_room, page, link);
+    return page;
+}
+
+static void close_page(struct heap *heap, struct page *page)
+{
+    struct class_pages *pages = &heap->classes[page->class_index];
+    if (page->is_draining)
+        heap->draining_bytes -= (size_t)UNIT_BYTES << pages->page_order;
+    else
+        pages->spare_count -= page->capacity;
+    LIST_REMOVE(page, link);
+    pages_put_back(&heap->pool, page, pages->page_order);
+}
+
+static __attribute__((noinline)) void *allocate_large(struct heap *heap, size_t size)
+{
+    heap->large_bytes += size;
+    heap->large_spare_bytes -= MIN(size, heap->large_spare_bytes);
+    return memory_allocate(size);
+}
+
+/* malloc is slow to give back the holes between blocks that are still in use. */
+static __attribute__((noinline)) void free_large(struct heap *heap, void *block, size_t size)
+{
+    heap->large_bytes -= size;
+    if (heap->large_spare_bytes < LARGE_SPARE_BYTES)
+        heap->large_spare_bytes += size;
+    else
+        pages_discard(block, size);
+    free(block);
+}
+
+void *heap_allocate(struct heap *heap, size_t size)
+{
+    struct size_class class = class_of(size);
+    if (class.block_size > PAGED_BLOCK_MAX)
+        return allocate_large(heap, class.block_size);
+    struct class_pages *pages = &heap->classes[class.index];
+    struct page *page = LIST_FIRST(&pages->with_room);
+    if (page == NULL)
+        page = open_page(heap, class);
+    void *block = page->free_blocks;
+    if (block != NULL) {
+        memcpy(&page->free_blocks, block, sizeof block);
+        prefetch_line(page->free_blocks);
+    } else {
+        block = page_start(page) + page->cut_count++ * class.block_size;
+    }
+    if (--page->room_count == 0)
+        LIST_REMOVE(page, link);
+    pages->spare_count--;
+    heap->paged_bytes += class.block_size;
+    return block;
+}
+
+void heap_free(struct heap *heap, void *block, size_t size)
+{
+    if (block == NULL)
+        return;
+    struct size_class class = class_of(size);
+    if (class.block_size > PAGED_BLOCK_MAX) {
+        free_large(heap, block, class.block_size);
+        return;
+    }
+    struct class_pages *pages = &heap->classes[class.index];
+    struct page *page = page_of(block, class.page_order);
+    if (page->room_count == 0)
+        LIST_INSERT_HEAD(&pages->with_room, page, link);
+    memcpy(block, &page->free_blocks, sizeof block);
+    page->free_blocks = block;
+    pages->spare_count++;
+    heap->paged_bytes -= class.block_size;
+    if (++page->room_count < page->capacity)
+        return;
+    /* A value that grows through an unused class would open and close a page each time. */
+    if (class.index < STEPPED_CLASSES && LIST_FIRST(&pages->with_room) == page &&
+        LIST_NEXT(page, link) == NULL)
+        heap->lingering[class.index] = page;
+    else
+        close_page(heap, page);
+}
+
+static void *move_block(struct heap *heap, void *block, size_t old_size, size_t new_size,
+                        size_t kept_size)
+{
+    void *moved = memcpy(heap_allocate(heap, new_size), block, kept_size);
+    heap_free(heap, block, old_size);
+    return moved;
+}
+
+void *heap_resize(struct heap *heap, void *block, size_t old_size, size_t new_size)
+{
+    if (block == NULL)
+        return heap_allocate(heap, new_size);
+    if (heap_rounded_size(old_size) == heap_rounded_size(new_size))
+        return block;
+    return move_block(heap, block, old_size, new_size, old_size < new_size ? old_size : new_size);
+}
+
+size_t heap_used_bytes(const struct heap *heap)
+{
+    return heap->paged_bytes + heap->large_bytes;
+}
+
+size_t heap_active_bytes(const struct heap *heap)
+{
+    return heap->pool.taken_bytes + heap->large_bytes;
+}
+
+size_t heap_held_bytes(const struct heap *heap)
+{
+    return heap_active_bytes(heap) + heap->pool.resident_spare_bytes + heap->pool.descriptor_bytes;
+}
+
+static void close_lingering(struct heap *heap)
+{
+    for (size_t i = 0; i < STEPPED_CLASSES; i++) {
+        struct page *page = heap->lingering[i];
+        if (page != NULL && page->capacity > 0 && page->room_count == page->capacity)
+            close_page(heap, page);
+        heap->lingering[i] = NULL;
+    }
+}
+
+bool heap_trim(struct heap *heap)
+{
+    close_lingering(heap);
+    /* Steady churn empties a page now and then, and soon wants it back. */
+    size_t reserve_bytes = 8 * (size_t)UNIT_BYTES + heap->pool.taken_bytes / 64;
+    if (heap->pool.resident_spare_bytes > reserve_bytes)
+        pages_trim(&heap->pool);
+    return heap->pool.resident_spare_bytes > reserve_bytes;
+}
+
+/* Compaction */
+
+size_t heap_compactable_bytes(const struct heap *heap)
+{
+    size_t bytes = 0;
+    for (const struct class_pages *pages = heap->classes; pages < heap->classes + CLASS_COUNT;
+         pages++) {
+        if (pages->spare_count > 0)
+            bytes += (size_t)(pages->spare_count / pages->page_capacity) * UNIT_BYTES
+                     << pages->page_order;
+    }
+    return bytes;
+}
+
+static void set_draining(struct heap *heap, struct page *page, bool is_draining)
+{
+    struct class_pages *pages = &heap->classes[page->class_index];
+    size_t bytes = (size_t)UNIT_BYTES << pages->page_order;
+    heap->draining_bytes += is_draining ? bytes : -bytes;
+    page->is_draining = is_draining;
+    pages->spare_count += is_draining ? -page->capacity : page->capacity;
+    LIST_REMOVE(page, link);
+    struct page_list *list = is_draining ? &heap->draining : &pages->with_room;
+    LIST_INSERT_HEAD(list, page, link);
+}
+
+/* Goes over all pages once for each level of fill, so that the emptiest are chosen first. */
+bool heap_choose_draining(struct heap *heap)
+{
+    close_lingering(heap);
+    if (heap->surveyed_chunk == NULL) {
+        heap->surveyed_level = (heap->surveyed_level + 1) % (FILL_LEVELS + 1);
+        heap->surveyed_chunk = heap->surveyed_level > 0 ? heap->pool.chunks : NULL;
+        return heap->surveyed_level > 0;
+    }
+    struct page *pages = heap->surveyed_chunk->pages;
+    for (struct page *page = pages; page < pages + CHUNK_UNITS; page++) {
+        unsigned used_count = page->capacity - page->room_count;
+        if (page->room_count > 0 && !page->is_draining &&
+            used_count * FILL_LEVELS <= page->capacity * heap->surveyed_level &&
+            heap->classes[page->class_index].spare_count >= page->capacity)
+            set_draining(heap, page, true);
+    }
+    heap->surveyed_chunk = heap->surveyed_chunk->next;
+    return true;
+}
+
+size_t heap_draining_bytes(const struct heap *heap)
+{
+    return heap->draining_bytes;
+}
+
+bool heap_should_relocate(const void *block, size_t size)
+{
+    struct size_class class = class_of(size);
+    return block != NULL && class.block_size <= PAGED_BLOCK_MAX &&
+           page_of(block, class.page_order)->is_draining;
+}
+
+void *heap_relocate(struct heap *heap, void *block, size_t size)
+{
+    if (!heap_should_relocate(block, size))
+        return block;
+    heap->relocated_count++;
+    return move_block(heap, block, size, size, heap_rounded_size(size));
+}
+
+uint64_t heap_relocated_count(const struct heap *heap)
+{
+    return heap->relocated_count;
+}
+
+bool heap_reopen_draining(struct heap *heap)
+{
+    for (unsigned i = 0; i < REOPENED_PAGES_MAX && heap->draining_bytes > 0; i++)
+        set_draining(heap, LIST_FIRST(&heap->draining), false);
+    return heap->draining_bytes > 0;
+}

@@ -1,0 +1,47 @@
+/* Memory for stored data. Blocks carry no header and come in finely graded sizes, so the caller
+ * states a block's size again when it frees it. A block is aligned to the largest power of two,
+ * up to 16, that divides its size; small blocks whose size is a multiple of 64, to a cache line. */
+#pragma once
+
+#include "node/store/heap/prefetch.h"
+#include "proto/slice.h"
+
+struct heap;
+
+struct heap *heap_create(void);
+/* Every block must have been freed. */
+void heap_destroy(struct heap *heap);
+
+void *heap_allocate(struct heap *heap, size_t size);
+/* Takes NULL with size 0. */
+void heap_free(struct heap *heap, void *block, size_t size);
+/* Stays in place while both sizes round to the same. Takes NULL with old_size 0. */
+void *heap_resize(struct heap *heap, void *block, size_t old_size, size_t new_size);
+/* What a block of this size really takes. Sizes that round alike may stand for each other. */
+size_t heap_rounded_size(size_t size);
+
+/* The rounded sizes of all blocks. */
+size_t heap_used_bytes(const struct heap *heap);
+/* That, with the gaps in their pages. */
+size_t heap_active_bytes(const struct heap *heap);
+/* That, with the empty pages not yet given back, and the heap's own records. */
+size_t heap_held_bytes(const struct heap *heap);
+
+/* Gives a few empty pages back to the system. True if more are left. */
+bool heap_trim(struct heap *heap);
+
+/* Compaction: choose pages to drain, have the owners relocate their blocks, reopen what is left. */
+
+/* What draining could free now. */
+size_t heap_compactable_bytes(const struct heap *heap);
+/* Closes a few sparse pages to new blocks. True until all are chosen. */
+bool heap_choose_draining(struct heap *heap);
+size_t heap_draining_bytes(const struct heap *heap);
+/* True if more are left. */
+bool heap_reopen_draining(struct heap *heap);
+
+/* Whether the block lies in a draining page. Does not read the block. Takes NULL. */
+bool heap_should_relocate(const void *block, size_t size);
+/* Moves the block if it should. Returns where it is now. */
+void *heap_relocate(struct heap *heap, void *block, size_t size);
+uint64_t heap_relocated_count(const struct heap *heap);

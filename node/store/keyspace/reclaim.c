@@ -1,0 +1,127 @@
+#include "node/store/keyspace/reclaim.h"
+
+#include "node/store/keyspace/value.h"
+#include "proto/memory.h"
+
+#include <sys/mman.h>
+#include <sys/queue.h>
+
+enum {
+    IMMEDIATE_STEPS = 64,
+    /* Unmapping takes time by size, so a long string is given back in pieces first. */
+    PIECE_BYTES = 2 << 20,
+    PIECE_STEPS = 4096,
+};
+
+/* An entry, or else a table. */
+struct remains {
+    SLIST_ENTRY(remains) next;
+    struct entry *entry;
+    size_t returned_bytes;
+    struct table table;
+};
+
+struct reclaimer {
+    struct heap *heap;
+    SLIST_HEAD(, remains) waiting;
+    size_t pending;
+};
+
+struct reclaimer *reclaimer_create(struct heap *heap)
+{
+    struct reclaimer *reclaimer = memory_zeroed(1, sizeof *reclaimer);
+    reclaimer->heap = heap;
+    return reclaimer;
+}
+
+void reclaimer_destroy(struct reclaimer *reclaimer)
+{
+    while (reclaimer_run(reclaimer, SIZE_MAX))
+        continue;
+    free(reclaimer);
+}
+
+static bool release_long_string(struct remains *remains, size_t *steps)
+{
+    char *start = entry_value_bytes(remains->entry);
+    const char *end = start + entry_value(remains->entry).len;
+    char *piece = start + (0 - (uintptr_t)start) % PIECE_BYTES + remains->returned_bytes;
+    for (; end - piece >= PIECE_BYTES; piece += PIECE_BYTES) {
+        if (*steps == 0)
+            return false;
+        madvise(piece, PIECE_BYTES, MADV_DONTNEED);
+        remains->returned_bytes += PIECE_BYTES;
+        *steps -= *steps < PIECE_STEPS ? *steps : PIECE_STEPS;
+    }
+    return true;
+}
+
+static void release_table_entry(void *reclaimer, struct entry *entry)
+{
+    reclaim_entry(reclaimer, entry);
+}
+
+static bool release(struct reclaimer *reclaimer, struct remains *remains, size_t *steps)
+{
+    struct entry *entry = remains->entry;
+    if (entry == NULL)
+        return table_release(&remains->table, release_table_entry, reclaimer, steps);
+    bool done = entry->indirect ? value_ops_of(entry->type)->release(reclaimer->heap, entry, steps)
+                                : release_long_string(remains, steps);
+    if (done)
+        entry_free(reclaimer->heap, entry);
+    return done;
+}
+
+static void release_or_queue(struct reclaimer *reclaimer, struct remains remains, size_t steps)
+{
+    if (release(reclaimer, &remains, &steps))
+        return;
+    struct remains *queued = memory_allocate(sizeof *queued);
+    *queued = remains;
+    SLIST_INSERT_HEAD(&reclaimer->waiting, queued, next);
+    reclaimer->pending++;
+}
+
+bool reclaim_is_immediate(const struct entry *entry)
+{
+    return !entry->indirect && entry_value(entry).len < 2 * (size_t)PIECE_BYTES;
+}
+
+void reclaim_entry(struct reclaimer *reclaimer, struct entry *entry)
+{
+    if (reclaim_is_immediate(entry))
+        entry_free(reclaimer->heap, entry);
+    else
+        release_or_queue(reclaimer, (struct remains){.entry = entry},
+                         entry->indirect ? IMMEDIATE_STEPS : 0);
+}
+
+void reclaim_table(struct reclaimer *reclaimer, struct table *table)
+{
+    size_t steps = table->count <= IMMEDIATE_STEPS ? IMMEDIATE_STEPS : 0;
+    release_or_queue(reclaimer, (struct remains){.table = *table}, steps);
+    table_init(table, table->heap, table->seed);
+}
+
+size_t reclaimer_pending(const struct reclaimer *reclaimer)
+{
+    return reclaimer->pending;
+}
+
+bool reclaimer_run(struct reclaimer *reclaimer, size_t steps)
+{
+    while (steps > 0 && reclaimer->pending > 0) {
+        /* Off the list meanwhile: a table's large values join it as they come out. */
+        struct remains *remains = SLIST_FIRST(&reclaimer->waiting);
+        SLIST_REMOVE_HEAD(&reclaimer->waiting, next);
+        if (release(reclaimer, remains, &steps)) {
+            free(remains);
+            reclaimer->pending--;
+        } else {
+            SLIST_INSERT_HEAD(&reclaimer->waiting, remains, next);
+            break;
+        }
+    }
+    return reclaimer->pending > 0;
+}

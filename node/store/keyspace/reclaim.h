@@ -1,0 +1,21 @@
+/* Frees what is too large to free at once, in slices. */
+#pragma once
+
+#include "node/store/table/table.h"
+
+struct reclaimer;
+
+struct reclaimer *reclaimer_create(struct heap *heap);
+/* Frees all that is left. */
+void reclaimer_destroy(struct reclaimer *reclaimer);
+
+/* Takes an entry that is in no table. A small one is freed at once. */
+void reclaim_entry(struct reclaimer *reclaimer, struct entry *entry);
+bool reclaim_is_immediate(const struct entry *entry);
+/* Takes the entries and leaves the table empty. */
+void reclaim_table(struct reclaimer *reclaimer, struct table *table);
+
+/* Values and tables that wait to be freed. */
+size_t reclaimer_pending(const struct reclaimer *reclaimer);
+/* Frees about so many blocks. True if work remains. */
+bool reclaimer_run(struct reclaimer *reclaimer, size_t steps);

@@ -1,0 +1,142 @@
+#include "node/store/keyspace/store.h"
+
+#include "node/store/keyspace/usage.h"
+#include "node/store/keyspace/value.h"
+#include "proto/memory.h"
+
+static struct store *create_on(struct heap *heap, struct reclaimer *reclaimer, struct usage *usage,
+                               unsigned database_count, uint64_t seed)
+{
+    struct store *store = memory_allocate(sizeof *store);
+    *store = (struct store){
+        .databases = memory_zeroed(database_count, sizeof(struct database)),
+        .database_count = database_count,
+        .heap = heap,
+        .seed = seed,
+        .reclaimer = reclaimer,
+        .usage = usage,
+    };
+    for (unsigned i = 0; i < database_count; i++)
+        table_init(&store->databases[i].keys, heap, seed);
+    table_init(&store->functions, heap, seed);
+    /* Through the hash, so that random replies do not give the seed away. */
+    store->random.state = table_hash(&store->functions, SLICE("random"));
+    return store;
+}
+
+struct store *store_create(unsigned database_count, uint64_t seed)
+{
+    struct heap *heap = heap_create();
+    return create_on(heap, reclaimer_create(heap), usage_create(), database_count, seed);
+}
+
+struct store *store_create_staging(struct store *store)
+{
+    struct store *staging =
+        create_on(store->heap, store->reclaimer, store->usage, store->database_count, store->seed);
+    staging->is_staging = true;
+    staging->loading = true;
+    staging->now_ms = store->now_ms;
+    return staging;
+}
+
+static void empty_database(struct store *store, unsigned index)
+{
+    struct database *database = &store->databases[index];
+    reclaim_table(store->reclaimer, &database->keys);
+    *database = (struct database){.keys = database->keys};
+}
+
+void store_destroy(struct store *store)
+{
+    for (unsigned i = 0; i < store->database_count; i++)
+        empty_database(store, i);
+    reclaim_table(store->reclaimer, &store->functions);
+    if (!store->is_staging) {
+        reclaimer_destroy(store->reclaimer);
+        usage_destroy(store->usage);
+        heap_destroy(store->heap);
+    }
+    free(store->databases);
+    free(store);
+}
+
+void store_adopt(struct store *store, struct store *staging)
+{
+    for (unsigned i = 0; i < store->database_count; i++) {
+        store_flush(store, i);
+        struct database emptied = store->databases[i];
+        store->databases[i] = staging->databases[i];
+        staging->databases[i] = emptied;
+    }
+    struct table old_functions = store->functions;
+    store->functions = staging->functions;
+    staging->functions = old_functions;
+    store->functions_version++;
+    store->generation++;
+    store_destroy(staging);
+}
+
+void store_observe(struct store *store, struct store_observer *observer)
+{
+    struct store_observer **link = &store->observers;
+    while (*link != NULL)
+        link = &(*link)->next;
+    observer->next = NULL;
+    *link = observer;
+}
+
+void store_unobserve(struct store *store, struct store_observer *observer)
+{
+    struct store_observer **link = &store->observers;
+    while (*link != observer)
+        link = &(*link)->next;
+    *link = observer->next;
+}
+
+void store_flush(struct store *store, unsigned database)
+{
+    size_t key_count = store->databases[database].keys.count;
+    store->change_count += key_count;
+    empty_database(store, database);
+    if (key_count > 0 && store_key_count(store) == 0)
+        store->emptying_count++;
+    if (store->usage->model != NULL && store_key_count(store) == 0)
+        usage_forget_evictions(store->usage);
+    store_emit(store, &(struct change){.kind = CHANGE_FLUSH, .database = database});
+}
+
+void store_swap(struct store *store, unsigned first, unsigned second)
+{
+    struct database held = store->databases[first];
+    store->databases[first] = store->databases[second];
+    store->databases[second] = held;
+    store_emit(store, &(struct change){.kind = CHANGE_SWAP, .database = first, .detail = second});
+}
+
+void store_set_function(struct store *store, struct slice name, struct slice source)
+{
+    uint64_t hash = table_hash(&store->functions, name);
+    struct entry *old = table_find(&store->functions, name, hash);
+    if (old != NULL)
+        table_remove(&store->functions, hash, old);
+    if (name.len == 0) {
+        reclaim_table(store->reclaimer, &store->functions);
+    } else if (source.len > 0) {
+        struct entry *entry = entry_create(store->heap, name, source.len, NO_DEADLINE);
+        slice_copy_to(entry_value_bytes(entry), source);
+        table_insert(&store->functions, hash, entry);
+    }
+    store->functions_version++;
+    store_emit(store, &(struct change){.kind = CHANGE_FUNCTIONS, .key = name, .value = source});
+    if (old != NULL)
+        entry_free(store->heap, old);
+}
+
+size_t store_key_count(const struct store *store)
+{
+    size_t count = 0;
+    for (unsigned i = 0; i < store->database_count; i++)
+        count += store->databases[i].keys.count;
+    return count;
+}

@@ -1,0 +1,12 @@
+/* Writes stored values as RDB. Fields with a deadline before hiding_ms are left out. */
+#pragma once
+
+#include "node/store/table/entry.h"
+#include "proto/rdb/write.h"
+
+/* The lowest version that holds the value at all. */
+enum rdb_version rdb_version_needed(const struct entry *entry, int64_t hiding_ms);
+/* The type, the key and the value, as in a file. */
+void rdb_dump_record(struct rdb_writer *writer, const struct entry *entry, int64_t hiding_ms);
+/* Appends a sealed payload, in the lowest version that loses nothing. */
+void rdb_dump_payload(struct buffer *out, const struct entry *entry, int64_t hiding_ms);

@@ -1,0 +1,293 @@
+/* XREAD and XREADGROUP. */
+#include "node/clients/blocking.h"
+#include "node/store/heap/scratch.h"
+#include "node/types/families.h"
+#include "node/types/stream/commands/arguments.h"
+#include "node/types/stream/commands/lag.h"
+
+struct reading {
+    bool is_by_group;
+    size_t group_at; /* the consumer follows it */
+    size_t limit;
+    bool awaits_acknowledgement;
+    bool may_block;
+    struct block block; /* the ids follow its keys */
+};
+
+/* One of the streams asked for. */
+struct source {
+    struct group_ref ref;
+    struct stream_id after; /* for a group, STREAM_ID_MAX means what nobody has been given */
+    char room[STREAM_ID_TEXT_MAX];
+};
+
+static bool allow_group_option(struct call *call, const struct reading *reading, const char *name)
+{
+    if (!reading->is_by_group)
+        reply_errorf(call->reply,
+                     "ERR The %s option is only supported by XREADGROUP. You called XREAD instead.",
+                     name);
+    return reading->is_by_group;
+}
+
+/* Moves *at to the option's last argument. */
+static bool parse_option(struct call *call, size_t *at, struct reading *reading)
+{
+    struct slice option = call->argv[*at];
+    size_t following = call->argc - *at - 1;
+    if (following >= 2 && slice_is(option, "group")) {
+        reading->group_at = *at + 1;
+        *at += 2;
+        return allow_group_option(call, reading, "GROUP");
+    }
+    if (following >= 1 && slice_is(option, "count")) {
+        int64_t count;
+        if (!call_integer(call, ++*at, &count))
+            return false;
+        reading->limit = stream_limit(count);
+        return true;
+    }
+    if (following >= 1 && slice_is(option, "block")) {
+        reading->may_block = true;
+        return call_timeout_ms(call, ++*at, &reading->block.timeout_ms);
+    }
+    reading->awaits_acknowledgement = false;
+    return slice_is(option, "noack") ? allow_group_option(call, reading, "NOACK")
+                                     : call_fail(call, ERR_SYNTAX);
+}
+
+static bool parse_reading(struct call *call, struct reading *reading)
+{
+    size_t at = 1;
+    for (; at < call->argc && !(at + 1 < call->argc && slice_is(call->argv[at], "streams")); at++) {
+        if (!parse_option(call, &at, reading))
+            return false;
+    }
+    if (at == call->argc)
+        return call_fail(call, ERR_SYNTAX);
+    size_t following = call->argc - at - 1;
+    reading->block.first_key = at + 1;
+    reading->block.key_count = following / 2;
+    if (following % 2 != 0) {
+        reply_errorf(call->reply,
+                     "ERR Unbalanced '%s' list of streams: for each stream key an ID or '%c' must "
+                     "be specified.",
+                     call->command->full_name, reading->is_by_group ? '>' : '$');
+        return false;
+    }
+    return !reading->is_by_group || reading->group_at > 0 ||
+           call_fail(call, "ERR Missing GROUP option for XREADGROUP");
+}
+
+static bool find_for_group(struct call *call, const struct reading *reading, size_t key_at,
+                           struct source *source)
+{
+    struct slice group = call->argv[reading->group_at];
+    if (!call_find_group(call, call->argv[key_at], group, &source->ref))
+        return false;
+    if (source->ref.group == NULL) {
+        reply_errorf(
+            call->reply,
+            "NOGROUP No such key '%.*s' or consumer group '%.*s' in XREADGROUP with GROUP option",
+            SLICE_FORMAT(call->argv[key_at]), SLICE_FORMAT(group));
+        return false;
+    }
+    size_t id_at = key_at + reading->block.key_count;
+    struct slice id = call->argv[id_at];
+    if (is_symbol(id, '$') || is_symbol(id, '+')) {
+        reply_errorf(call->reply,
+                     "ERR The %c ID is meaningless in the context of XREADGROUP: you want to read "
+                     "the history of this consumer by specifying a proper ID, or use the > ID to "
+                     "get new messages. The %c ID would just return an empty result set.",
+                     id.data[0], id.data[0]);
+        return false;
+    }
+    source->after = STREAM_ID_MAX;
+    return is_symbol(id, '>') || call_stream_id(call, id_at, &source->after);
+}
+
+static bool find_for_reader(struct call *call, const struct reading *reading, size_t key_at,
+                            struct source *source)
+{
+    if (!call_find_typed(call, call->argv[key_at], TYPE_STREAM, &source->ref.key))
+        return false;
+    const struct stream *stream = source->ref.stream = stream_of(source->ref.key.entry);
+    size_t id_at = key_at + reading->block.key_count;
+    if (is_symbol(call->argv[id_at], '>'))
+        return call_fail(call, "ERR The > ID can be specified only when calling XREADGROUP using "
+                               "the GROUP <group> <consumer> option.");
+    if (is_symbol(call->argv[id_at], '$')) {
+        source->after = stream->counters.last_id;
+    } else if (is_symbol(call->argv[id_at], '+')) {
+        source->after = stream_top_id(&stream->entries);
+        if (stream->entries.count > 0)
+            stream_id_decrement(&source->after);
+    } else {
+        return call_stream_id(call, id_at, &source->after);
+    }
+    return true;
+}
+
+static void reply_source(struct reply *reply, const struct source *source)
+{
+    if (!reply->resp3)
+        reply_array(reply, 2);
+    reply_bulk(reply, source->ref.key.key);
+}
+
+/* What the consumer was given before and has not acknowledged. */
+static void deliver_again(struct call *call, const struct reading *reading, struct source *source,
+                          struct stream_consumer *consumer)
+{
+    struct group_ref *ref = &source->ref;
+    stream_id_increment(&source->after);
+    struct ordered_place place = stream_seek_pending(ref->group, consumer, source->after);
+    size_t mark = call->reply->bytes.len;
+    size_t count = 0;
+    for (; count < reading->limit; count++) {
+        const struct stream_pending *pending = stream_next_pending(ref->group, consumer, &place);
+        struct stream_entry entry;
+        if (pending == NULL)
+            break;
+        if (stream_find(&ref->stream->entries, pending->id, &entry)) {
+            stream_put_pending(&ref->key, ref->group,
+                               (struct stream_pending){entry.id, consumer, call->store->now_ms,
+                                                       pending->delivery_count + 1});
+            reply_stream_entry(call->reply, &entry);
+        } else {
+            reply_array(call->reply, 2);
+            reply_stream_id(call->reply, pending->id);
+            reply_null_array(call->reply);
+        }
+    }
+    reply_aggregate_at(call->reply, mark, AGGREGATE_ARRAY, count);
+}
+
+/* Replies the entries after the id, and gives them to the consumer if there is one. False, with no
+ * reply, if there are none. */
+static bool deliver_new(struct call *call, const struct reading *reading, struct source *source,
+                        struct stream_consumer *consumer)
+{
+    struct group_ref *ref = &source->ref;
+    if (!stream_id_before(source->after, ref->stream->counters.last_id))
+        return false;
+    struct stream_iterator iterator = stream_seek_after(&ref->stream->entries, source->after);
+    struct stream_entry entry;
+    if (!stream_next(&iterator, &entry))
+        return false;
+    reply_source(call->reply, source);
+    size_t mark = call->reply->bytes.len;
+    size_t count = 0;
+    do {
+        reply_stream_entry(call->reply, &entry);
+        if (consumer != NULL)
+            stream_deliver(&ref->key, ref->group,
+                           &(struct stream_delivery){
+                               stream_position_after(ref->stream, ref->group->position, entry.id),
+                               consumer, call->store->now_ms, reading->awaits_acknowledgement});
+    } while (++count < reading->limit && stream_next(&iterator, &entry));
+    reply_aggregate_at(call->reply, mark, AGGREGATE_ARRAY, count);
+    return true;
+}
+
+static bool serve(struct call *call, const struct reading *reading, struct source *source)
+{
+    if (!reading->is_by_group)
+        return deliver_new(call, reading, source, NULL);
+    struct stream_consumer *consumer =
+        call_greet_consumer(call, &source->ref, call->argv[reading->group_at + 1]);
+    if (stream_id_equal(source->after, STREAM_ID_MAX)) {
+        source->after = source->ref.group->position.last_id;
+        return deliver_new(call, reading, source, consumer);
+    }
+    reply_source(call->reply, source);
+    deliver_again(call, reading, source, consumer);
+    return true;
+}
+
+/* In the later runs, $ must still mean the last id of now. */
+static void block_with_fixed_ids(struct call *call, const struct reading *reading,
+                                 struct source *sources)
+{
+    struct scratch scratch;
+    struct slice *argv = memcpy(scratch_open(&scratch, call->argc * sizeof *argv), call->argv,
+                                call->argc * sizeof *argv);
+    struct slice *ids = argv + reading->block.first_key + reading->block.key_count;
+    for (size_t i = 0; i < reading->block.key_count; i++) {
+        if (is_symbol(ids[i], '$'))
+            ids[i] = stream_id_format(sources[i].room, sources[i].after);
+    }
+    struct call fixed = *call;
+    fixed.argv = argv;
+    call_block(&fixed, reading->block);
+    scratch_close(&scratch);
+}
+
+static void read_sources(struct call *call, const struct reading *reading, struct source *sources)
+{
+    for (size_t i = 0; i < reading->block.key_count; i++) {
+        if (!(reading->is_by_group ? find_for_group : find_for_reader)(
+                call, reading, reading->block.first_key + i, &sources[i]))
+            return;
+    }
+    size_t mark = call->reply->bytes.len;
+    size_t served = 0;
+    for (size_t i = 0; i < reading->block.key_count && !call_reply_is_too_long(call); i++)
+        served += serve(call, reading, &sources[i]);
+    if (served > 0)
+        reply_aggregate_at(call->reply, mark, call->reply->resp3 ? AGGREGATE_MAP : AGGREGATE_ARRAY,
+                           served);
+    else if (reading->may_block)
+        block_with_fixed_ids(call, reading, sources);
+    else
+        reply_null_array(call->reply);
+}
+
+static void read_streams(struct call *call, bool is_by_group)
+{
+    struct reading reading = {.is_by_group = is_by_group,
+                              .limit = SIZE_MAX,
+                              .awaits_acknowledgement = true,
+                              .block = {.type = TYPE_STREAM, .wakes_when_gone = is_by_group}};
+    if (!parse_reading(call, &reading))
+        return;
+    struct scratch scratch;
+    void *sources = scratch_open(&scratch, reading.block.key_count * sizeof(struct source));
+    read_sources(call, &reading, sources);
+    scratch_close(&scratch);
+}
+
+static void cmd_xread(struct call *call)
+{
+    read_streams(call, false);
+}
+
+static void cmd_xreadgroup(struct call *call)
+{
+    read_streams(call, true);
+}
+
+static void find_stream_keys(const struct slice *argv, size_t argc, key_argument_fn *visit,
+                             void *context)
+{
+    size_t at = 1;
+    while (at < argc && !slice_is(argv[at], "streams"))
+        at += slice_is(argv[at], "group") ? 3 : slice_is(argv[at], "noack") ? 1 : 2;
+    for (size_t i = 1; at + 2 * i < argc; i++)
+        visit(context, at + i, KEY_READ);
+}
+
+#define STREAMS_SYNTAX "STREAMS key [key ...] id [id ...]"
+
+static const struct command rows[] = {
+    {"xread", cmd_xread, -4, CMD_READ | CMD_BLOCKING,
+     .syntax = "[COUNT count] [BLOCK milliseconds] " STREAMS_SYNTAX,
+     .summary = "Reads the entries after an id, or waits for them.", .find_keys = find_stream_keys},
+    {"xreadgroup", cmd_xreadgroup, -7, CMD_WRITE | CMD_BLOCKING,
+     .syntax = "GROUP group consumer [COUNT count] [BLOCK milliseconds] [NOACK] " STREAMS_SYNTAX,
+     .summary = "Reads entries as a consumer of a group, or waits for them.",
+     .find_keys = find_stream_keys},
+    {0},
+};
+
+const struct command_family stream_read_commands = {GROUP_STREAM, rows};

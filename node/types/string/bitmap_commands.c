@@ -1,0 +1,185 @@
+/* Commands that count, find and combine the bits of strings. */
+#include "node/clients/execution.h"
+#include "node/store/heap/scratch.h"
+#include "node/types/families.h"
+#include "node/types/string/bits.h"
+#include "node/types/string/string_value.h"
+
+#include <sys/param.h>
+
+enum {
+    /* BITOP takes all operands through this much at a time, which stays in the cache. */
+    TILE_BYTES = 16 * 1024,
+    BYTES_PER_STEP = 256,
+};
+
+/* Both ends may count from the string's end. */
+struct given_range {
+    int64_t first;
+    int64_t last;
+    int64_t unit_bits;
+};
+
+#define WHOLE_STRING ((struct given_range){0, -1, 8})
+
+static bool parse_unit(struct call *call, size_t at, struct given_range *given)
+{
+    if (at >= call->argc || slice_is(call->argv[at], "byte"))
+        return true;
+    given->unit_bits = 1;
+    return slice_is(call->argv[at], "bit") || call_fail(call, ERR_SYNTAX);
+}
+
+/* False if the range is empty. */
+static bool resolve(struct given_range given, struct slice string, struct bit_range *range)
+{
+    int64_t unit = given.unit_bits;
+    int64_t len = (int64_t)string.len * (unit == 1 ? 8 : 1);
+    int64_t first = given.first < 0 ? MAX(given.first + len, 0) : given.first;
+    int64_t last = MIN(given.last < 0 ? MAX(given.last + len, 0) : given.last, len - 1);
+    if (first > last)
+        return false;
+    *range = (struct bit_range){(uint64_t)(first * unit), (uint64_t)((last + 1) * unit - 1)};
+    return true;
+}
+
+static void cmd_bitcount(struct call *call)
+{
+    if (call->argc == 3 || call->argc > 5) {
+        call_fail(call, ERR_SYNTAX);
+        return;
+    }
+    struct given_range given = WHOLE_STRING;
+    struct key_ref ref;
+    if ((call->argc > 2 && (!call_integer(call, 2, &given.first) ||
+                            !call_integer(call, 3, &given.last) || !parse_unit(call, 4, &given))) ||
+        !call_find_typed(call, call->argv[1], TYPE_STRING, &ref))
+        return;
+    struct slice string = string_or_empty(ref.entry);
+    struct bit_range range;
+    execution_expect(call, string.len / BYTES_PER_STEP);
+    bool is_empty =
+        (given.first < 0 && given.last < given.first) || !resolve(given, string, &range);
+    reply_integer(call->reply, is_empty ? 0 : (int64_t)bits_count(string.data, range));
+}
+
+static bool parse_search(struct call *call, int64_t *bit, struct given_range *given)
+{
+    return call_integer(call, 2, bit) &&
+           (*bit == 0 || *bit == 1 || call_fail(call, "ERR The bit argument must be 1 or 0.")) &&
+           (call->argc <= 6 || call_fail(call, ERR_SYNTAX)) &&
+           (call->argc <= 3 || call_integer(call, 3, &given->first)) &&
+           parse_unit(call, 5, given) && (call->argc <= 4 || call_integer(call, 4, &given->last));
+}
+
+static void cmd_bitpos(struct call *call)
+{
+    int64_t bit;
+    struct given_range given = WHOLE_STRING;
+    struct key_ref ref;
+    if (!parse_search(call, &bit, &given) ||
+        !call_find_typed(call, call->argv[1], TYPE_STRING, &ref))
+        return;
+    struct slice string = string_or_empty(ref.entry);
+    struct bit_range range;
+    execution_expect(call, string.len / BYTES_PER_STEP);
+    if (!resolve(given, string, &range)) {
+        reply_integer(call->reply, ref.entry == NULL && bit == 0 ? 0 : -1);
+        return;
+    }
+    uint64_t found = bits_find(string.data, range, bit);
+    /* Without an end, the string goes on in zeroes. */
+    bool counts = found <= range.last || (bit == 0 && call->argc <= 4);
+    reply_integer(call->reply, counts ? (int64_t)found : -1);
+}
+
+static bool parse_operation(struct call *call, enum bit_operation *operation)
+{
+    static const char *const NAMES[] = {
+        [BITS_AND] = "and", [BITS_OR] = "or", [BITS_XOR] = "xor", [BITS_NOT] = "not"};
+    for (*operation = 0; *operation < COUNT_OF(NAMES); ++*operation) {
+        if (slice_is(call->argv[1], NAMES[*operation]))
+            return *operation != BITS_NOT || call->argc == 4 ||
+                   call_fail(call, "ERR BITOP NOT must be called with a single source key.");
+    }
+    return call_fail(call, ERR_SYNTAX);
+}
+
+static int longer_first(const void *a, const void *b)
+{
+    size_t a_len = ((const struct slice *)a)->len;
+    size_t b_len = ((const struct slice *)b)->len;
+    return (a_len < b_len) - (a_len > b_len);
+}
+
+/* The operands are sorted, longest first; a shorter one goes on in zeroes. */
+static void combine_all(enum bit_operation operation, char *result, const struct slice *operands,
+                        size_t count)
+{
+    size_t len = operands[0].len;
+    if (operation == BITS_NOT) {
+        bits_combine(operation, result, operands[0].data, operands[0].data, len);
+        return;
+    }
+    if (operation == BITS_AND) {
+        memset(result + operands[count - 1].len, 0, len - operands[count - 1].len);
+        len = operands[count - 1].len;
+    }
+    for (size_t at = 0, end; at < len; at = end) {
+        while (operands[count - 1].len <= at)
+            count--;
+        end = MIN(at + TILE_BYTES, operands[count - 1].len);
+        const char *so_far = operands[0].data + at;
+        for (size_t i = 1; i < count; i++, so_far = result + at)
+            bits_combine(operation, result + at, so_far, operands[i].data + at, end - at);
+        if (count == 1)
+            memcpy(result + at, so_far, end - at);
+    }
+}
+
+static void operate(struct call *call, enum bit_operation operation, struct slice *operands)
+{
+    size_t count = call->argc - 3;
+    struct key_ref ref;
+    for (size_t i = 0; i < count; i++) {
+        if (!call_find_typed(call, call->argv[3 + i], TYPE_STRING, &ref))
+            return;
+        operands[i] = string_or_empty(ref.entry);
+    }
+    qsort(operands, count, sizeof *operands, longer_first);
+    ref = call_find(call, call->argv[2]);
+    if (operands[0].len > 0) {
+        struct entry *result =
+            entry_create(call->store->heap, ref.key, operands[0].len, NO_DEADLINE);
+        combine_all(operation, entry_value_bytes(result), operands, count);
+        key_adopt_string(&ref, result, EVENT_SET);
+    } else if (ref.entry != NULL) {
+        key_delete(&ref, EVENT_DEL);
+    }
+    reply_integer(call->reply, (int64_t)operands[0].len);
+}
+
+static void cmd_bitop(struct call *call)
+{
+    enum bit_operation operation;
+    if (!parse_operation(call, &operation))
+        return;
+    struct scratch scratch;
+    void *operands = scratch_open(&scratch, call->argc * sizeof(struct slice));
+    operate(call, operation, operands);
+    scratch_close(&scratch);
+}
+
+static const struct command rows[] = {
+    {"bitcount", cmd_bitcount, -2, CMD_READ | CMD_BRIEF, ONE_KEY(KEY_READ),
+     "key [start end [BYTE|BIT]]", .summary = "Counts the bits of a string that are set."},
+    {"bitpos", cmd_bitpos, -3, CMD_READ | CMD_BRIEF, ONE_KEY(KEY_READ),
+     "key bit [start [end [BYTE|BIT]]]",
+     .summary = "Finds the first bit of a string that is set, or clear."},
+    {"bitop", cmd_bitop, -4, CMD_WRITE | CMD_GROWS,
+     .keys = {{2, 2, 1, KEY_WRITE}, {3, -1, 1, KEY_READ}}, "<AND|OR|XOR|NOT> destkey key [key ...]",
+     .summary = "Combines strings bit by bit, and stores the result."},
+    {0},
+};
+
+const struct command_family bitmap_commands = {GROUP_BITMAP, rows};
