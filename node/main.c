@@ -4,6 +4,7 @@
 #include "node/admin/persistence.h"
 #include "node/admin/replication.h"
 #include "node/admin/scripting_info.h"
+#include "node/clients/commands.h"
 #include "node/persist/offline.h"
 #include "node/persist/redis/follower.h"
 #include "node/server/listeners.h"
@@ -13,7 +14,6 @@
 #include "node/server/replicator.h"
 #include "node/server/shutdown.h"
 #include "node/server/tls.h"
-#include "node/types/families.h"
 
 #include <stdio.h>
 #include <stdlib.h>

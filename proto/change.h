@@ -5,19 +5,10 @@
 
 #include "proto/event.h"
 #include "proto/slice.h"
+#include "proto/value_types.h"
 
 /* Deadlines are absolute milliseconds of cluster time. A key is expired when now > deadline. */
 #define NO_DEADLINE INT64_MAX
-
-enum value_type {
-    TYPE_STRING,
-    TYPE_LIST,
-    TYPE_SET,
-    TYPE_ZSET,
-    TYPE_HASH,
-    TYPE_STREAM,
-    TYPE_COUNT,
-};
 
 /* Fields that a kind does not name are empty or zero. */
 enum change_kind {
@@ -35,7 +26,7 @@ enum change_kind {
     CHANGE_LIST_INSERT, /* value stands at index number from the head; later ones move up */
     CHANGE_LIST_REPLACE, /* value replaces the element at index number */
     CHANGE_LIST_REMOVE,  /* detail elements are gone, from index number */
-    CHANGE_STREAM,       /* the stream type defines detail, member, value and number */
+    CHANGE_EDIT,         /* the key's type defines detail, member, value and number */
     CHANGE_RENAME,       /* key's value and deadline replace key member of database detail */
     CHANGE_COPY,         /* the same, and key stays */
 

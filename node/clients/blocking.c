@@ -2,7 +2,7 @@
 
 #include "node/clients/dispatch.h"
 #include "node/clients/expired_stream.h"
-#include "node/types/stream/storage/edit.h"
+#include "node/types/descriptor/descriptor.h"
 #include "proto/memory.h"
 #include "proto/number.h"
 
@@ -104,11 +104,9 @@ void blocking_note_change(struct hub *hub, const struct change *change)
         topics_each(&hub->awaited_keys, mark_ready, hub);
         return;
     }
-    /* Otherwise each delivery and acknowledgement would run every idle consumer's command. */
-    if (change->kind == CHANGE_EVENT ||
-        (change->kind == CHANGE_STREAM && !stream_change_concerns_readers(change)))
-        return;
-    mark_ready(hub, topics_find(&hub->awaited_keys, change->key));
+    struct topic *topic = topics_find(&hub->awaited_keys, change->key);
+    if (topic != NULL && change_wakes_blocked(hub->store, change))
+        mark_ready(hub, topic);
     if (change->kind == CHANGE_RENAME || change->kind == CHANGE_COPY)
         mark_ready(hub, topics_find(&hub->awaited_keys, change->member));
 }

@@ -1,7 +1,7 @@
 /* Subscribing, publishing, and asking who listens. */
 #include "node/clients/call.h"
+#include "node/clients/commands.h"
 #include "node/clients/help.h"
-#include "node/types/families.h"
 #include "proto/glob.h"
 
 /* A NULL name is for a client that had nothing to leave. */

@@ -1,7 +1,6 @@
 #include "node/clients/transaction.h"
 
-#include "node/types/members/members.h"
-#include "node/types/stream/storage/edit.h"
+#include "node/types/descriptor/descriptor.h"
 
 void transaction_begin(struct client *client)
 {
@@ -34,7 +33,9 @@ static unsigned count_seen(const struct store *store, const struct entry *entry)
     int64_t hiding_ms = key_hiding_time(store);
     if (entry == NULL || hiding_ms > entry_deadline(entry))
         return 0;
-    return entry->timed_members ? (unsigned)members_count(entry, hiding_ms) : 1;
+    return entry->timed_members
+               ? (unsigned)value_ops_of(entry->type)->count_live_members(entry, hiding_ms)
+               : 1;
 }
 
 void transaction_watch(struct client *client, unsigned database, struct slice key)
@@ -102,8 +103,9 @@ void transaction_note_change(struct hub *hub, const struct change *change)
 {
     switch (change->kind) {
     case CHANGE_EVENT:
-        /* As in Redis, also when it removed nothing. */
-        if (change->event == EVENT_LTRIM)
+    case CHANGE_EDIT:
+        if (topics_find(&hub->watched_keys, change->key) != NULL &&
+            change_breaks_watch(hub->store, change))
             break_key(hub, change->database, change->key, false);
         break;
     case CHANGE_FUNCTIONS:
@@ -118,11 +120,6 @@ void transaction_note_change(struct hub *hub, const struct change *change)
         break_key(hub, (unsigned)change->detail, change->member, false);
         if (change->kind == CHANGE_RENAME)
             break_key(hub, change->database, change->key, true);
-        break;
-    case CHANGE_STREAM:
-        /* As in Redis, so that a consumer can read a stream that it watches. */
-        if (stream_change_alters_entries(change))
-            break_key(hub, change->database, change->key, false);
         break;
     default:
         break_key(hub, change->database, change->key, change->kind == CHANGE_DELETE);

@@ -1,7 +1,7 @@
 /* MULTI, EXEC and WATCH. */
+#include "node/clients/commands.h"
 #include "node/clients/dispatch.h"
 #include "node/clients/transaction.h"
-#include "node/types/families.h"
 
 static void cmd_multi(struct call *call)
 {

@@ -95,7 +95,7 @@ static bool holds_deadline(struct store *store, const struct change *change)
         return change->kind == CHANGE_SET || change->kind == CHANGE_CREATE ||
                change->kind == CHANGE_DEADLINE;
     const struct entry *entry = key_find_stored(store, change->database, change->key).entry;
-    return entry != NULL && entry->type == TYPE_HASH;
+    return entry != NULL && value_ops_of(entry->type)->expire_members != NULL;
 }
 
 /* For `replica-expiry relative-ttl`: each TTL starts again now, on this machine's clock. */

@@ -1,6 +1,6 @@
 #include "node/tests/desk.h"
 
-#include "node/types/families.h"
+#include "node/clients/commands.h"
 #include "proto/memory.h"
 #include "proto/words.h"
 

@@ -3,7 +3,7 @@
 #include "node/store/keyspace/apply.h"
 #include "node/store/keyspace/expiry.h"
 #include "node/store/keyspace/walk.h"
-#include "node/types/members/members.h"
+#include "node/types/members/storage/members.h"
 
 #include <setjmp.h>
 #include <stdlib.h>

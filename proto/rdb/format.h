@@ -74,61 +74,6 @@ enum rdb_prefix {
     RDB_COMPRESSED = 0xc3,
 };
 
-/* Of a list, set, sorted set or hash. What the type lacks is empty, zero or NO_DEADLINE. */
-struct rdb_element {
-    struct slice name;
-    struct slice value;
-    double score;
-    int64_t deadline_ms;
-};
-
-struct rdb_id {
-    uint64_t ms;
-    uint64_t sequence;
-};
-
-enum {
-    RDB_ID_BYTES = 16,
-    RDB_ENTRY_DELETED = 1,
-    RDB_ENTRY_SAME_NAMES = 2,
-};
-
-struct rdb_stream_entry {
-    struct rdb_id id;
-    const struct slice *texts; /* names and values in turn */
-    size_t text_count;
-};
-
-struct rdb_stream_state {
-    struct rdb_id last_id;
-    struct rdb_id max_deleted_id;
-    uint64_t entries_added;
-};
-
-struct rdb_group {
-    struct slice name;
-    struct rdb_id last_id;
-    int64_t entries_read; /* -1 if unknown */
-};
-
-struct rdb_consumer {
-    struct slice name;
-    int64_t seen_ms;
-    int64_t active_ms; /* -1 if never */
-};
-
-struct rdb_pending {
-    struct rdb_id id;
-    struct slice consumer;
-    int64_t delivered_ms;
-    uint64_t delivery_count;
-};
-
-static inline bool rdb_id_is_before(struct rdb_id a, struct rdb_id b)
-{
-    return a.ms < b.ms || (a.ms == b.ms && a.sequence < b.sequence);
-}
-
 static inline bool rdb_version_is_known(unsigned version)
 {
     return version <= RDB_VERSION_REDIS_MAX || version == RDB_VERSION_VALKEY;

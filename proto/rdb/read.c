@@ -1,6 +1,7 @@
-/* What surrounds values: the records of a file, and the seal of a payload. */
+#include "proto/rdb/read.h"
+
 #include "proto/memory.h"
-#include "proto/rdb/reader.h"
+#include "proto/number.h"
 
 #include <stdio.h>
 
@@ -11,7 +12,29 @@ enum {
 
 #define EARLY_FUNCTION "a function in the format of Redis 7.0's release candidates"
 
-static rdb_step_fn read_header, read_record;
+/* A step takes one record, and has no effect unless all of it is there, so input may stop anywhere.
+ */
+typedef void step_fn(struct rdb_reader *reader, struct rdb_input *input);
+
+struct rdb_reader {
+    const struct rdb_visitor *visitor;
+    void *context;
+    step_fn *step; /* NULL when there is nothing more to read */
+    unsigned version;
+    struct buffer name_room;
+    struct buffer value_room;
+
+    uint64_t checksum;
+    const char *unsummed; /* where the bytes start that the checksum does not cover yet */
+    uint64_t database;
+    int64_t deadline_ms;
+    struct buffer key;
+    bool is_in_key;
+    const char *problem;
+    char problem_room[96];
+};
+
+static step_fn read_header, read_record;
 
 struct rdb_reader *rdb_reader_create(const struct rdb_visitor *visitor, void *context)
 {
@@ -19,26 +42,15 @@ struct rdb_reader *rdb_reader_create(const struct rdb_visitor *visitor, void *co
     reader->visitor = visitor;
     reader->context = context;
     reader->step = read_header;
-    reader->after_value = read_record;
     reader->deadline_ms = NO_DEADLINE;
     return reader;
 }
 
-static void free_rooms(struct rdb_reader *reader)
-{
-    struct stream_reading *stream = &reader->stream;
-    struct buffer *rooms[] = {&reader->name_room, &reader->value_room,    &reader->key,
-                              &stream->items,     &stream->texts,         &stream->digits,
-                              &stream->pending,   &stream->consumer_names};
-    for (size_t i = 0; i < COUNT_OF(rooms); i++) {
-        if (rooms[i]->capacity > 0)
-            buffer_free(rooms[i]);
-    }
-}
-
 void rdb_reader_destroy(struct rdb_reader *reader)
 {
-    free_rooms(reader);
+    buffer_free(&reader->name_room);
+    buffer_free(&reader->value_room);
+    buffer_free(&reader->key);
     free(reader);
 }
 
@@ -108,19 +120,25 @@ static void read_checksum(struct rdb_reader *reader, struct rdb_input *input)
         reader->step = NULL;
 }
 
+static void read_value(struct rdb_reader *reader, struct rdb_input *input)
+{
+    if (reader->visitor->value_step(reader->context, input))
+        reader->step = read_record;
+}
+
 static void read_key(struct rdb_reader *reader, struct rdb_input *input, unsigned code)
 {
     struct slice name = rdb_take_string(input, &reader->name_room);
     reader->is_in_key = rdb_is_ok(input);
     reader->key.len = 0;
     buffer_append(&reader->key, name);
-    rdb_expect_value(reader, input, code);
     if (!rdb_is_ok(input))
         return;
-    rdb_refuse(input, reader->visitor->key(reader->context, reader->database,
-                                           buffer_slice(&reader->key), reader->deadline_ms));
+    struct rdb_key key = {reader->database, buffer_slice(&reader->key), reader->deadline_ms, code,
+                          reader->version};
+    rdb_refuse(input, reader->visitor->key(reader->context, &key));
     reader->deadline_ms = NO_DEADLINE;
-    reader->step = rdb_begin_value;
+    reader->step = read_value;
 }
 
 static void read_note_or_function(struct rdb_reader *reader, struct rdb_input *input, bool is_note)
@@ -222,24 +240,9 @@ bool rdb_open_payload(struct slice bytes, struct rdb_payload *payload)
            rdb_take_unsigned(&input, sizeof(uint64_t)) == rdb_checksum(0, bytes);
 }
 
-static const char *payload_problem(const struct rdb_input *input)
+const char *rdb_payload_problem(const struct rdb_input *input)
 {
     return input->status == RDB_INCOMPLETE ? "a value that is cut short" : input->problem;
-}
-
-static void read_payload_code(struct rdb_reader *reader, struct rdb_input *input)
-{
-    rdb_expect_value(reader, input, rdb_take_byte(input));
-    reader->step = rdb_begin_value;
-}
-
-const char *rdb_read_value(struct rdb_payload payload, const struct rdb_visitor *visitor,
-                           void *context)
-{
-    struct rdb_reader reader = {visitor, context, read_payload_code, .version = payload.version};
-    struct rdb_input input = run_steps(&reader, &payload.body);
-    free_rooms(&reader);
-    return payload_problem(&input);
 }
 
 const char *rdb_read_functions(struct rdb_payload payload,
@@ -258,5 +261,5 @@ const char *rdb_read_functions(struct rdb_payload payload,
             rdb_refuse(&input, visit(context, source));
     }
     buffer_free(&room);
-    return payload_problem(&input);
+    return rdb_payload_problem(&input);
 }

@@ -1,27 +1,25 @@
-/* Reads RDB files and DUMP payloads, of every version from Redis 2 to 8.8 and Valkey 9. Memory
- * grows only with bytes that have really arrived. */
+/* Reads what surrounds the values of RDB files and DUMP payloads, of every version from Redis 2
+ * to 8.8 and Valkey 9. Memory grows only with bytes that have really arrived. */
 #pragma once
 
 #include "proto/rdb/input.h"
 
-/* Each function returns NULL, or a problem that ends the reading. What it is passed is borrowed.
- *
- * A value is one call of `string`; or `begin`, its contents, and `end`. A stream's contents are its
- * entries in order, its state, and for each group its consumers and then its pending entries in
- * order. Names that repeat are the visitor's to find. */
-struct rdb_visitor {
-    const char *(*string)(void *context, struct slice value);
-    const char *(*begin)(void *context, enum value_type type);
-    const char *(*element)(void *context, const struct rdb_element *element);
-    const char *(*stream_entry)(void *context, const struct rdb_stream_entry *entry);
-    const char *(*stream_state)(void *context, const struct rdb_stream_state *state);
-    const char *(*group)(void *context, const struct rdb_group *group);
-    const char *(*consumer)(void *context, const struct rdb_consumer *consumer);
-    const char *(*pending)(void *context, const struct rdb_pending *pending);
-    const char *(*end)(void *context);
+struct rdb_key {
+    uint64_t database;
+    struct slice name;
+    int64_t deadline_ms;
+    unsigned code;    /* of its value */
+    unsigned version; /* of the file */
+};
 
-    /* Only in a file. A key's name stays valid until its value, which comes next, has ended. */
-    const char *(*key)(void *context, uint64_t database, struct slice name, int64_t deadline_ms);
+/* What a function is passed is borrowed. Those that return a text return NULL, or a problem that
+ * ends the reading. */
+struct rdb_visitor {
+    /* The name stays valid until the key's value, which comes next, has ended. */
+    const char *(*key)(void *context, const struct rdb_key *key);
+    /* Takes the value's next record, and has no effect unless all of that is there. True at the
+     * value's end. */
+    bool (*value_step)(void *context, struct rdb_input *input);
     const char *(*function)(void *context, struct slice source);
     const char *(*note)(void *context, struct slice name, struct slice value);
 };
@@ -53,9 +51,9 @@ struct rdb_payload {
 
 /* False if the version is unknown or the checksum wrong. */
 bool rdb_open_payload(struct slice bytes, struct rdb_payload *payload);
-/* Both return NULL, or the problem. */
-const char *rdb_read_value(struct rdb_payload payload, const struct rdb_visitor *visitor,
-                           void *context);
+/* NULL, or what was wrong with the input, which was all of a payload. */
+const char *rdb_payload_problem(const struct rdb_input *input);
+/* Returns NULL, or the problem. */
 const char *rdb_read_functions(struct rdb_payload payload,
                                const char *(*visit)(void *context, struct slice source),
                                void *context);

@@ -60,22 +60,6 @@ void rdb_write_seal(struct rdb_writer *writer, size_t start)
     rdb_put_unsigned(writer->out, checksum, sizeof checksum);
 }
 
-void rdb_write_type(struct rdb_writer *writer, enum value_type type, int64_t earliest_ms)
-{
-    static const enum rdb_code codes[TYPE_COUNT] = {
-        [TYPE_STRING] = RDB_STRING, [TYPE_LIST] = RDB_LIST, [TYPE_SET] = RDB_SET,
-        [TYPE_ZSET] = RDB_ZSET,     [TYPE_HASH] = RDB_HASH, [TYPE_STREAM] = RDB_STREAM_COUNTERS,
-    };
-    writer->code = codes[type];
-    writer->base_deadline_ms = earliest_ms;
-    if (earliest_ms != NO_DEADLINE)
-        writer->code =
-            writer->version == RDB_VERSION_VALKEY ? RDB_VALKEY_HASH_TIMED : RDB_HASH_TIMED;
-    if (type == TYPE_STREAM && writer->version >= RDB_VERSION_ACTIVE_TIME)
-        writer->code = RDB_STREAM_ACTIVE_TIME;
-    rdb_put_byte(writer->out, writer->code);
-}
-
 /* False if it would not get shorter. */
 static __attribute__((noinline)) bool put_compressed(struct buffer *out, struct slice text)
 {
@@ -90,42 +74,10 @@ static __attribute__((noinline)) bool put_compressed(struct buffer *out, struct 
     return true;
 }
 
-static inline void put_string(const struct rdb_writer *writer, struct slice text)
+void rdb_write_string(struct rdb_writer *writer, struct slice text)
 {
     if (text.len >= COMPRESSED_LEN_MIN && writer->compresses && put_compressed(writer->out, text))
         return;
     rdb_put_length(writer->out, text.len);
     buffer_append(writer->out, text);
-}
-
-void rdb_write_string(struct rdb_writer *writer, struct slice text)
-{
-    put_string(writer, text);
-}
-
-void rdb_write_count(struct rdb_writer *writer, size_t count)
-{
-    if (writer->code == RDB_HASH_TIMED)
-        rdb_put_unsigned(writer->out, (uint64_t)writer->base_deadline_ms, sizeof(int64_t));
-    rdb_put_length(writer->out, count);
-}
-
-void rdb_write_element(struct rdb_writer *writer, const struct rdb_element *element)
-{
-    struct buffer *out = writer->out;
-    bool is_timed = element->deadline_ms != NO_DEADLINE;
-    if (writer->code == RDB_HASH_TIMED)
-        rdb_put_length(
-            out, is_timed ? (uint64_t)(element->deadline_ms - writer->base_deadline_ms) + 1 : 0);
-    put_string(writer, element->name);
-    if (writer->code == RDB_ZSET) {
-        uint64_t bits;
-        memcpy(&bits, &element->score, sizeof bits);
-        rdb_put_unsigned(out, bits, sizeof bits);
-    } else if (writer->code != RDB_LIST && writer->code != RDB_SET) {
-        put_string(writer, element->value);
-    }
-    if (writer->code == RDB_VALKEY_HASH_TIMED)
-        rdb_put_unsigned(out, is_timed ? (uint64_t)element->deadline_ms : UINT64_MAX,
-                         sizeof(int64_t));
 }

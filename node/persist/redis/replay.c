@@ -1,10 +1,10 @@
 #include "node/persist/redis/replay.h"
 
+#include "node/clients/commands.h"
 #include "node/clients/dispatch.h"
 #include "node/clients/lookahead.h"
 #include "node/persist/redis/dialect.h"
 #include "node/scripting/scripting.h"
-#include "node/types/families.h"
 #include "proto/memory.h"
 #include "proto/words.h"
 
@@ -120,8 +120,9 @@ static bool run(struct redis_replay *replay, struct served_command *command,
            fail(replay, argv[0], (struct slice){reply.data + 1, reply.len - 3});
 }
 
-bool redis_replay_call(struct redis_replay *replay, const struct slice *argv, size_t argc)
+static bool run_rephrased(void *context, const struct slice *argv, size_t argc)
 {
+    struct redis_replay *replay = context;
     return run(replay, command_resolve(&replay->hub->commands, argv, argc), argv, argc);
 }
 
@@ -151,8 +152,10 @@ static bool run_parsed(struct redis_replay *replay, size_t count, struct slice *
         if (&commands[i] == prepared)
             prepared = prepare_window(replay, &commands[i], commands + count, argv);
         if (argc > 0) {
-            rephrase_fn *rephrase = redis_dialect_find(argv, argc);
-            if (!(rephrase != NULL ? rephrase(replay, argv, argc)
+            rephrase_fn *rephrase = dialect_find(redis_dialect, argv, argc);
+            struct rephrasing rephrasing = {replay->hub->store, replay->database, &replay->words,
+                                            run_rephrased, replay};
+            if (!(rephrase != NULL ? rephrase(&rephrasing, argv, argc)
                                    : run(replay, commands[i].command, argv, argc)))
                 return false;
             argv += argc;

@@ -36,6 +36,3 @@ void redis_replay_destroy(struct redis_replay *replay);
  * RDB_BAD, `*bytes` starts at the command that failed. */
 enum rdb_status redis_replay_run(struct redis_replay *replay, struct slice *bytes);
 void redis_replay_drop_rest(struct redis_replay *replay);
-
-/* For the dialect. Runs one of lapse's commands. False, with the problem set, if it fails. */
-bool redis_replay_call(struct redis_replay *replay, const struct slice *argv, size_t argc);

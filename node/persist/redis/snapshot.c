@@ -24,16 +24,6 @@ static const char *check_database(struct redis_snapshot *snapshot, uint64_t data
     return snapshot->text.data;
 }
 
-static const char *note_key(void *context, uint64_t database, struct slice name,
-                            int64_t deadline_ms)
-{
-    struct redis_snapshot *snapshot = context;
-    snapshot->builder.ref.database = (unsigned)database;
-    snapshot->builder.ref.key = name;
-    snapshot->builder.deadline_ms = MAX(deadline_ms, 0);
-    return check_database(snapshot, database);
-}
-
 static const char *put_held_strings(struct redis_snapshot *snapshot)
 {
     struct key_hint hints[PREFETCH_WINDOW];
@@ -68,12 +58,11 @@ static bool claim_key(struct redis_snapshot *snapshot)
 }
 
 /* Short strings go in by the window, so that the cache misses of their lookups overlap. */
-static const char *take_string(void *context, struct slice value)
+static const char *take_string(struct redis_snapshot *snapshot, struct slice value)
 {
-    struct redis_snapshot *snapshot = context;
     const struct key_ref *ref = &snapshot->builder.ref;
     if (ref->key.len + value.len > HELD_STRING_BYTES_MAX)
-        return claim_key(snapshot) ? rdb_builder_visitor.string(context, value) : KEY_TWICE;
+        return claim_key(snapshot) ? rdb_build_plain(&snapshot->builder, value) : KEY_TWICE;
     snapshot->held[snapshot->held_count++] =
         (struct held_string){ref->database, ref->key.len, value.len, snapshot->builder.deadline_ms};
     buffer_append(&snapshot->held_texts, ref->key);
@@ -81,9 +70,29 @@ static const char *take_string(void *context, struct slice value)
     return snapshot->held_count == PREFETCH_WINDOW ? put_held_strings(snapshot) : NULL;
 }
 
-static const char *begin_collection(void *context, enum value_type type)
+static const char *note_key(void *context, const struct rdb_key *key)
 {
-    return claim_key(context) ? rdb_builder_visitor.begin(context, type) : KEY_TWICE;
+    struct redis_snapshot *snapshot = context;
+    struct rdb_builder *builder = &snapshot->builder;
+    builder->ref.database = (unsigned)key->database;
+    builder->ref.key = key->name;
+    builder->deadline_ms = MAX(key->deadline_ms, 0);
+    const char *problem = rdb_builder_expect(builder, key->code, key->version);
+    if (problem == NULL)
+        problem = check_database(snapshot, key->database);
+    return problem != NULL || builder->type == TYPE_PLAIN || claim_key(snapshot) ? problem
+                                                                                 : KEY_TWICE;
+}
+
+static bool read_value(void *context, struct rdb_input *input)
+{
+    struct redis_snapshot *snapshot = context;
+    if (snapshot->builder.type != TYPE_PLAIN)
+        return rdb_builder_step(&snapshot->builder, input);
+    struct slice value = rdb_take_string(input, &snapshot->builder.value_room);
+    if (rdb_is_ok(input))
+        rdb_refuse(input, take_string(snapshot, value));
+    return rdb_is_ok(input);
 }
 
 static const char *add_library(void *context, struct slice source)
@@ -112,13 +121,9 @@ static const char *take_note(void *context, struct slice name, struct slice valu
 
 void redis_snapshot_open(struct redis_snapshot *snapshot, struct store *store)
 {
-    *snapshot = (struct redis_snapshot){.visitor = rdb_builder_visitor, .store = store};
-    snapshot->visitor.key = note_key;
-    snapshot->visitor.string = take_string;
-    snapshot->visitor.begin = begin_collection;
-    snapshot->visitor.function = add_library;
-    snapshot->visitor.note = take_note;
-    snapshot->reader = rdb_reader_create(&snapshot->visitor, snapshot);
+    static const struct rdb_visitor visitor = {note_key, read_value, add_library, take_note};
+    *snapshot = (struct redis_snapshot){.store = store};
+    snapshot->reader = rdb_reader_create(&visitor, snapshot);
 }
 
 enum rdb_status redis_snapshot_read(struct redis_snapshot *snapshot, struct slice *bytes)

@@ -12,8 +12,7 @@ struct held_string {
 };
 
 struct redis_snapshot {
-    struct rdb_builder builder; /* first, for the visitor's functions on values */
-    struct rdb_visitor visitor;
+    struct rdb_builder builder;
     struct rdb_reader *reader;
     struct store *store;
     struct buffer text;

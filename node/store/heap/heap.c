@@ -204,15 +204,6 @@ static void *move_block(struct heap *heap, void *block, size_t old_size, size_t 
     return moved;
 }
 
-void *heap_resize(struct heap *heap, void *block, size_t old_size, size_t new_size)
-{
-    if (block == NULL)
-        return heap_allocate(heap, new_size);
-    if (heap_rounded_size(old_size) == heap_rounded_size(new_size))
-        return block;
-    return move_block(heap, block, old_size, new_size, old_size < new_size ? old_size : new_size);
-}
-
 size_t heap_used_bytes(const struct heap *heap)
 {
     return heap->paged_bytes + heap->large_bytes;

@@ -15,8 +15,6 @@ void heap_destroy(struct heap *heap);
 void *heap_allocate(struct heap *heap, size_t size);
 /* Takes NULL with size 0. */
 void heap_free(struct heap *heap, void *block, size_t size);
-/* Stays in place while both sizes round to the same. Takes NULL with old_size 0. */
-void *heap_resize(struct heap *heap, void *block, size_t old_size, size_t new_size);
 /* What a block of this size really takes. Sizes that round alike may stand for each other. */
 size_t heap_rounded_size(size_t size);
 

@@ -31,7 +31,7 @@ static bool apply_to_key(struct store *store, const struct change *change)
         key_set_string(&ref, change->value, change->number, change->event);
         return true;
     case CHANGE_CREATE:
-        if (change->detail == TYPE_STRING || change->detail >= TYPE_COUNT)
+        if (change->detail == TYPE_PLAIN || change->detail >= TYPE_COUNT)
             return false;
         key_create(&ref, (enum value_type)change->detail, change->number);
         return true;

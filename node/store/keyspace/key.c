@@ -31,7 +31,7 @@ bool key_is_expired(const struct entry *entry, int64_t now_ms)
 {
     return now_ms > entry_deadline(entry) ||
            (now_ms > entry_members_deadline(entry) &&
-            value_ops_of(entry->type)->all_members_expired(entry, now_ms));
+            value_ops_of(entry->type)->count_live_members(entry, now_ms) == 0);
 }
 
 int64_t key_hiding_time(const struct store *store)
@@ -61,7 +61,7 @@ struct entry *key_settle_alarm(struct store *store, unsigned database, struct sl
         key_expire(&ref, &store->stats.expired_lazily);
         /* Too many members to remove one by one, and none alive. */
         if (ref.entry != NULL && key_is_expired(ref.entry, store->now_ms)) {
-            key_announce(&ref, EVENT_HEXPIRED);
+            key_announce(&ref, value_ops_of(ref.entry->type)->members_expired_event);
             key_delete(&ref, EVENT_DEL);
         }
         return ref.entry;
@@ -122,7 +122,7 @@ void key_set_string(struct key_ref *ref, struct slice value, int64_t deadline_ms
 {
     bool adds_key = ref->entry == NULL;
     struct entry *old = NULL;
-    if (!adds_key && ref->entry->type == TYPE_STRING && reclaim_is_immediate(ref->entry))
+    if (!adds_key && entry_is_plain(ref->entry) && reclaim_is_immediate(ref->entry))
         reshape(ref, value.len, deadline_ms, 0);
     else
         old = install(ref, entry_create(ref->store->heap, ref->key, value.len, deadline_ms));
@@ -230,7 +230,7 @@ void key_adopt(struct key_ref *target, struct key_ref *source)
                                      .detail = entry->type,
                                      .adds_key = old == NULL},
                      old);
-    if (target->store->is_logged != NULL && !*target->store->is_logged)
+    if (!store_wants_contents(target->store))
         return;
     struct walk_sink sink = {emit_to_store, target->store, target->database, target->key,
                              INT64_MAX};

@@ -61,7 +61,7 @@ void key_rename(struct key_ref *source, struct key_ref *target, enum event event
 void key_copy(const struct key_ref *source, struct key_ref *target);
 
 /* Moves a collection of the same name from a store that shares the heap, replacing whatever target
- * held. Emits the changes that would have built it; unless the store is logged, only the first. */
+ * held. Emits the changes that would have built it; unless store_wants_contents, only the first. */
 void key_adopt(struct key_ref *target, struct key_ref *source);
 
 void key_announce(const struct key_ref *ref, enum event event);

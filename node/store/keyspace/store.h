@@ -95,6 +95,12 @@ static inline void store_emit(struct store *store, const struct change *change)
         each->on_change(each->context, change);
 }
 
+/* Whether a value that was built in one piece must also be emitted member by member. */
+static inline bool store_wants_contents(const struct store *store)
+{
+    return store->observers != NULL && (store->is_logged == NULL || *store->is_logged);
+}
+
 void store_flush(struct store *store, unsigned database);
 void store_swap(struct store *store, unsigned first, unsigned second);
 /* An empty source removes the library; an empty name removes all. */

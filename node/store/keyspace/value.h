@@ -9,6 +9,9 @@
 
 struct key_ref;
 
+/* No limit that a user sets can be above this, and no change from a stream may pass it. */
+#define STRING_LEN_MAX ((size_t)1 << 30)
+
 /* How far a value has been sent. All zeroes at the start; the type gives it meaning. */
 struct value_cursor {
     uint64_t position[4];
@@ -60,15 +63,20 @@ struct value_ops {
     void (*prefetch)(const struct entry *entry, struct slice member, unsigned round);
 
     /* For timed_members only. */
-    bool (*all_members_expired)(const struct entry *entry, int64_t now_ms);
+    size_t (*count_live_members)(const struct entry *entry, int64_t now_ms);
     /* Removes a bounded number of due members, announces that with key_changed, and raises the
      * bound in the value's first bytes if none is left. Returns how many it removed. */
     size_t (*expire_members)(struct key_ref *ref);
+    enum event members_expired_event;
 };
 
-extern const struct value_ops string_ops, list_ops, set_ops, zset_ops, hash_ops, stream_ops;
+/* By type. The program defines it, so that the store names no type. */
+extern const struct value_ops *const value_ops_table[TYPE_COUNT];
 
-const struct value_ops *value_ops_of(enum value_type type);
+static inline const struct value_ops *value_ops_of(enum value_type type)
+{
+    return value_ops_table[type];
+}
 
 /* The entry and all that it points to. */
 size_t value_memory_bytes(const struct entry *entry, size_t samples);

@@ -179,7 +179,7 @@ void walk_destroy(struct walk *walk)
 static bool send_start(struct walk *walk, const struct entry *entry, struct value_cursor *cursor)
 {
     walk->sink.key = entry_key(entry);
-    if (entry->type != TYPE_STRING)
+    if (!entry_is_plain(entry))
         walk_send(&walk->sink, (struct change){.kind = CHANGE_CREATE,
                                                .number = entry_deadline(entry),
                                                .detail = entry->type});

@@ -49,7 +49,7 @@ static inline struct entry *create_like(struct heap *heap, const struct entry *m
 struct entry *entry_create(struct heap *heap, struct slice key, size_t value_len,
                            int64_t deadline_ms)
 {
-    return create_like(heap, &(struct entry){.type = TYPE_STRING}, key, value_len, deadline_ms);
+    return create_like(heap, &(struct entry){.type = TYPE_PLAIN}, key, value_len, deadline_ms);
 }
 
 void entry_free(struct heap *heap, struct entry *entry)

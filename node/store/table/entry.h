@@ -6,9 +6,8 @@
 #include "proto/change.h"
 
 struct __attribute__((packed)) entry {
-    uint32_t type : 3;          /* enum value_type */
+    uint32_t type : 4;          /* enum value_type */
     uint32_t indirect : 1;      /* the value's bytes point to memory that its type must release */
-    uint32_t variant : 1;       /* free for the type */
     uint32_t timed_members : 1; /* the value starts with an int64_t: no member is due before it */
     uint32_t has_deadline : 1;
     uint32_t wide : 1;   /* a struct wide_entry */
@@ -17,6 +16,15 @@ struct __attribute__((packed)) entry {
     uint8_t value_len;
     char bytes[]; /* six bytes of deadline if it has one, the key, the value */
 };
+
+_Static_assert(TYPE_COUNT <= 1 << 4, "a type's number must fit its bits");
+
+/* A plain value is nothing but its bytes, and CHANGE_SET states all of it. The store knows every
+ * other value only through its value_ops. */
+static inline bool entry_is_plain(const struct entry *entry)
+{
+    return entry->type == TYPE_PLAIN;
+}
 
 /* For a key, value or deadline that does not fit the short header. */
 struct __attribute__((packed)) wide_entry {
@@ -116,7 +124,7 @@ static inline void entry_set_pointer(struct entry *entry, void *pointer)
     memcpy(entry_value_bytes(entry) + len - sizeof pointer, &pointer, sizeof pointer);
 }
 
-/* A string entry whose value's bytes the caller fills in. */
+/* A plain entry whose value's bytes the caller fills in. */
 struct entry *entry_create(struct heap *heap, struct slice key, size_t value_len,
                            int64_t deadline_ms);
 /* Frees the block, not what an indirect value points to. */

@@ -26,7 +26,7 @@ static void add_to_digest(void *digest, const struct change *change)
     uint64_t hash = XXH3_64bits(numbers, sizeof(numbers));
     hash = XXH3_64bits_withSeed(change->key.data, change->key.len, hash);
     /* A read that finds nothing moves a consumer's seen-time on the primary alone. */
-    if (change->kind != CHANGE_STREAM || change->detail != STREAM_CONSUMER)
+    if (change->kind != CHANGE_EDIT || change->detail != STREAM_CONSUMER)
         hash = XXH3_64bits_withSeed(change->member.data, change->member.len, hash);
     *(uint64_t *)digest += XXH3_64bits_withSeed(change->value.data, change->value.len, hash);
 }

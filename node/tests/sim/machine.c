@@ -1,8 +1,8 @@
 #include "node/admin/replication.h"
+#include "node/clients/commands.h"
 #include "node/clients/dispatch.h"
 #include "node/store/keyspace/expiry.h"
 #include "node/tests/sim/sim.h"
-#include "node/types/families.h"
 #include "proto/memory.h"
 
 #include <assert.h>

@@ -1,6 +1,6 @@
 /* Commands on a whole database. Even a naive replica lists no expired key, as Redis 3.0 did not. */
 #include "node/types/call/scan.h"
-#include "node/types/families.h"
+#include "node/types/generic/commands.h"
 
 enum {
     RANDOM_DRAWS_MAX = 100

@@ -1,6 +1,6 @@
 /* Setting, reading and removing a key's deadline. */
 #include "node/types/call/time_form.h"
-#include "node/types/families.h"
+#include "node/types/generic/commands.h"
 
 enum condition {
     IF_NONE = 1,

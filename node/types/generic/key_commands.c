@@ -1,6 +1,6 @@
 /* Commands on a key of any type. */
 #include "node/clients/call.h"
-#include "node/types/families.h"
+#include "node/types/generic/commands.h"
 
 #define ERR_SAME_KEY "ERR source and destination objects are the same"
 

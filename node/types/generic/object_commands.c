@@ -2,7 +2,7 @@
 #include "node/clients/call.h"
 #include "node/clients/help.h"
 #include "node/store/keyspace/usage.h"
-#include "node/types/families.h"
+#include "node/types/generic/commands.h"
 
 #define ADVICE                                                                       \
     " Please note that when switching between policies at runtime LRU and LFU data " \

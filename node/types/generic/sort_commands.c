@@ -2,10 +2,11 @@
  */
 #include "node/clients/acl.h"
 #include "node/clients/call.h"
-#include "node/types/families.h"
+#include "node/types/descriptor/descriptor.h"
+#include "node/types/generic/commands.h"
 #include "node/types/generic/sort_order.h"
 #include "node/types/list/list.h"
-#include "node/types/zset/zset.h"
+#include "node/types/members/storage/members.h"
 
 #include <errno.h>
 #include <math.h>
@@ -94,31 +95,11 @@ static bool parse_option(struct sorting *sorting, size_t *at)
     return true;
 }
 
-static void add_element(struct sorting *sorting, struct slice text)
+static void add_element(void *context, struct slice text)
 {
+    struct sorting *sorting = context;
     *BUFFER_PUSH(&sorting->items, struct sort_item) =
         (struct sort_item){.element = sort_keep_text(&sorting->order, text)};
-}
-
-static void add_member(void *sorting, const struct member *member)
-{
-    add_element(sorting, member->name);
-}
-
-/* A set has no ranks, so all its members are added. */
-static void add_elements(struct sorting *sorting, const struct entry *entry,
-                         struct rank_range range)
-{
-    if (entry->type == TYPE_SET) {
-        members_each(entry, HIDE_NOTHING, add_member, sorting);
-    } else if (entry->type == TYPE_ZSET) {
-        zset_each(entry, range, add_member, sorting);
-    } else {
-        struct list_iterator iterator;
-        list_seek(&iterator, entry, range.first + (range.is_reversed ? range.count : 0));
-        for (size_t i = 0; i < range.count; i++)
-            add_element(sorting, (range.is_reversed ? list_previous : list_next)(&iterator));
-    }
 }
 
 static void append_name(struct sorting *sorting, const struct pattern *pattern,
@@ -204,19 +185,20 @@ static bool weigh(struct sorting *sorting, struct sort_item *item)
 /* Leaves the answer at this range of the items. */
 static bool arrange(struct sorting *sorting, const struct entry *entry, struct rank_range *answer)
 {
-    size_t length =
-        entry->type == TYPE_LIST ? list_length(entry) : members_count(entry, HIDE_NOTHING);
+    const struct sortable *sortable = &type_descriptor_of(entry->type)->sortable;
+    size_t length = sortable->count(entry);
     answer->first = MIN((size_t)MAX(sorting->offset, 0), length);
     answer->count = MIN((size_t)sorting->count, length - answer->first);
-    if (sorting->keeps_order && entry->type != TYPE_SET) {
+    if (sorting->keeps_order && sortable->has_order) {
         bool is_reversed = sorting->order.is_descending;
         size_t first = is_reversed ? length - answer->first - answer->count : answer->first;
         if (answer->count > 0)
-            add_elements(sorting, entry, (struct rank_range){first, answer->count, is_reversed});
+            sortable->each(entry, (struct rank_range){first, answer->count, is_reversed},
+                           add_element, sorting);
         answer->first = 0;
         return true;
     }
-    add_elements(sorting, entry, (struct rank_range){.count = length});
+    sortable->each(entry, (struct rank_range){.count = length}, add_element, sorting);
     if (sorting->keeps_order) {
         if (sorting->target_at == 0 && sorting->call->origin != ORIGIN_SCRIPT)
             return true;
@@ -305,8 +287,7 @@ static void sort(struct sorting *sorting)
     }
     const struct entry *entry = call_find(call, call->argv[1]).entry;
     struct rank_range answer = {0};
-    if (entry != NULL && entry->type != TYPE_LIST && entry->type != TYPE_SET &&
-        entry->type != TYPE_ZSET)
+    if (entry != NULL && type_descriptor_of(entry->type)->sortable.each == NULL)
         call_fail(call, ERR_WRONG_TYPE);
     else if (entry == NULL || arrange(sorting, entry, &answer))
         put_results(sorting, answer);

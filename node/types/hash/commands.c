@@ -1,7 +1,7 @@
 /* Hash commands. Those that take FIELDS are in hash_deadlines.c and hash_exchanges.c. */
-#include "node/types/families.h"
+#include "node/types/hash/commands.h"
 #include "node/types/hash/hash.h"
-#include "node/types/members/collection.h"
+#include "node/types/members/commands/collection.h"
 
 #include <math.h>
 

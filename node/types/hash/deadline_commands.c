@@ -1,7 +1,7 @@
 /* Setting, reading and removing the deadlines of hash fields. */
-#include "node/types/families.h"
+#include "node/types/hash/commands.h"
 #include "node/types/hash/field_arguments.h"
-#include "node/types/members/collection.h"
+#include "node/types/members/commands/collection.h"
 
 #include <sys/param.h>
 

@@ -1,8 +1,8 @@
 /* Redis 8's commands that read or write fields and change their deadlines in one step. */
-#include "node/types/families.h"
+#include "node/types/hash/commands.h"
 #include "node/types/hash/field_arguments.h"
 #include "node/types/hash/hash.h"
-#include "node/types/members/collection.h"
+#include "node/types/members/commands/collection.h"
 
 enum presence {
     PRESENCE_ANY,
@@ -194,4 +194,4 @@ static const struct command rows[] = {
     {0},
 };
 
-const struct command_family hash_exchange_commands = {GROUP_HASH, rows};
+const struct command_family hash_getex_commands = {GROUP_HASH, rows};

@@ -1,7 +1,7 @@
 /* Hashes: fields with values, and deadlines if they are given any. See also members.h. */
 #pragma once
 
-#include "node/types/members/members.h"
+#include "node/types/members/storage/members.h"
 
 /* Redis's limit, in the year 4199. */
 #define FIELD_DEADLINE_MAX_MS ((INT64_C(1) << 46) - 1)

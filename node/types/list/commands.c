@@ -1,6 +1,6 @@
 /* List commands that add, read and edit. Those that pop are in list_pops.c. */
+#include "node/types/list/commands.h"
 #include "node/clients/execution.h"
-#include "node/types/families.h"
 #include "node/types/list/list.h"
 
 #include <stdlib.h>

@@ -34,3 +34,10 @@ void list_remove(struct key_ref *ref, size_t index, size_t count, enum event eve
 /* For loading a store that nobody observes: emits nothing. The run has at least one element, and
  * only one if it is longer than ELEMENT_RUN_BYTES_MAX. */
 void list_append_run(struct key_ref *ref, struct element_run run);
+
+/* The change that puts a value at an index. */
+static inline struct change list_element_change(enum change_kind kind, size_t index,
+                                                struct slice value, enum event event)
+{
+    return (struct change){.kind = kind, .event = event, .value = value, .number = (int64_t)index};
+}

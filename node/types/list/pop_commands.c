@@ -3,7 +3,7 @@
 #include "node/clients/execution.h"
 #include "node/store/heap/scratch.h"
 #include "node/types/call/multi_pop.h"
-#include "node/types/families.h"
+#include "node/types/list/commands.h"
 #include "node/types/list/list.h"
 
 #include <sys/param.h>

@@ -1,7 +1,8 @@
-/* Writes stored values as RDB. Fields with a deadline before hiding_ms are left out. */
+/* Writes stored values as RDB. Members with a deadline before hiding_ms are left out. */
 #pragma once
 
 #include "node/store/table/entry.h"
+#include "proto/rdb/output.h"
 #include "proto/rdb/write.h"
 
 /* The lowest version that holds the value at all. */
@@ -10,3 +11,15 @@ enum rdb_version rdb_version_needed(const struct entry *entry, int64_t hiding_ms
 void rdb_dump_record(struct rdb_writer *writer, const struct entry *entry, int64_t hiding_ms);
 /* Appends a sealed payload, in the lowest version that loses nothing. */
 void rdb_dump_payload(struct buffer *out, const struct entry *entry, int64_t hiding_ms);
+
+/* For the types. */
+
+struct rdb_dump {
+    struct rdb_writer *writer;
+    const struct entry *entry;
+    int64_t hiding_ms;
+    bool has_key;
+};
+
+/* What comes before the value: its code and, in a file, its key. */
+void rdb_dump_head(const struct rdb_dump *dump, unsigned code);

@@ -1,7 +1,7 @@
 /* Commands that combine sets. */
-#include "node/types/families.h"
-#include "node/types/members/collection.h"
-#include "node/types/members/integer_algebra.h"
+#include "node/types/members/commands/collection.h"
+#include "node/types/members/commands/integer_algebra.h"
+#include "node/types/set/commands.h"
 
 /* With an event, these store the result under argument 1. Otherwise they reply it. */
 
@@ -17,13 +17,13 @@ static void deliver_integers(struct call *call, const struct integer_set *set, e
     }
 }
 
-static void deliver_texts(struct call *call, struct gathering *set, enum event event)
+static void deliver_texts(struct call *call, struct member_buffer *set, enum event event)
 {
     if (event == EVENT_NONE) {
-        reply_set(call->reply, gathering_count(set));
-        gathering_each(set, list_name, call->reply);
+        reply_set(call->reply, member_buffer_count(set));
+        member_buffer_each(set, list_name, call->reply);
     } else {
-        gathering_store(set, call, call->argv[1], TYPE_SET, event);
+        member_buffer_store(set, call, call->argv[1], TYPE_SET, event);
     }
 }
 

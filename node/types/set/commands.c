@@ -1,6 +1,6 @@
 /* Commands on the members of one set. Combinations are in set_algebra.c. */
-#include "node/types/families.h"
-#include "node/types/members/collection.h"
+#include "node/types/set/commands.h"
+#include "node/types/members/commands/collection.h"
 #include "node/types/set/set.h"
 
 /* Returns how many of the arguments from first on were new. */

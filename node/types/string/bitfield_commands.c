@@ -2,7 +2,7 @@
 #include "node/clients/call.h"
 #include "node/clients/memory_limit.h"
 #include "node/store/heap/scratch.h"
-#include "node/types/families.h"
+#include "node/types/string/commands.h"
 #include "node/types/string/string_value.h"
 #include "proto/number.h"
 

@@ -1,8 +1,8 @@
 /* Commands that count, find and combine the bits of strings. */
 #include "node/clients/execution.h"
 #include "node/store/heap/scratch.h"
-#include "node/types/families.h"
 #include "node/types/string/bits.h"
+#include "node/types/string/commands.h"
 #include "node/types/string/string_value.h"
 
 #include <sys/param.h>

@@ -1,8 +1,8 @@
 /* Whole strings and their ranges. */
+#include "node/types/string/commands.h"
 #include "node/clients/hub.h"
 #include "node/clients/memory_limit.h"
 #include "node/types/call/time_form.h"
-#include "node/types/families.h"
 #include "node/types/string/string_value.h"
 
 enum ttl_option {

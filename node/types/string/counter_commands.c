@@ -1,6 +1,6 @@
 /* Strings that hold numbers. The result travels as the whole string, with its deadline. */
 #include "node/clients/call.h"
-#include "node/types/families.h"
+#include "node/types/string/commands.h"
 #include "proto/number.h"
 
 #include <math.h>

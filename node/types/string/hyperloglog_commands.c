@@ -1,5 +1,5 @@
 #include "node/clients/call.h"
-#include "node/types/families.h"
+#include "node/types/string/commands.h"
 #include "node/types/string/hyperloglog/dense.h"
 #include "node/types/string/hyperloglog/estimate.h"
 #include "node/types/string/hyperloglog/sparse.h"

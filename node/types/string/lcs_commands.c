@@ -1,6 +1,6 @@
 /* The longest common subsequence of two strings, by the bit-parallel method of Crochemore et al. */
 #include "node/clients/call.h"
-#include "node/types/families.h"
+#include "node/types/string/commands.h"
 #include "proto/memory.h"
 
 struct lcs_options {

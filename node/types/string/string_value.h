@@ -3,9 +3,6 @@
 
 #include "node/store/keyspace/key.h"
 
-/* No limit that a user sets can be above this, and no change from a stream may pass it. */
-#define STRING_LEN_MAX ((size_t)1 << 30)
-
 static inline struct slice string_or_empty(const struct entry *entry)
 {
     return entry != NULL ? entry_value(entry) : SLICE("");

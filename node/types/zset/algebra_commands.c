@@ -1,7 +1,7 @@
 /* Commands that combine sorted sets. */
-#include "node/types/families.h"
-#include "node/types/members/algebra.h"
-#include "node/types/members/collection.h"
+#include "node/types/members/commands/algebra.h"
+#include "node/types/members/commands/collection.h"
+#include "node/types/zset/commands.h"
 
 /* From the number of keys at the position. */
 static bool open_operands(struct algebra *algebra, struct call *call, size_t position)
@@ -73,14 +73,14 @@ static void combine(struct call *call, enum operation operation, enum event even
         parse_options(&algebra, call, position + 1 + algebra.operand_count,
                       stores ? NULL : &with_scores)) {
         algebra_run(&algebra);
-        struct gathering *result = &algebra.result;
+        struct member_buffer *result = &algebra.result;
         if (stores) {
-            gathering_store(result, call, call->argv[1], TYPE_ZSET, event);
+            member_buffer_store(result, call, call->argv[1], TYPE_ZSET, event);
         } else {
-            gathering_sort(result);
-            gathering_each(
+            member_buffer_sort(result);
+            member_buffer_each(
                 result,
-                collection_begin(call->reply, TYPE_ZSET, gathering_count(result), with_scores),
+                collection_begin(call->reply, TYPE_ZSET, member_buffer_count(result), with_scores),
                 call->reply);
         }
     }

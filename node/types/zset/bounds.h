@@ -1,7 +1,7 @@
 /* The two ends of a range in a sorted set, as commands give them. */
 #pragma once
 
-#include "node/types/members/collection.h"
+#include "node/types/members/commands/collection.h"
 
 enum range_kind {
     BY_RANK,

@@ -1,5 +1,5 @@
 /* Sorted-set commands on named members. Ranges, pops and combinations have files of their own. */
-#include "node/types/families.h"
+#include "node/types/zset/commands.h"
 #include "node/types/zset/scoring.h"
 #include "node/types/zset/zset.h"
 

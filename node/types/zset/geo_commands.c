@@ -1,5 +1,5 @@
 /* Geo commands on named members. Searches are in geo_search.c. */
-#include "node/types/families.h"
+#include "node/types/zset/commands.h"
 #include "node/types/zset/geo_text.h"
 #include "node/types/zset/scoring.h"
 #include "node/types/zset/zset.h"

@@ -1,23 +1,23 @@
 /* Commands that find the members in a circle or a box. */
-#include "node/types/families.h"
-#include "node/types/members/member_list.h"
+#include "node/types/members/commands/member_buffer.h"
+#include "node/types/zset/commands.h"
 #include "node/types/zset/geo_query.h"
 #include "node/types/zset/zset.h"
 
 #include <math.h>
 #include <sys/param.h>
 
-/* A match is gathered with its distance as the score, negated for the farthest first, and with its
+/* A match is kept with its distance as the score, negated for the farthest first, and with its
  * own score as the note. */
 struct search {
     struct geo_query query;
-    struct gathering matches;
+    struct member_buffer matches;
     double worst_score; /* with COUNT: enough matches are at least as good as this */
 };
 
 static inline bool has_enough(const struct search *search)
 {
-    return search->query.takes_any && gathering_count(&search->matches) == search->query.count;
+    return search->query.takes_any && member_buffer_count(&search->matches) == search->query.count;
 }
 
 static inline double order_sign(const struct geo_query *query)
@@ -29,11 +29,11 @@ static inline double order_sign(const struct geo_query *query)
 static void drop_the_worst(struct search *search)
 {
     size_t wanted = search->query.count;
-    if (wanted == 0 || gathering_count(&search->matches) / 2 < wanted)
+    if (wanted == 0 || member_buffer_count(&search->matches) / 2 < wanted)
         return;
-    gathering_sort(&search->matches);
-    gathering_cut(&search->matches, wanted);
-    search->worst_score = gathering_at(&search->matches, wanted - 1)->score;
+    member_buffer_sort(&search->matches);
+    member_buffer_cut(&search->matches, wanted);
+    search->worst_score = member_buffer_at(&search->matches, wanted - 1)->score;
     if (search->query.order == GEO_NEAREST_FIRST)
         region_narrow(&search->query.region, search->worst_score);
 }
@@ -48,7 +48,7 @@ static void consider(void *context, const struct member *member)
     double score = order_sign(&search->query) * distance_m;
     if (score > search->worst_score)
         return;
-    gathering_add(&search->matches, member->name, score)->note = (uint64_t)member->score;
+    member_buffer_add(&search->matches, member->name, score)->note = (uint64_t)member->score;
     drop_the_worst(search);
 }
 
@@ -74,7 +74,7 @@ static void find_matches(struct search *search)
     }
 }
 
-static inline double distance_of(const struct geo_query *query, const struct gathered *match)
+static inline double distance_of(const struct geo_query *query, const struct buffered_member *match)
 {
     return order_sign(query) * match->score / query->unit_m;
 }
@@ -83,12 +83,12 @@ static void reply_matches(const struct search *search, struct reply *reply)
 {
     const struct geo_query *query = &search->query;
     size_t detail_count = (size_t)query->with_distance + query->with_hash + query->with_place;
-    reply_array(reply, gathering_count(&search->matches));
-    for (size_t i = 0; i < gathering_count(&search->matches); i++) {
-        const struct gathered *match = gathering_at(&search->matches, i);
+    reply_array(reply, member_buffer_count(&search->matches));
+    for (size_t i = 0; i < member_buffer_count(&search->matches); i++) {
+        const struct buffered_member *match = member_buffer_at(&search->matches, i);
         if (detail_count > 0)
             reply_array(reply, 1 + detail_count);
-        reply_bulk(reply, gathering_name(&search->matches, match));
+        reply_bulk(reply, member_buffer_name(&search->matches, match));
         if (query->with_distance)
             geo_reply_distance(reply, distance_of(query, match));
         if (query->with_hash)
@@ -101,12 +101,13 @@ static void reply_matches(const struct search *search, struct reply *reply)
 static void store_matches(struct search *search, struct call *call)
 {
     const struct geo_query *query = &search->query;
-    for (size_t i = 0; i < gathering_count(&search->matches); i++) {
-        struct gathered *match = gathering_at(&search->matches, i);
+    for (size_t i = 0; i < member_buffer_count(&search->matches); i++) {
+        struct buffered_member *match = member_buffer_at(&search->matches, i);
         match->score = query->stores_distance ? distance_of(query, match) : (double)match->note;
     }
-    gathering_store(&search->matches, call, call->argv[query->destination_at], TYPE_ZSET,
-                    query->form == GEO_SEARCH_STORE ? EVENT_GEOSEARCHSTORE : EVENT_GEORADIUSSTORE);
+    member_buffer_store(&search->matches, call, call->argv[query->destination_at], TYPE_ZSET,
+                        query->form == GEO_SEARCH_STORE ? EVENT_GEOSEARCHSTORE
+                                                        : EVENT_GEORADIUSSTORE);
 }
 
 static void run_search(struct call *call, enum geo_form form)
@@ -118,14 +119,14 @@ static void run_search(struct call *call, enum geo_form form)
     if (query->source.entry != NULL)
         find_matches(&search);
     if (query->order != GEO_UNORDERED)
-        gathering_sort(&search.matches);
+        member_buffer_sort(&search.matches);
     if (query->count > 0)
-        gathering_cut(&search.matches, query->count);
+        member_buffer_cut(&search.matches, query->count);
     if (query->destination_at > 0)
         store_matches(&search, call);
     else
         reply_matches(&search, call->reply);
-    gathering_free(&search.matches);
+    member_buffer_free(&search.matches);
 }
 
 static void cmd_georadius(struct call *call)

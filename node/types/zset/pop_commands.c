@@ -1,7 +1,7 @@
 /* Commands that take members off an end of a sorted set, and their blocking forms. */
 #include "node/types/call/multi_pop.h"
-#include "node/types/families.h"
 #include "node/types/zset/bounds.h"
+#include "node/types/zset/commands.h"
 
 #include <sys/param.h>
 

@@ -1,7 +1,7 @@
 /* Commands on a range of a sorted set, by rank, score or name. */
-#include "node/types/families.h"
-#include "node/types/members/member_list.h"
+#include "node/types/members/commands/member_buffer.h"
 #include "node/types/zset/bounds.h"
+#include "node/types/zset/commands.h"
 #include "node/types/zset/zset.h"
 
 #include <sys/param.h>
@@ -75,11 +75,11 @@ static void run_query(struct call *call, struct query query)
         zset_each(ref.entry, range, list, call->reply);
         return;
     }
-    struct gathering gathering = {0};
+    struct member_buffer members = {0};
     range.is_reversed = false;
-    zset_each(ref.entry, range, gather_member, &gathering);
-    gathering_store(&gathering, call, call->argv[1], TYPE_ZSET, EVENT_ZRANGESTORE);
-    gathering_free(&gathering);
+    zset_each(ref.entry, range, member_buffer_collect, &members);
+    member_buffer_store(&members, call, call->argv[1], TYPE_ZSET, EVENT_ZRANGESTORE);
+    member_buffer_free(&members);
 }
 
 static void cmd_zrange(struct call *call)

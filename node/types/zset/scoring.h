@@ -1,7 +1,7 @@
 /* Giving members their scores under the options of ZADD, which GEOADD shares. */
 #pragma once
 
-#include "node/types/members/collection.h"
+#include "node/types/members/commands/collection.h"
 
 enum scoring_option {
     SCORING_NX = 1 << 0,

@@ -1,6 +1,6 @@
 #include "node/types/zset/zset.h"
 
-#include "node/types/members/member_form.h"
+#include "node/types/members/storage/member_form.h"
 
 bool zset_score(const struct entry *entry, struct slice name, double *score)
 {
@@ -36,10 +36,3 @@ void zset_at(const struct entry *entry, size_t rank, struct member *member)
 {
     form_of(entry)->at(entry, rank, member);
 }
-
-static const char *zset_encoding(const struct entry *entry)
-{
-    return entry->indirect || records_have_long_text(entry) ? "skiplist" : "listpack";
-}
-
-const struct value_ops zset_ops = {.name = "zset", .encoding = zset_encoding, MEMBERS_OPS};

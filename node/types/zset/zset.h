@@ -1,7 +1,7 @@
 /* Sorted sets: members in order of score, then of name. Rank 0 is the least. See also members.h. */
 #pragma once
 
-#include "node/types/members/members.h"
+#include "node/types/members/storage/members.h"
 
 /* False if the member is absent or entry is NULL. */
 bool zset_score(const struct entry *entry, struct slice name, double *score);

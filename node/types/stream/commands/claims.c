@@ -1,6 +1,6 @@
 /* Commands that give pending entries to another consumer. */
-#include "node/types/families.h"
 #include "node/types/stream/commands/arguments.h"
+#include "node/types/stream/commands/commands.h"
 
 #include <sys/param.h>
 

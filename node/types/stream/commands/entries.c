@@ -1,5 +1,5 @@
 /* Commands that add, remove and list a stream's entries. */
-#include "node/types/families.h"
+#include "node/types/stream/commands/commands.h"
 #include "node/types/stream/commands/trim.h"
 
 #include <sys/param.h>

@@ -1,7 +1,7 @@
 /* XGROUP. */
 #include "node/clients/help.h"
-#include "node/types/families.h"
 #include "node/types/stream/commands/arguments.h"
+#include "node/types/stream/commands/commands.h"
 
 #define ERR_NEEDS_KEY                                                                            \
     "ERR The XGROUP subcommand requires the key to exist. Note that for CREATE you may want to " \

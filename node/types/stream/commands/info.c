@@ -1,7 +1,7 @@
 /* XINFO. */
 #include "node/clients/help.h"
-#include "node/types/families.h"
 #include "node/types/stream/commands/arguments.h"
+#include "node/types/stream/commands/commands.h"
 #include "node/types/stream/commands/lag.h"
 
 #include <sys/param.h>

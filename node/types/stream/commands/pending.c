@@ -1,6 +1,6 @@
 /* Commands about entries that a group has delivered and that nobody has acknowledged yet. */
-#include "node/types/families.h"
 #include "node/types/stream/commands/arguments.h"
+#include "node/types/stream/commands/commands.h"
 
 #include <sys/param.h>
 

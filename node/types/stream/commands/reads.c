@@ -1,8 +1,8 @@
 /* XREAD and XREADGROUP. */
 #include "node/clients/blocking.h"
 #include "node/store/heap/scratch.h"
-#include "node/types/families.h"
 #include "node/types/stream/commands/arguments.h"
+#include "node/types/stream/commands/commands.h"
 #include "node/types/stream/commands/lag.h"
 
 struct reading {

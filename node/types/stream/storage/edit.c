@@ -12,7 +12,7 @@ static inline struct change encode(const struct stream_edit *edit, struct scratc
     char *end = varint_write(member, edit->id.sequence);
     for (size_t i = 0; i < COUNT_OF(edit->numbers); i++)
         end = varint_write(end, edit->numbers[i]);
-    return (struct change){.kind = CHANGE_STREAM,
+    return (struct change){.kind = CHANGE_EDIT,
                            .event = edit->event,
                            .member = {member, (size_t)(slice_copy_to(end, edit->group) - member)},
                            .value = edit->text,
@@ -39,7 +39,7 @@ void stream_edit_send(struct walk_sink *sink, const struct stream_edit *edit)
 
 bool stream_edit_read(const struct change *change, struct stream_edit *edit)
 {
-    if (change->kind != CHANGE_STREAM || change->detail >= STREAM_EDIT_KINDS)
+    if (change->kind != CHANGE_EDIT || change->detail >= STREAM_EDIT_KINDS)
         return false;
     *edit = (struct stream_edit){(enum stream_edit_kind)change->detail, change->event,
                                  .id = {.ms = (uint64_t)change->number}, .group = change->member,

@@ -1,4 +1,4 @@
-/* What the files of the stream type share: above all, the form of a CHANGE_STREAM. */
+/* What the files of the stream type share: above all, the form of a CHANGE_EDIT. */
 #pragma once
 
 #include "node/types/stream/storage/stream.h"
@@ -40,20 +40,6 @@ void stream_edit_emit(const struct key_ref *ref, const struct stream_edit *edit)
 void stream_edit_send(struct walk_sink *sink, const struct stream_edit *edit);
 /* False if the change is not well formed. */
 bool stream_edit_read(const struct change *change, struct stream_edit *edit);
-
-/* For a CHANGE_STREAM. */
-static inline bool stream_change_alters_entries(const struct change *change)
-{
-    return change->detail == STREAM_ADD || change->detail == STREAM_TRIM ||
-           change->detail == STREAM_DELETE;
-}
-
-/* The same: whether a reader that found nothing might now get entries, or an error. */
-static inline bool stream_change_concerns_readers(const struct change *change)
-{
-    return change->detail == STREAM_ADD || change->detail == STREAM_GROUP ||
-           change->detail == STREAM_DROP_GROUP;
-}
 
 static inline struct stream_edit stream_edit_counters(struct stream_counters counters)
 {
@@ -97,7 +83,7 @@ void stream_append(struct key_ref *ref, const struct stream_edit *edit, size_t f
 /* Frees, in slices, parts that were taken out of a stream. */
 void stream_reclaim(struct store *store, struct stream parts);
 
-/* stream_groups.c */
+/* groups.c */
 
 /* A group or consumer is one block: its struct, which starts with the name, and then the name. */
 static inline size_t stream_named_size(size_t struct_size, struct slice name)
@@ -107,7 +93,7 @@ static inline size_t stream_named_size(size_t struct_size, struct slice name)
 
 struct deque stream_groups_copy(const struct stream *stream, struct heap *heap);
 
-/* stream_groups_memory.c */
+/* groups_memory.c */
 
 /* A deque_release_fn. */
 bool stream_release_consumer(struct heap *heap, void *item, size_t *steps);
@@ -116,7 +102,7 @@ bool stream_groups_compact(struct stream *stream, struct heap *heap, uint64_t ne
                            size_t *steps);
 size_t stream_groups_memory_bytes(const struct stream *stream, size_t samples);
 
-/* stream_sync.c */
+/* sync.c */
 
 bool stream_apply(struct key_ref *ref, const struct change *change);
 bool stream_walk(const struct entry *entry, struct value_cursor *cursor, struct walk_sink *sink);

@@ -250,3 +250,10 @@ struct deque stream_groups_copy(const struct stream *stream, struct heap *heap)
     }
     return groups;
 }
+
+struct stream_consumer *stream_nameless_consumer(struct key_ref *ref, struct stream_group *group)
+{
+    struct stream_consumer *consumer = stream_find_consumer(group, SLICE(""));
+    return consumer != NULL ? consumer
+                            : stream_put_consumer(ref, group, SLICE(""), 0, STREAM_NEVER_ACTIVE);
+}

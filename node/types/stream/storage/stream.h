@@ -93,6 +93,8 @@ static inline struct stream_consumer *stream_next_consumer(const struct stream_g
 struct stream_consumer *stream_find_consumer(const struct stream_group *group, struct slice name);
 struct stream_consumer *stream_put_consumer(struct key_ref *ref, struct stream_group *group,
                                             struct slice name, int64_t seen_ms, int64_t active_ms);
+/* Holds the entries that Redis's XNACK has released, until they are claimed. */
+struct stream_consumer *stream_nameless_consumer(struct key_ref *ref, struct stream_group *group);
 /* Its pending entries go with it. */
 void stream_drop_consumer(struct key_ref *ref, struct stream_group *group,
                           struct stream_consumer *consumer);

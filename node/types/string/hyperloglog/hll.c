@@ -3,13 +3,33 @@
 #include "node/types/string/hyperloglog/dense.h"
 #include "node/types/string/hyperloglog/sparse.h"
 
+#include <endian.h>
+
 enum {
     COMPARED_REGISTERS = 16
 };
 
-/* libstdc++'s std::_Hash_bytes is MurmurHash64A, which the format prescribes with this seed. */
-size_t murmur_hash(const void *bytes, size_t len, size_t seed) __asm__("_ZSt11_Hash_bytesPKvmm");
-static const size_t HASH_SEED = 0xadc83b19;
+/* MurmurHash64A, which the format prescribes with this seed. */
+static uint64_t murmur_hash(struct slice text)
+{
+    const uint64_t seed = 0xadc83b19;
+    const uint64_t multiplier = 0xc6a4a7935bd1e995;
+    const unsigned shift = 47;
+    uint64_t hash = seed ^ text.len * multiplier;
+    for (uint64_t word; text.len >= sizeof word; text = slice_after(text, sizeof word)) {
+        memcpy(&word, text.data, sizeof word);
+        word = le64toh(word) * multiplier;
+        hash = (hash ^ (word ^ word >> shift) * multiplier) * multiplier;
+    }
+    if (text.len > 0) {
+        uint64_t tail = 0;
+        for (size_t i = text.len; i > 0; i--)
+            tail = tail << 8 | (uint8_t)text.data[i - 1];
+        hash = (hash ^ tail) * multiplier;
+    }
+    hash = (hash ^ hash >> shift) * multiplier;
+    return hash ^ hash >> shift;
+}
 
 bool hll_is_recognized(struct slice string)
 {
@@ -26,7 +46,7 @@ bool hll_is_whole(struct slice string)
 
 struct hll_mark hll_mark_of(struct slice element)
 {
-    uint64_t hash = murmur_hash(element.data, element.len, HASH_SEED);
+    uint64_t hash = murmur_hash(element);
     uint64_t rest = hash >> HLL_INDEX_BITS | UINT64_C(1) << (HLL_MARK_MAX - 1);
     return (struct hll_mark){hash % HLL_REGISTERS, (uint8_t)(__builtin_ctzll(rest) + 1)};
 }

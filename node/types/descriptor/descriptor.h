@@ -1,0 +1,43 @@
+/* All that the rest of the node knows of a type of value. Each type's type.c defines one. */
+#pragma once
+
+#include "node/store/keyspace/key.h"
+#include "node/types/containers/rank_range.h"
+
+struct command_family;
+struct phrase;
+struct rdb_form;
+
+typedef void text_fn(void *context, struct slice text);
+
+/* A value as SORT reads it. */
+struct sortable {
+    size_t (*count)(const struct entry *entry);
+    /* Without an order of its own, a value is only ever asked for all its elements. */
+    void (*each)(const struct entry *entry, struct rank_range range, text_fn *visit, void *context);
+    bool has_order;
+};
+
+struct type_descriptor {
+    struct value_ops ops;
+    const struct rdb_form *rdb;
+    const struct command_family *const *families; /* ends with NULL */
+
+    /* The rest is optional. */
+
+    const struct phrase *dialect; /* ends with one that has no name */
+    struct sortable sortable;
+    /* Asked about a CHANGE_EDIT, which otherwise does, and a CHANGE_EVENT, which does not. */
+    bool (*breaks_watch)(const struct change *change);
+    /* Asked about a CHANGE_EDIT, which otherwise does. */
+    bool (*wakes_blocked)(const struct change *change);
+};
+
+static inline const struct type_descriptor *type_descriptor_of(enum value_type type)
+{
+    return CONTAINER_OF(value_ops_of(type), const struct type_descriptor, ops);
+}
+
+/* For an observer of the store: the first for a CHANGE_EDIT or CHANGE_EVENT, the second for any. */
+bool change_breaks_watch(struct store *store, const struct change *change);
+bool change_wakes_blocked(struct store *store, const struct change *change);

@@ -1,0 +1,89 @@
+#include "node/types/list/rdb.h"
+
+#include "node/types/list/list.h"
+
+enum {
+    NODE_PLAIN = 1,
+    NODE_PACKED = 2,
+};
+
+/* Elements are held encoded, and join the list by the run. The builder's number counts them. */
+static void put_held_run(struct rdb_builder *builder)
+{
+    struct buffer *run = &builder->held_texts;
+    if (builder->number > 0)
+        list_append_run(&builder->ref, (struct element_run){run->data, run->len, builder->number});
+    builder->number = run->len = 0;
+}
+
+static inline const char *add_element(struct rdb_builder *builder, struct slice text)
+{
+    if (!rdb_may_grow(builder, text.len))
+        return RDB_DOES_NOT_FIT;
+    struct element element = element_of(text);
+    if (builder->held_texts.len + element.size > ELEMENT_RUN_BYTES_MAX)
+        put_held_run(builder);
+    element_write(buffer_extend(&builder->held_texts, element.size), &element);
+    builder->number++;
+    return NULL;
+}
+
+static void read_element(struct rdb_builder *builder, struct rdb_input *input)
+{
+    struct slice text = rdb_take_string(input, &builder->name_room);
+    if (rdb_is_ok(input))
+        rdb_refuse(input, add_element(builder, text));
+    rdb_count_part(builder, input);
+}
+
+static inline const char *unpack_element(struct rdb_builder *builder, struct unpacker *unpacker)
+{
+    char room[NUMBER_TEXT_MAX];
+    struct slice text = packed_text(unpacker_take(unpacker), room);
+    return rdb_is_ok(&unpacker->input) ? add_element(builder, text) : NULL;
+}
+
+static void read_node(struct rdb_builder *builder, struct rdb_input *input)
+{
+    bool is_listpack = builder->code == RDB_LIST_LISTPACKS;
+    uint64_t kind = is_listpack ? rdb_take_length(input) : NODE_PACKED;
+    if (kind == NODE_PACKED)
+        rdb_read_packed(builder, input, is_listpack ? PACKING_LISTPACK : PACKING_ZIPLIST,
+                        unpack_element);
+    else if (kind == NODE_PLAIN)
+        read_element(builder, input);
+    else
+        rdb_refuse(input, "a list node of an unknown kind");
+}
+
+static void end_list(struct rdb_builder *builder, struct rdb_input *input)
+{
+    put_held_run(builder);
+    rdb_end_collection(builder, input);
+}
+
+static void read_list(struct rdb_builder *builder, struct rdb_input *input)
+{
+    uint64_t count = builder->code == RDB_LIST_ZIPLIST ? 1 : rdb_take_length(input);
+    buffer_reserve(&builder->held_texts, RDB_HELD_ROOM_BYTES);
+    rdb_begin_parts(builder, input, count, builder->code == RDB_LIST ? read_element : read_node,
+                    end_list);
+}
+
+static void write_list(const struct rdb_dump *dump)
+{
+    size_t length = list_length(dump->entry);
+    struct list_iterator iterator;
+    list_seek(&iterator, dump->entry, 0);
+    rdb_dump_head(dump, RDB_LIST);
+    rdb_put_length(dump->writer->out, length);
+    for (; length > 0; length--)
+        rdb_write_string(dump->writer, list_next(&iterator));
+}
+
+const struct rdb_form list_rdb_form = {
+    .codes = RDB_CODE_BIT(RDB_LIST) | RDB_CODE_BIT(RDB_LIST_ZIPLIST) |
+             RDB_CODE_BIT(RDB_LIST_ZIPLISTS) | RDB_CODE_BIT(RDB_LIST_LISTPACKS),
+    .read = read_list,
+    .write = write_list,
+};

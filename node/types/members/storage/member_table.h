@@ -1,0 +1,48 @@
+/* The form of a large collection: a table of nodes, which are entries with a member as the key and
+ * its value or score as the value. Only its own files include this.
+ *
+ * A rank tree orders a sorted set by score, and a hash's timed fields by deadline. The table's own
+ * index could find due fields, but only ranks count a million of them in one short step. */
+#pragma once
+
+#include "node/types/members/storage/member_form.h"
+#include "node/types/members/storage/rank_tree.h"
+
+struct member_table {
+    struct table nodes;
+    struct rank_tree order;
+};
+
+static inline struct member_table *table_of(const struct entry *entry)
+{
+    return entry_pointer(entry);
+}
+
+static inline double node_score(const struct entry *node)
+{
+    double score;
+    memcpy(&score, entry_value(node).data, sizeof score);
+    return score;
+}
+
+static inline void enter_order(struct member_table *table, enum value_type type, struct entry *node)
+{
+    if (type == TYPE_ZSET)
+        rank_tree_insert(&table->order, table->nodes.heap, node, node_score(node));
+    else if (node->has_deadline)
+        rank_tree_insert(&table->order, table->nodes.heap, node, (double)entry_deadline(node));
+}
+
+static inline void leave_order(struct member_table *table, enum value_type type, struct entry *node)
+{
+    if (type == TYPE_ZSET)
+        rank_tree_remove(&table->order, table->nodes.heap, node, node_score(node));
+    else if (node->has_deadline)
+        rank_tree_remove(&table->order, table->nodes.heap, node, (double)entry_deadline(node));
+}
+
+/* The name must be absent. */
+void member_table_add(struct member_table *table, enum value_type type, const struct member *member,
+                      uint64_t hash);
+/* Call after a change: a hash's bound is its earliest deadline. */
+void member_table_follow_deadline(struct key_ref *ref, struct member_table *table);

@@ -1,0 +1,33 @@
+/* Entries in order of a score, with their ranks: a B+tree whose branches count what is below them.
+ * It owns no entry. An entry must be taken out before it moves or its score changes. */
+#pragma once
+
+#include "node/types/members/storage/member.h"
+
+/* All zeroes is an empty tree in which names order equal scores. */
+struct rank_tree {
+    struct rank_node *root;
+    size_t count;
+    size_t node_bytes;
+    unsigned height;      /* levels of branches */
+    bool ties_by_address; /* which reads no entry, for users to whom that order means nothing */
+};
+
+typedef void ranked_fn(void *context, struct entry *entry, double score);
+
+void rank_tree_insert(struct rank_tree *tree, struct heap *heap, struct entry *entry, double score);
+void rank_tree_remove(struct rank_tree *tree, struct heap *heap, struct entry *entry, double score);
+
+size_t rank_tree_count_before(const struct rank_tree *tree, const struct probe *probe);
+/* The ranks must exist. */
+struct entry *rank_tree_at(const struct rank_tree *tree, size_t rank);
+void rank_tree_each(const struct rank_tree *tree, struct rank_range range, ranked_fn *visit,
+                    void *context);
+/* The tree must not be empty. */
+double rank_tree_least_score(const struct rank_tree *tree);
+
+/* Relocates the nodes from the root to the leaf with that rank, which must exist. Returns the first
+ * rank of the next leaf. */
+size_t rank_tree_compact(struct rank_tree *tree, struct heap *heap, size_t rank);
+/* Frees a node for each of *steps. True once all are gone; until then make no other call. */
+bool rank_tree_release(struct rank_tree *tree, struct heap *heap, size_t *steps);

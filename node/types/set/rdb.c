@@ -1,0 +1,55 @@
+#include "node/types/set/rdb.h"
+
+#include "node/types/members/rdb/members.h"
+
+static inline const char *add_member(struct rdb_builder *builder, struct slice name)
+{
+    return members_rdb_add(builder, name, SLICE(""), 0, NO_DEADLINE);
+}
+
+static void read_member(struct rdb_builder *builder, struct rdb_input *input)
+{
+    struct slice name = rdb_take_string(input, &builder->name_room);
+    if (rdb_is_ok(input))
+        rdb_refuse(input, add_member(builder, name));
+    rdb_count_part(builder, input);
+}
+
+static inline const char *unpack_member(struct rdb_builder *builder, struct unpacker *unpacker)
+{
+    char room[NUMBER_TEXT_MAX];
+    struct slice name = packed_text(unpacker_take(unpacker), room);
+    return rdb_is_ok(&unpacker->input) ? add_member(builder, name) : NULL;
+}
+
+static void read_packed(struct rdb_builder *builder, struct rdb_input *input)
+{
+    enum packing packing = builder->code == RDB_SET_INTSET ? PACKING_INTSET : PACKING_LISTPACK;
+    rdb_read_packed(builder, input, packing, unpack_member);
+}
+
+static void read_set(struct rdb_builder *builder, struct rdb_input *input)
+{
+    if (builder->code == RDB_SET)
+        members_rdb_begin(builder, input, rdb_take_length(input), read_member);
+    else
+        members_rdb_begin(builder, input, 1, read_packed);
+}
+
+static void write_member(void *writer, const struct member *member)
+{
+    rdb_write_string(writer, member->name);
+}
+
+static void write_set(const struct rdb_dump *dump)
+{
+    rdb_dump_head(dump, RDB_SET);
+    rdb_put_length(dump->writer->out, members_count_stored(dump->entry));
+    members_each(dump->entry, HIDE_NOTHING, write_member, dump->writer);
+}
+
+const struct rdb_form set_rdb_form = {
+    .codes = RDB_CODE_BIT(RDB_SET) | RDB_CODE_BIT(RDB_SET_INTSET) | RDB_CODE_BIT(RDB_SET_LISTPACK),
+    .read = read_set,
+    .write = write_set,
+};

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "node/clients/command.h"
+#include "node/types/descriptor/dialect.h"
+
+extern const struct command_family stream_commands;
+extern const struct command_family stream_claim_commands;
+extern const struct command_family stream_group_commands;
+extern const struct command_family stream_info_commands;
+extern const struct command_family stream_pending_commands;
+extern const struct command_family stream_read_commands;
+
+extern const struct phrase stream_dialect[];

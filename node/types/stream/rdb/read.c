@@ -1,0 +1,386 @@
+/* A stream: nodes of entries, its state, its groups, and the producers of Redis 8.6. */
+#include "node/types/stream/rdb/form.h"
+#include "proto/memory.h"
+
+#include <sys/param.h>
+
+#define DAMAGED_NODE "a damaged node of a stream"
+
+struct stream_reading {
+    uint64_t entry_count;
+    struct stream_id first_id;
+    struct stream_id last_id;
+    uint64_t consumers_left;
+    uint64_t ids_left;
+    struct buffer items; /* struct packed_item: a node's names, then an entry's texts */
+    struct buffer texts; /* struct slice */
+    struct buffer digits;
+    struct stream_group *group;
+    struct buffer pending; /* struct held_pending: the group's, until their consumers are known */
+    struct buffer consumer_names;
+    size_t consumer_offset; /* of the last of those names */
+};
+
+struct held_pending {
+    struct stream_pending pending;
+    bool is_claimed;
+    size_t consumer_offset; /* in consumer_names */
+    size_t consumer_len;
+};
+
+static struct stream_reading *reading_of(const struct rdb_builder *builder)
+{
+    return builder->state;
+}
+
+static rdb_step_fn read_group, read_consumer, read_producer;
+
+static struct stream_id take_raw_id(struct rdb_input *input)
+{
+    uint64_t ms = rdb_take_big_endian(input, sizeof ms);
+    return (struct stream_id){ms, rdb_take_big_endian(input, sizeof ms)};
+}
+
+static struct stream_id take_id(struct rdb_input *input)
+{
+    uint64_t ms = rdb_take_length(input);
+    return (struct stream_id){ms, rdb_take_length(input)};
+}
+
+/* Entries */
+
+static void unpack_items(struct unpacker *unpacker, uint64_t count, struct buffer *items)
+{
+    for (; count > 0 && rdb_is_ok(&unpacker->input); count--)
+        *BUFFER_PUSH(items, struct packed_item) = unpacker_take(unpacker);
+}
+
+static const char *add_entry(struct rdb_builder *builder, struct stream_id id,
+                             const struct slice *texts, size_t count)
+{
+    if (stream_id_is_zero(id))
+        return "a stream entry with the ID 0-0";
+    if (!stream_fields_fit(texts, count / 2))
+        return "a stream entry of more than 1 GB";
+    for (size_t i = 0; i < count; i++) {
+        if (!rdb_may_grow(builder, texts[i].len))
+            return RDB_DOES_NOT_FIT;
+    }
+    stream_add(&builder->ref, id, texts, count / 2, EVENT_NONE);
+    return NULL;
+}
+
+/* The entry's items follow the node's names, and are its values alone if it has the same names. */
+static const char *visit_entry(struct rdb_builder *builder, struct stream_id id, size_t name_count,
+                               bool has_same_names)
+{
+    struct stream_reading *stream = reading_of(builder);
+    const struct packed_item *items = BUFFER_ITEMS(&stream->items, struct packed_item);
+    size_t own_count = BUFFER_COUNT(&stream->items, struct packed_item) - name_count;
+    size_t count = has_same_names ? 2 * name_count : own_count;
+    if (count == 0)
+        return "a stream entry without fields";
+    if (stream->entry_count > 0 && !stream_id_before(stream->last_id, id))
+        return "stream entries that are out of order";
+    if (stream->entry_count++ == 0)
+        stream->first_id = id;
+    stream->last_id = id;
+
+    struct slice *texts = (void *)buffer_reserve(&stream->texts, count * sizeof *texts);
+    char *digits = buffer_reserve(&stream->digits, count * NUMBER_TEXT_MAX);
+    for (size_t i = 0; i < count; i++) {
+        size_t index = has_same_names ? i / 2 + i % 2 * name_count : name_count + i;
+        texts[i] = packed_text(items[index], digits + i * NUMBER_TEXT_MAX);
+    }
+    return add_entry(builder, id, texts, count);
+}
+
+static const char *unpack_node(struct rdb_builder *builder, struct stream_id base,
+                               struct slice bytes)
+{
+    struct buffer *items = &reading_of(builder)->items;
+    struct unpacker unpacker = unpacker_open(PACKING_LISTPACK, bytes);
+    uint64_t live_left = (uint64_t)unpacker_take_integer(&unpacker);
+    unpacker_take_integer(&unpacker); /* how many are deleted */
+    uint64_t name_count = (uint64_t)unpacker_take_integer(&unpacker);
+    items->len = 0;
+    unpack_items(&unpacker, name_count, items);
+    if (unpacker_take_integer(&unpacker) != 0)
+        return DAMAGED_NODE;
+    while (unpacker_has_more(&unpacker)) {
+        size_t count_before = unpacker.taken_count;
+        int64_t flags = unpacker_take_integer(&unpacker);
+        bool has_same_names = (flags & RDB_ENTRY_SAME_NAMES) != 0;
+        struct stream_id id = base;
+        id.ms += (uint64_t)unpacker_take_integer(&unpacker);
+        id.sequence += (uint64_t)unpacker_take_integer(&unpacker);
+        items->len = name_count * sizeof(struct packed_item);
+        unpack_items(&unpacker,
+                     has_same_names ? name_count : 2 * (uint64_t)unpacker_take_integer(&unpacker),
+                     items);
+        int64_t item_count = (int64_t)(unpacker.taken_count - count_before);
+        if (unpacker_take_integer(&unpacker) != item_count || !rdb_is_ok(&unpacker.input))
+            return DAMAGED_NODE;
+        if ((flags & RDB_ENTRY_DELETED) != 0)
+            continue;
+        const char *problem = visit_entry(builder, id, name_count, has_same_names);
+        if (problem != NULL)
+            return problem;
+        live_left--;
+    }
+    return live_left == 0 ? unpacker_problem(&unpacker) : DAMAGED_NODE;
+}
+
+static void read_state(struct rdb_builder *builder, struct rdb_input *input)
+{
+    struct stream_reading *stream = reading_of(builder);
+    uint64_t length = rdb_take_length(input);
+    struct stream_counters state = {.last_id = take_id(input), .entries_added = length};
+    if (builder->code >= RDB_STREAM_COUNTERS) {
+        take_id(input); /* of the first entry */
+        state.max_deleted_id = take_id(input);
+        state.entries_added = rdb_take_length(input);
+    }
+    uint64_t group_count = rdb_take_length(input);
+    if (length != stream->entry_count ||
+        (length > 0 && stream_id_before(state.last_id, stream->last_id)))
+        rdb_refuse(input, "a stream whose length or last ID does not fit its entries");
+    if (!rdb_is_ok(input))
+        return;
+    stream_set_counters(&builder->ref, state);
+    stream->last_id = state.last_id;
+    builder->parts_left = group_count;
+    builder->step = read_group;
+}
+
+static void read_node(struct rdb_builder *builder, struct rdb_input *input)
+{
+    struct rdb_input base = {.rest = rdb_take_string(input, &builder->name_room)};
+    struct slice node = rdb_take_string(input, &builder->value_room);
+    if (base.rest.len != RDB_ID_BYTES)
+        rdb_refuse(input, DAMAGED_NODE);
+    if (!rdb_is_ok(input))
+        return;
+    rdb_refuse(input, unpack_node(builder, take_raw_id(&base), node));
+    rdb_count_part(builder, input);
+}
+
+/* Producers, by which XADD IDMP knows a repeat. lapse has no such option, and skips them. */
+
+static void read_producer_entry(struct rdb_builder *builder, struct rdb_input *input)
+{
+    rdb_take_string(input, &builder->name_room);
+    take_id(input);
+    if (rdb_is_ok(input) && --reading_of(builder)->ids_left == 0)
+        builder->step = read_producer;
+}
+
+static void read_producer(struct rdb_builder *builder, struct rdb_input *input)
+{
+    if (builder->parts_left == 0) {
+        take_id(input); /* two counters, which take the same room */
+        if (rdb_is_ok(input))
+            builder->step = rdb_end_collection;
+        return;
+    }
+    rdb_take_string(input, &builder->name_room);
+    reading_of(builder)->ids_left = rdb_take_length(input);
+    builder->parts_left -= rdb_is_ok(input);
+    if (reading_of(builder)->ids_left > 0 && rdb_is_ok(input))
+        builder->step = read_producer_entry;
+}
+
+static void read_producer_count(struct rdb_builder *builder, struct rdb_input *input)
+{
+    take_id(input); /* two settings */
+    builder->parts_left = rdb_take_length(input);
+    if (rdb_is_ok(input))
+        builder->step = read_producer;
+}
+
+/* Groups. Each lists its pending entries, and then which consumer has which. */
+
+/* Times are subtracted from the present, which must not overflow. */
+static int64_t take_time(struct rdb_input *input, int64_t min_ms)
+{
+    int64_t time_ms = rdb_take_signed(input, sizeof time_ms);
+    return MAX(time_ms, min_ms);
+}
+
+static int compare_with_pending(const void *wanted, const void *held)
+{
+    struct stream_id a = *(const struct stream_id *)wanted;
+    struct stream_id b = ((const struct held_pending *)held)->pending.id;
+    return stream_id_before(b, a) - stream_id_before(a, b);
+}
+
+static void end_group(struct rdb_builder *builder, struct rdb_input *input)
+{
+    struct stream_reading *stream = reading_of(builder);
+    struct held_pending *held = BUFFER_ITEMS(&stream->pending, struct held_pending);
+    size_t count = BUFFER_COUNT(&stream->pending, struct held_pending);
+    for (size_t i = 0; i < count; i++) {
+        if (!held[i].is_claimed) {
+            rdb_refuse(input, "a pending entry without a consumer");
+            return;
+        }
+        struct slice name = {buffer_slice(&stream->consumer_names).data + held[i].consumer_offset,
+                             held[i].consumer_len};
+        held[i].pending.consumer = name.len > 0
+                                       ? stream_find_consumer(stream->group, name)
+                                       : stream_nameless_consumer(&builder->ref, stream->group);
+        stream_put_pending(&builder->ref, stream->group, held[i].pending);
+    }
+    builder->step = read_group;
+}
+
+/* Gives the next ID to the last consumer. False if there is none. */
+static bool read_claim(struct rdb_builder *builder, struct rdb_input *input)
+{
+    struct stream_reading *stream = reading_of(builder);
+    if (stream->ids_left == 0)
+        return false;
+    struct stream_id id = take_raw_id(input);
+    struct held_pending *held = bsearch(&id, buffer_slice(&stream->pending).data,
+                                        BUFFER_COUNT(&stream->pending, struct held_pending),
+                                        sizeof *held, compare_with_pending);
+    if (held == NULL || held->is_claimed) {
+        rdb_refuse(input, "a consumer with an entry that is not pending for it");
+    } else if (rdb_is_ok(input)) {
+        held->is_claimed = true;
+        held->consumer_offset = stream->consumer_offset;
+        held->consumer_len = stream->consumer_names.len - stream->consumer_offset;
+        stream->ids_left--;
+    }
+    return true;
+}
+
+static void read_released_id(struct rdb_builder *builder, struct rdb_input *input)
+{
+    if (!read_claim(builder, input))
+        builder->step = end_group;
+}
+
+/* Entries that XNACK took from their consumers. They go to one without a name. */
+static void read_released_count(struct rdb_builder *builder, struct rdb_input *input)
+{
+    reading_of(builder)->ids_left = rdb_take_length(input);
+    reading_of(builder)->consumer_offset = reading_of(builder)->consumer_names.len;
+    if (rdb_is_ok(input))
+        builder->step = read_released_id;
+}
+
+static void read_consumer(struct rdb_builder *builder, struct rdb_input *input)
+{
+    struct stream_reading *stream = reading_of(builder);
+    if (read_claim(builder, input))
+        return;
+    if (stream->consumers_left == 0) {
+        builder->step = builder->code >= RDB_STREAM_RELEASED ? read_released_count : end_group;
+        return;
+    }
+    struct slice name = rdb_take_string(input, &builder->name_room);
+    int64_t seen_ms = take_time(input, STREAM_NEVER_ACTIVE);
+    int64_t active_ms =
+        builder->code >= RDB_STREAM_ACTIVE_TIME ? take_time(input, STREAM_NEVER_ACTIVE) : seen_ms;
+    uint64_t id_count = rdb_take_length(input);
+    if (stream_find_consumer(stream->group, name) != NULL)
+        rdb_refuse(input, "a consumer that is there twice");
+    if (!rdb_is_ok(input))
+        return;
+    stream_put_consumer(&builder->ref, stream->group, name, MAX(seen_ms, 0), active_ms);
+    stream->consumer_offset = stream->consumer_names.len;
+    buffer_append(&stream->consumer_names, name);
+    stream->ids_left = id_count;
+    stream->consumers_left--;
+}
+
+static void read_pending(struct rdb_builder *builder, struct rdb_input *input)
+{
+    struct stream_reading *stream = reading_of(builder);
+    if (stream->ids_left == 0) {
+        stream->consumers_left = rdb_take_length(input);
+        if (rdb_is_ok(input))
+            builder->step = read_consumer;
+        return;
+    }
+    struct stream_pending pending = {.id = take_raw_id(input)};
+    pending.delivered_ms = take_time(input, 0);
+    pending.delivery_count = rdb_take_length(input);
+    const struct held_pending *held = BUFFER_ITEMS(&stream->pending, struct held_pending);
+    size_t count = BUFFER_COUNT(&stream->pending, struct held_pending);
+    if (count > 0 && !stream_id_before(held[count - 1].pending.id, pending.id))
+        rdb_refuse(input, "pending entries that are out of order");
+    if (!rdb_is_ok(input))
+        return;
+    *BUFFER_PUSH(&stream->pending, struct held_pending) = (struct held_pending){.pending = pending};
+    stream->ids_left--;
+}
+
+/* Before Redis 7 it was not stored, and can be told only at either end of the stream. */
+static int64_t deduce_entries_read(const struct stream_reading *stream, struct stream_id id)
+{
+    if (stream->entry_count == 0 || stream_id_before(id, stream->first_id))
+        return 0;
+    if (stream_id_before(stream->last_id, id))
+        return -1;
+    if (!stream_id_before(id, stream->last_id))
+        return (int64_t)stream->entry_count;
+    return stream_id_before(stream->first_id, id) ? -1 : 1;
+}
+
+static void read_group(struct rdb_builder *builder, struct rdb_input *input)
+{
+    struct stream_reading *stream = reading_of(builder);
+    if (builder->parts_left == 0) {
+        builder->step =
+            builder->code >= RDB_STREAM_PRODUCERS ? read_producer_count : rdb_end_collection;
+        return;
+    }
+    struct slice name = rdb_take_string(input, &builder->name_room);
+    struct stream_id last_id = take_id(input);
+    int64_t entries_read = builder->code >= RDB_STREAM_COUNTERS
+                               ? (int64_t)rdb_take_length(input)
+                               : deduce_entries_read(stream, last_id);
+    stream->ids_left = rdb_take_length(input);
+    if (stream_find_group(stream_of(builder->ref.entry), name) != NULL)
+        rdb_refuse(input, "a group that is there twice");
+    if (!rdb_is_ok(input))
+        return;
+    stream->group =
+        stream_put_group(&builder->ref, name,
+                         (struct stream_position){last_id, MAX(entries_read, STREAM_READ_UNKNOWN)});
+    stream->pending.len = stream->consumer_names.len = 0;
+    builder->parts_left--;
+    builder->step = read_pending;
+}
+
+static void free_reading(void *state)
+{
+    struct stream_reading *stream = state;
+    buffer_free(&stream->items);
+    buffer_free(&stream->texts);
+    buffer_free(&stream->digits);
+    buffer_free(&stream->pending);
+    buffer_free(&stream->consumer_names);
+    free(stream);
+}
+
+static void read_stream(struct rdb_builder *builder, struct rdb_input *input)
+{
+    uint64_t node_count = rdb_take_length(input);
+    if (!rdb_is_ok(input))
+        return;
+    builder->state = memory_zeroed(1, sizeof(struct stream_reading));
+    builder->free_state = free_reading;
+    rdb_begin_parts(builder, input, node_count, read_node, read_state);
+}
+
+const struct rdb_form stream_rdb_form = {
+    .codes = RDB_CODE_BIT(RDB_STREAM) | RDB_CODE_BIT(RDB_STREAM_COUNTERS) |
+             RDB_CODE_BIT(RDB_STREAM_ACTIVE_TIME) | RDB_CODE_BIT(RDB_STREAM_PRODUCERS) |
+             RDB_CODE_BIT(RDB_STREAM_RELEASED),
+    .read = read_stream,
+    .write = stream_rdb_write,
+    .version = stream_rdb_version,
+};

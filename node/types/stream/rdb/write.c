@@ -1,0 +1,213 @@
+#include "node/types/stream/rdb/form.h"
+
+/* As in Redis by default. The count then fits the one byte that is kept for it. */
+enum {
+    NODE_ENTRIES_MAX = 100,
+    NODE_BYTES_MAX = 4096,
+    NODE_COUNT_OFFSET = 6,
+};
+
+struct flat_entry {
+    struct stream_id id;
+    const struct slice *texts; /* names and values in turn */
+    size_t text_count;
+};
+
+struct node_writer {
+    struct rdb_writer *writer;
+    uint32_t node_count;
+    uint64_t length;
+    struct stream_id first_id;
+
+    struct buffer node;
+    struct buffer names; /* of the node's first entry: each a size_t and the bytes */
+    struct stream_id base_id;
+    size_t entry_count;
+    size_t item_count;
+};
+
+static void put_id(struct buffer *out, struct stream_id id)
+{
+    rdb_put_length(out, id.ms);
+    rdb_put_length(out, id.sequence);
+}
+
+static void write_raw_id(struct rdb_writer *writer, struct stream_id id)
+{
+    rdb_put_big_endian(writer->out, id.ms, sizeof id.ms);
+    rdb_put_big_endian(writer->out, id.sequence, sizeof id.sequence);
+}
+
+static void open_node(struct node_writer *stream, const struct flat_entry *first)
+{
+    struct buffer *node = &stream->node;
+    listpack_begin(node);
+    listpack_add_integer(node, 0); /* live entries */
+    listpack_add_integer(node, 0); /* deleted ones */
+    listpack_add_integer(node, (int64_t)first->text_count / 2);
+    stream->names.len = 0;
+    for (size_t i = 0; i < first->text_count; i += 2) {
+        listpack_add_text(node, first->texts[i]);
+        memcpy(buffer_extend(&stream->names, sizeof(size_t)), &first->texts[i].len, sizeof(size_t));
+        buffer_append(&stream->names, first->texts[i]);
+    }
+    listpack_add_integer(node, 0);
+    stream->item_count = 4 + first->text_count / 2;
+    stream->base_id = first->id;
+}
+
+static void close_node(struct node_writer *stream)
+{
+    if (stream->entry_count == 0)
+        return;
+    stream->node.data[NODE_COUNT_OFFSET] = (char)stream->entry_count;
+    listpack_end(&stream->node, stream->item_count);
+    rdb_put_length(stream->writer->out, RDB_ID_BYTES);
+    write_raw_id(stream->writer, stream->base_id);
+    rdb_write_string(stream->writer, buffer_slice(&stream->node));
+    stream->entry_count = 0;
+    stream->node_count++;
+}
+
+static bool has_names(struct slice names, const struct flat_entry *entry)
+{
+    for (size_t i = 0; i < entry->text_count; i += 2) {
+        if (names.len == 0)
+            return false;
+        struct slice name = {.data = names.data + sizeof name.len};
+        memcpy(&name.len, names.data, sizeof name.len);
+        if (!slice_equal(name, entry->texts[i]))
+            return false;
+        names = slice_after(names, sizeof name.len + name.len);
+    }
+    return names.len == 0;
+}
+
+static void write_entry(struct node_writer *stream, const struct flat_entry *entry)
+{
+    struct buffer *node = &stream->node;
+    if (stream->length++ == 0)
+        stream->first_id = entry->id;
+    if (stream->entry_count++ == 0)
+        open_node(stream, entry);
+    bool has_same_names = has_names(buffer_slice(&stream->names), entry);
+    listpack_add_integer(node, has_same_names ? RDB_ENTRY_SAME_NAMES : 0);
+    listpack_add_integer(node, (int64_t)(entry->id.ms - stream->base_id.ms));
+    listpack_add_integer(node, (int64_t)(entry->id.sequence - stream->base_id.sequence));
+    if (!has_same_names)
+        listpack_add_integer(node, (int64_t)entry->text_count / 2);
+    for (size_t i = has_same_names; i < entry->text_count; i += 1U + has_same_names)
+        listpack_add_text(node, entry->texts[i]);
+    size_t item_count = has_same_names ? 3 + entry->text_count / 2 : 4 + entry->text_count;
+    listpack_add_integer(node, (int64_t)item_count);
+    stream->item_count += item_count + 1;
+    if (stream->entry_count == NODE_ENTRIES_MAX || node->len >= NODE_BYTES_MAX)
+        close_node(stream);
+}
+
+static void write_entries(struct node_writer *writer, const struct stream *stream)
+{
+    struct buffer room = {0};
+    struct stream_iterator iterator = stream_seek(&stream->entries, STREAM_ID_MIN);
+    for (struct stream_entry entry; stream_next(&iterator, &entry);) {
+        size_t count = 2 * entry.field_count;
+        struct slice *texts =
+            (void *)buffer_reserve(&room, count * (sizeof *texts + NUMBER_TEXT_MAX));
+        char *digits = (char *)(texts + count);
+        for (size_t i = 0; i < count; i++)
+            texts[i] = stream_take_text(i % 2 == 0 ? &entry.names.data : &entry.values,
+                                        digits + i * NUMBER_TEXT_MAX);
+        write_entry(writer, &(struct flat_entry){entry.id, texts, count});
+    }
+    buffer_free(&room);
+}
+
+static void write_nodes_and_counters(struct rdb_writer *writer, const struct stream *stream)
+{
+    struct buffer *out = writer->out;
+    struct node_writer nodes = {.writer = writer};
+    rdb_put_byte(out, RDB_LENGTH_32);
+    size_t count_offset = out->len;
+    buffer_extend(out, sizeof nodes.node_count);
+    write_entries(&nodes, stream);
+    close_node(&nodes);
+    uint32_t node_count = htobe32(nodes.node_count);
+    memcpy(out->data + count_offset, &node_count, sizeof node_count);
+    buffer_free(&nodes.node);
+    buffer_free(&nodes.names);
+
+    rdb_put_length(out, nodes.length);
+    put_id(out, stream->counters.last_id);
+    put_id(out, nodes.first_id);
+    put_id(out, stream->counters.max_deleted_id);
+    rdb_put_length(out, stream->counters.entries_added);
+}
+
+static bool has_active_times(const struct rdb_writer *writer)
+{
+    return writer->version >= RDB_VERSION_ACTIVE_TIME;
+}
+
+static void write_consumer(struct rdb_writer *writer, const struct stream_consumer *consumer)
+{
+    rdb_write_string(writer, consumer->name);
+    rdb_put_unsigned(writer->out, (uint64_t)consumer->seen_ms, sizeof(int64_t));
+    if (has_active_times(writer))
+        rdb_put_unsigned(writer->out, (uint64_t)consumer->active_ms, sizeof(int64_t));
+    rdb_put_length(writer->out, consumer->pending.count);
+    struct ordered_place place = {0};
+    for (const struct stream_id *id; (id = ordered_next(&consumer->pending, &place)) != NULL;)
+        write_raw_id(writer, *id);
+}
+
+static void write_group(struct rdb_writer *writer, const struct stream_group *group)
+{
+    struct buffer *out = writer->out;
+    rdb_write_string(writer, group->name);
+    put_id(out, group->position.last_id);
+    rdb_put_length(out, (uint64_t)group->position.entries_read);
+    rdb_put_length(out, group->pending.count);
+    struct ordered_place place = {0};
+    for (const struct stream_pending *each;
+         (each = ordered_next(&group->pending, &place)) != NULL;) {
+        write_raw_id(writer, each->id);
+        rdb_put_unsigned(out, (uint64_t)each->delivered_ms, sizeof(int64_t));
+        rdb_put_length(out, each->delivery_count);
+    }
+    rdb_put_length(out, group->consumers.count);
+    place = (struct ordered_place){0};
+    for (const struct stream_consumer *each; (each = stream_next_consumer(group, &place)) != NULL;)
+        write_consumer(writer, each);
+}
+
+void stream_rdb_write(const struct rdb_dump *dump)
+{
+    const struct stream *stream = stream_of(dump->entry);
+    struct rdb_writer *writer = dump->writer;
+    rdb_dump_head(dump, has_active_times(writer) ? RDB_STREAM_ACTIVE_TIME : RDB_STREAM_COUNTERS);
+    write_nodes_and_counters(writer, stream);
+    rdb_put_length(writer->out, stream->groups.count);
+    for (size_t rank = 0; rank < stream->groups.count; rank++)
+        write_group(writer, stream_group_at(stream, rank));
+}
+
+/* A reader of an earlier version takes a consumer to have been active when it was last seen. */
+static bool needs_active_times(const struct stream *stream)
+{
+    for (size_t rank = 0; rank < stream->groups.count; rank++) {
+        const struct stream_consumer *each;
+        struct ordered_place place = {0};
+        while ((each = stream_next_consumer(stream_group_at(stream, rank), &place)) != NULL) {
+            if (each->active_ms != each->seen_ms)
+                return true;
+        }
+    }
+    return false;
+}
+
+enum rdb_version stream_rdb_version(const struct entry *entry, int64_t hiding_ms, bool is_lossless)
+{
+    (void)hiding_ms;
+    return is_lossless && needs_active_times(stream_of(entry)) ? RDB_VERSION_ACTIVE_TIME
+                                                               : RDB_VERSION_FUNCTIONS;
+}

@@ -1,0 +1,93 @@
+#include "node/types/descriptor/descriptor.h"
+#include "node/types/stream/commands/commands.h"
+#include "node/types/stream/rdb/form.h"
+#include "node/types/stream/storage/edit.h"
+
+static const char *stream_encoding(const struct entry *entry)
+{
+    (void)entry;
+    return "stream";
+}
+
+static size_t stream_indirect_bytes(const struct entry *entry, size_t samples)
+{
+    const struct stream *stream = stream_of(entry);
+    return heap_rounded_size(sizeof *stream) +
+           stream_entries_memory_bytes(&stream->entries, samples) +
+           stream_groups_memory_bytes(stream, samples);
+}
+
+static void stream_duplicate(struct heap *heap, struct entry *entry)
+{
+    const struct stream *original = stream_of(entry);
+    struct stream *copy = heap_allocate(heap, sizeof *copy);
+    *copy = *original;
+    copy->entries = stream_entries_copy(&original->entries, heap);
+    copy->groups = stream_groups_copy(original, heap);
+    entry_set_pointer(entry, copy);
+}
+
+static bool stream_release(struct heap *heap, struct entry *entry, size_t *steps)
+{
+    struct stream *stream = entry_pointer(entry);
+    if (!stream_entries_release(&stream->entries, heap, steps) ||
+        !stream_groups_release(stream, heap, steps))
+        return false;
+    heap_free(heap, stream, sizeof *stream);
+    return true;
+}
+
+static bool stream_compact(struct heap *heap, struct entry *entry, struct value_cursor *cursor,
+                           size_t *steps)
+{
+    struct stream *stream = heap_relocate(heap, entry_pointer(entry), sizeof *stream);
+    entry_set_pointer(entry, stream);
+    return stream_entries_compact(&stream->entries, heap, &cursor->position[0], steps) &&
+           stream_groups_compact(stream, heap, &cursor->position[1], steps);
+}
+
+/* As in Redis, so that a consumer can read a stream that it watches. */
+static bool alters_entries(const struct change *change)
+{
+    return change->kind == CHANGE_EDIT &&
+           (change->detail == STREAM_ADD || change->detail == STREAM_TRIM ||
+            change->detail == STREAM_DELETE);
+}
+
+/* Whether a reader that found nothing might now get entries, or an error. Otherwise each delivery
+ * and acknowledgement would run every idle consumer's command. */
+static bool concerns_readers(const struct change *change)
+{
+    return change->detail == STREAM_ADD || change->detail == STREAM_GROUP ||
+           change->detail == STREAM_DROP_GROUP;
+}
+
+static const struct command_family *const FAMILIES[] = {
+    &stream_commands,
+    &stream_claim_commands,
+    &stream_group_commands,
+    &stream_info_commands,
+    &stream_pending_commands,
+    &stream_read_commands,
+    NULL,
+};
+
+const struct type_descriptor stream_type = {
+    .ops =
+        {
+            .name = "stream",
+            .encoding = stream_encoding,
+            .apply = stream_apply,
+            .walk = stream_walk,
+            .follow = stream_follow,
+            .indirect_bytes = stream_indirect_bytes,
+            .duplicate = stream_duplicate,
+            .release = stream_release,
+            .compact = stream_compact,
+        },
+    .rdb = &stream_rdb_form,
+    .families = FAMILIES,
+    .dialect = stream_dialect,
+    .breaks_watch = alters_entries,
+    .wakes_blocked = concerns_readers,
+};

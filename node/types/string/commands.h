@@ -1,0 +1,13 @@
+#pragma once
+
+#include "node/clients/command.h"
+#include "node/types/descriptor/dialect.h"
+
+extern const struct command_family string_commands;
+extern const struct command_family bitfield_commands;
+extern const struct command_family bitmap_commands;
+extern const struct command_family counter_commands;
+extern const struct command_family hyperloglog_commands;
+extern const struct command_family lcs_commands;
+
+extern const struct phrase string_dialect[];

@@ -1,0 +1,33 @@
+#include "node/types/descriptor/descriptor.h"
+#include "node/types/members/storage/member_form.h"
+#include "node/types/zset/commands.h"
+#include "node/types/zset/rdb.h"
+#include "node/types/zset/zset.h"
+
+static const char *zset_encoding(const struct entry *entry)
+{
+    return entry->indirect || records_have_long_text(entry) ? "skiplist" : "listpack";
+}
+
+static void each_element(const struct entry *entry, struct rank_range range, text_fn *visit,
+                         void *context)
+{
+    zset_each(entry, range, members_visit_name, &(struct name_visitor){visit, context});
+}
+
+static const struct command_family *const FAMILIES[] = {
+    &zset_commands,     &zset_algebra_commands, &geo_commands, &geo_search_commands,
+    &zset_pop_commands, &zset_range_commands,   NULL,
+};
+
+const struct type_descriptor zset_type = {
+    .ops =
+        {
+            .name = "zset",
+            .encoding = zset_encoding,
+            MEMBERS_OPS,
+        },
+    .rdb = &zset_rdb_form,
+    .families = FAMILIES,
+    .sortable = {members_count_stored, each_element, .has_order = true},
+};
