@@ -159,12 +159,12 @@ def test_categories_are_those_of_redis(cluster, node, redis):
 
 def test_nothing_runs_before_authentication(cluster):
     node = cluster.node(requirepass="secret")
-    stranger = node.connect()
+    unauthenticated = node.connect()
     node.call("AUTH", "secret")
     rows = [part for row in node.call("COMMAND") for part in row[9] or [row]]
     commands = [(row[0].split(b"|") + [b"1"] * 20)[:abs(row[1])] for row in rows]
     commands = [command for command in commands if command != [b"quit"]]
-    served = {command[0] for command, reply in zip(commands, stranger.pipeline(commands))
+    served = {command[0] for command, reply in zip(commands, unauthenticated.pipeline(commands))
               if "NOAUTH" not in repr(reply)}
     assert served == {b"auth", b"reset"}
 

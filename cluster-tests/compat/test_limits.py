@@ -1,4 +1,4 @@
-"""The stated limits, and clients that are many, slow or deaf."""
+"""The stated limits, and clients that are many, slow or not reading."""
 
 import contextlib
 import ctypes
@@ -63,22 +63,22 @@ def test_requests_are_small_before_authentication(start):
     assert node.client.pipeline([("AUTH", "secret"), ("SET", "k", b"x" * MB)]) == ["OK", "OK"]
 
 
-def test_a_stranger_that_never_reads_is_closed_early(start):
+def test_an_unauthenticated_client_that_never_reads_is_closed_early(start):
     node = start(requirepass="secret")
     node.call("AUTH", "secret")
-    stranger = node.connect()
+    client = node.connect()
     # Each is answered with more than 200 bytes.
     with contextlib.suppress(ConnectionError):
-        stranger.socket.sendall(b"HELLO\n" * 400_000)
+        client.socket.sendall(b"HELLO\n" * 400_000)
     wait_for(lambda: node.info("stats")["client_query_buffer_limit_disconnections"] == "1")
     assert int(node.info("stats")["total_error_replies"]) * 200 < 32 * MB
 
 
-def test_a_stranger_that_reads_late_gets_every_reply(start):
-    stranger = start(requirepass="secret").connect()
-    stranger.socket.sendall(b"HELLO\n" * 2000 + b"AUTH secret\n")
-    assert {stranger.read().code for _ in range(2000)} == {"NOAUTH"}
-    assert stranger.read() == "OK"
+def test_an_unauthenticated_client_that_reads_late_gets_every_reply(start):
+    client = start(requirepass="secret").connect()
+    client.socket.sendall(b"HELLO\n" * 2000 + b"AUTH secret\n")
+    assert {client.read().code for _ in range(2000)} == {"NOAUTH"}
+    assert client.read() == "OK"
 
 
 def test_lifting_the_password_lifts_the_small_limits(start):
@@ -181,15 +181,15 @@ def test_a_client_that_sends_one_byte_at_a_time_leaves_others_served(start):
 def test_a_client_that_never_reads_is_held_back_and_loses_nothing(start):
     node = start()
     node.call("SET", "k", b"x" * MB)
-    deaf = node.connect()
-    deaf.socket.sendall((encode("GET", "k") + encode("INCR", "n")) * 200)
-    deaf.socket.shutdown(socket.SHUT_WR)
+    slow_reader = node.connect()
+    slow_reader.socket.sendall((encode("GET", "k") + encode("INCR", "n")) * 200)
+    slow_reader.socket.shutdown(socket.SHUT_WR)
     wait_for(lambda: node.call("GET", "n"))
     for _ in range(20):
         assert int(node.call("GET", "n")) < 100
     for number in range(1, 201):
-        assert (len(deaf.read()), deaf.read()) == (MB, number)
-    assert deaf.read_until_closed() == b""
+        assert (len(slow_reader.read()), slow_reader.read()) == (MB, number)
+    assert slow_reader.read_until_closed() == b""
 
 
 @pytest.mark.parametrize("command", [("MGET", "k"), ("COMMAND", "INFO", "client"),

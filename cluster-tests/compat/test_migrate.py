@@ -59,7 +59,7 @@ def test_a_slow_target_holds_up_only_writers_of_the_key(cluster, node):
 
     mover, writer = node.connect(), node.connect()
     mover.send("MIGRATE", "127.0.0.1", relay.port, "k", 0, 60_000)
-    wait_for(lambda: node.info("clients")["blocked_clients"] == "1", "the trip to begin")
+    wait_for(lambda: node.info("clients")["blocked_clients"] == "1", "the transfer to begin")
     writer.send("APPEND", "k", "later")
     assert node.call("SET", "other", 1) == "OK" and node.call("GET", "k") == b"v"
     relay.heal()

@@ -12,7 +12,7 @@ from support import (Authority, Connection, Error, assert_same_data, encode, fre
 
 
 @pytest.fixture
-def stranger(tmp_path):
+def outside_ca(tmp_path):
     return Authority(tmp_path)
 
 
@@ -67,11 +67,11 @@ def test_redis_cli_connects(start, authority):
 
 @pytest.mark.parametrize("mode, without, foreign", [
     ("yes", False, False), ("optional", True, False), ("no", True, True)])
-def test_client_certificates(start, authority, stranger, mode, without, foreign):
+def test_client_certificates(start, authority, outside_ca, mode, without, foreign):
     node = start(tls_auth_clients=mode)
     assert is_served(node.port, node.tls)
     assert is_served(node.port, authority.client_context(None)) == without
-    assert is_served(node.port, authority.client_context(stranger.issue("client"))) == foreign
+    assert is_served(node.port, authority.client_context(outside_ca.issue("client"))) == foreign
 
 
 def test_plain_text_and_silence_on_the_tls_port_harm_nobody(start):
@@ -147,8 +147,8 @@ def test_replication(start, io_threads):
 
 
 @pytest.mark.lapse_only
-def test_a_replica_refuses_a_primary_that_its_authority_did_not_sign(start, stranger):
-    certificate, key = stranger.issue("impostor")
+def test_a_replica_refuses_a_primary_that_its_authority_did_not_sign(start, outside_ca):
+    certificate, key = outside_ca.issue("impostor")
     impostor = start(tls_cert_file=certificate, tls_key_file=key)
     replica = start(tls_replication="yes", replicaof=("127.0.0.1", impostor.port))
     wait_for(lambda: "certificate" in replica.log(), "the cause in the log")

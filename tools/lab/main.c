@@ -4,7 +4,7 @@
 #include "tools/lab/cluster/status.h"
 #include "tools/lab/host/host.h"
 #include "tools/lab/scenario/demos.h"
-#include "tools/lab/scenario/play.h"
+#include "tools/lab/scenario/runner.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,7 +63,7 @@ static int run_status(const struct options *options, struct failure *failure)
 static int run_demo(const struct options *options, struct failure *failure)
 {
     if (options->operand_count > 0)
-        return verdict(demos_play(options->operands[0], options, failure));
+        return verdict(demos_run(options->operands[0], options, failure));
     demos_list();
     return EXIT_SUCCESS;
 }
@@ -79,7 +79,7 @@ static int run_file(const struct options *options, struct failure *failure)
     struct script script;
     int status = EXIT_USAGE;
     if (script_read(&script, options->operands[0], failure))
-        status = verdict(play_script(&script, options, attaches ? options->folder : NULL, failure));
+        status = verdict(run_script(&script, options, attaches ? options->folder : NULL, failure));
     script_free(&script);
     return status;
 }

@@ -61,8 +61,8 @@ def check_sample(pair: Pair, command: Command, replies: list[Any], population: l
     pair.check(command, skeleton(replies[0]), skeleton(replies[1]), "the form of the reply")
     leaves = flatten(replies[0])
     sample = [tuple(leaves[start:start + width]) for start in range(0, len(leaves), width)]
-    if strangers := set(sample) - {member[:width] for member in population}:
-        pair.fail(command, f"lapse returned what is not there: {strangers!r:.300}")
+    if unknown := set(sample) - {member[:width] for member in population}:
+        pair.fail(command, f"lapse returned what is not there: {unknown!r:.300}")
     may_repeat = len(command) > 2 and command[2].startswith(b"-")
     if not may_repeat and len(set(sample)) != len(sample):
         pair.fail(command, f"lapse returned a member twice: {sample!r:.300}")

@@ -1,7 +1,7 @@
 #include "tools/lab/check/check.h"
 
 #include "tools/lab/base/duration.h"
-#include "tools/lab/check/mischief.h"
+#include "tools/lab/check/injector.h"
 #include "tools/lab/check/workload.h"
 #include "tools/lab/cluster/status.h"
 #include "tools/lab/host/banner.h"
@@ -81,7 +81,7 @@ static bool run_on(struct harness *harness, const struct options *options, const
                    FILE *progress, struct failure *failure)
 {
     struct workload *workload = workload_start(harness->status, options->seed);
-    bool ran = mischief_run(harness, options, progress, failure);
+    bool ran = injector_run(harness, options, progress, failure);
     struct recording recording = workload_stop(workload);
     int port = (int)status_number(status_find_node(harness->status, "primary"), "port");
     bool passed = ran && workload_find_survivors(&recording, port, failure) &&

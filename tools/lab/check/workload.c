@@ -2,8 +2,8 @@
 
 #include "proto/memory.h"
 #include "tools/lab/base/client.h"
-#include "tools/lab/base/dice.h"
 #include "tools/lab/base/duration.h"
+#include "tools/lab/base/rng.h"
 #include "tools/lab/base/text.h"
 #include "tools/lab/cluster/status.h"
 
@@ -24,7 +24,7 @@ struct worker {
     struct workload *workload;
     pthread_t thread;
     struct client node;
-    struct dice dice;
+    struct rng rng;
     struct buffer records;
     int64_t refusals;
 };
@@ -79,8 +79,8 @@ static void *keep_writing(void *context)
     for (bool trusts_node = false; !writer->workload->stopping;) {
         if (!trusts_node)
             find_primary(writer);
-        struct write_record write = {.key = dice_between(&writer->dice, 0, HISTORY_KEYS - 1),
-                                     .ttl_ms = dice_between(&writer->dice, TTL_MIN_MS, TTL_MAX_MS),
+        struct write_record write = {.key = rng_between(&writer->rng, 0, HISTORY_KEYS - 1),
+                                     .ttl_ms = rng_between(&writer->rng, TTL_MIN_MS, TTL_MAX_MS),
                                      .sent_us = monotonic_us()};
         write.acknowledged =
             send_write(&writer->node, &write, BUFFER_COUNT(&writer->records, struct write_record));
@@ -106,7 +106,7 @@ static void *keep_reading(void *context)
 {
     struct worker *reader = context;
     while (!reader->workload->stopping) {
-        struct read_record read = {.key = dice_between(&reader->dice, 0, HISTORY_KEYS - 1),
+        struct read_record read = {.key = rng_between(&reader->rng, 0, HISTORY_KEYS - 1),
                                    .sent_us = monotonic_us()};
         redisReply *reply = client_call(&reader->node, "GET check:%d", read.key);
         read.answered_us = monotonic_us();
@@ -123,11 +123,11 @@ static void *keep_reading(void *context)
 }
 
 static void start_worker(struct workload *workload, struct worker *worker, const json_t *node,
-                         struct dice dice, void *(*work)(void *))
+                         struct rng rng, void *(*work)(void *))
 {
     worker->workload = workload;
     worker->node = (struct client){(int)status_number(node, "port"), REPLY_TIMEOUT_MS, NULL};
-    worker->dice = dice;
+    worker->rng = rng;
     if (pthread_create(&worker->thread, NULL, work, worker) != 0)
         memory_exhausted(0);
 }
@@ -140,11 +140,11 @@ struct workload *workload_start(const json_t *status, int64_t seed)
         (struct client){(int)status_number(status, "sentinel_port"), REPLY_TIMEOUT_MS, NULL};
     workload->service = memory_copy_text(slice_of(status_text(status, "service")));
     workload->reader_count = json_array_size(nodes);
-    start_worker(workload, &workload->writer, json_array_get(nodes, 0), dice_seeded(seed, 1),
+    start_worker(workload, &workload->writer, json_array_get(nodes, 0), rng_seeded(seed, 1),
                  keep_writing);
     for (unsigned i = 0; i < workload->reader_count; i++)
         start_worker(workload, &workload->readers[i], json_array_get(nodes, i),
-                     dice_seeded(seed, 2 + i), keep_reading);
+                     rng_seeded(seed, 2 + i), keep_reading);
     return workload;
 }
 

@@ -1,7 +1,7 @@
 #include "tools/lab/cluster/catch_up.h"
 
-#include "tools/lab/cluster/keeper.h"
 #include "tools/lab/cluster/probe.h"
+#include "tools/lab/cluster/supervisor.h"
 
 enum {
     SYNC_TIMEOUT_MS = 30000
@@ -52,6 +52,6 @@ bool catch_up_await(struct lab *lab, const struct node *only, struct failure *fa
     probe_refresh_all(lab);
     for (EACH_NODE(node, lab))
         goal.offsets[node - lab->nodes] = node->report.offset;
-    return keeper_wait(lab, all_synced, &goal, SYNC_TIMEOUT_MS) ||
+    return supervisor_wait(lab, all_synced, &goal, SYNC_TIMEOUT_MS) ||
            FAIL(failure, "%s has not caught up with its primary", first_unsynced(lab, &goal)->name);
 }

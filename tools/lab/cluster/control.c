@@ -2,8 +2,8 @@
 
 #include "proto/memory.h"
 #include "tools/lab/base/loopback.h"
-#include "tools/lab/cluster/keeper.h"
 #include "tools/lab/cluster/status.h"
+#include "tools/lab/cluster/supervisor.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -12,11 +12,11 @@
 enum {
     REQUEST_BYTES = 4096,
     WORDS_MAX = 4,
-    TICKETS_MAX = 256
+    JOBS_MAX = 256
 };
 
-struct ticket {
-    TAILQ_ENTRY(ticket) queue;
+struct job {
+    TAILQ_ENTRY(job) queue;
     struct control *control;
     ev_io sender; /* its fd is -1 if nobody waits */
     bool is_ready;
@@ -26,36 +26,36 @@ struct ticket {
 struct control {
     struct lab *lab;
     ev_io listener;
-    TAILQ_HEAD(, ticket) tickets;
-    size_t ticket_count;
+    TAILQ_HEAD(, job) jobs;
+    size_t job_count;
     bool busy;
 };
 
-static struct ticket *ticket_add(struct control *control, int fd)
+static struct job *job_add(struct control *control, int fd)
 {
-    struct ticket *ticket = memory_zeroed(1, sizeof *ticket);
-    ticket->control = control;
-    ticket->sender.fd = fd;
-    TAILQ_INSERT_TAIL(&control->tickets, ticket, queue);
-    control->ticket_count++;
-    return ticket;
+    struct job *job = memory_zeroed(1, sizeof *job);
+    job->control = control;
+    job->sender.fd = fd;
+    TAILQ_INSERT_TAIL(&control->jobs, job, queue);
+    control->job_count++;
+    return job;
 }
 
-static void ticket_remove(struct ticket *ticket)
+static void job_remove(struct job *job)
 {
-    struct control *control = ticket->control;
-    ev_io_stop(control->lab->loop, &ticket->sender);
-    if (ticket->sender.fd >= 0)
-        close(ticket->sender.fd);
-    TAILQ_REMOVE(&control->tickets, ticket, queue);
-    control->ticket_count--;
-    free(ticket);
+    struct control *control = job->control;
+    ev_io_stop(control->lab->loop, &job->sender);
+    if (job->sender.fd >= 0)
+        close(job->sender.fd);
+    TAILQ_REMOVE(&control->jobs, job, queue);
+    control->job_count--;
+    free(job);
 }
 
-static void ticket_answer(struct ticket *ticket, const char *error, int64_t events_after)
+static void job_answer(struct job *job, const char *error, int64_t events_after)
 {
-    struct lab *lab = ticket->control->lab;
-    if (ticket->sender.fd < 0 && error != NULL)
+    struct lab *lab = job->control->lab;
+    if (job->sender.fd < 0 && error != NULL)
         lab_note(lab, "failed: %s", error);
     json_t *events = json_array();
     for (size_t i = 0; i < json_array_size(lab->events); i++) {
@@ -69,11 +69,11 @@ static void ticket_answer(struct ticket *ticket, const char *error, int64_t even
         json_object_set_new(answer, "error", text != NULL ? text : json_string("it failed"));
     }
     char *packet = json_dumps(answer, JSON_COMPACT);
-    if (packet != NULL && ticket->sender.fd >= 0)
-        send(ticket->sender.fd, packet, strlen(packet), MSG_NOSIGNAL);
+    if (packet != NULL && job->sender.fd >= 0)
+        send(job->sender.fd, packet, strlen(packet), MSG_NOSIGNAL);
     free(packet);
     json_decref(answer);
-    ticket_remove(ticket);
+    job_remove(job);
 }
 
 static bool parse_words(struct order *order, const json_t *list, struct failure *failure)
@@ -89,8 +89,8 @@ static bool parse_words(struct order *order, const json_t *list, struct failure 
 static void on_request(struct ev_loop *loop, ev_io *sender, int events)
 {
     (void)events;
-    struct ticket *ticket = sender->data;
-    struct lab *lab = ticket->control->lab;
+    struct job *job = sender->data;
+    struct lab *lab = job->control->lab;
     char packet[REQUEST_BYTES];
     ssize_t len = recv(sender->fd, packet, sizeof packet, 0);
     if (len < 0 && errno == EAGAIN)
@@ -102,12 +102,12 @@ static void on_request(struct ev_loop *loop, ev_io *sender, int events)
     struct failure failure;
     if (verb != NULL && strcmp(verb, "down") == 0)
         lab->stopping = true; /* the sender waits for its socket to close */
-    else if (asks_status && ticket->control->busy)
-        ticket_answer(ticket, NULL, INT64_MAX);
-    else if (asks_status || parse_words(&ticket->order, words, &failure))
-        ticket->is_ready = true;
+    else if (asks_status && job->control->busy)
+        job_answer(job, NULL, INT64_MAX);
+    else if (asks_status || parse_words(&job->order, words, &failure))
+        job->is_ready = true;
     else
-        ticket_answer(ticket, failure.text, INT64_MAX);
+        job_answer(job, failure.text, INT64_MAX);
     json_decref(words);
 }
 
@@ -117,10 +117,10 @@ static void on_sender(struct ev_loop *loop, ev_io *listener, int events)
     int fd = loopback_accept(listener->fd);
     if (fd < 0)
         return;
-    struct ticket *ticket = ticket_add(listener->data, fd);
-    ev_io_init(&ticket->sender, on_request, fd, EV_READ);
-    ticket->sender.data = ticket;
-    ev_io_start(loop, &ticket->sender);
+    struct job *job = job_add(listener->data, fd);
+    ev_io_init(&job->sender, on_request, fd, EV_READ);
+    job->sender.data = job;
+    ev_io_start(loop, &job->sender);
 }
 
 struct control *control_open(struct lab *lab, struct failure *failure)
@@ -134,7 +134,7 @@ struct control *control_open(struct lab *lab, struct failure *failure)
     }
     struct control *control = memory_zeroed(1, sizeof *control);
     control->lab = lab;
-    TAILQ_INIT(&control->tickets);
+    TAILQ_INIT(&control->jobs);
     ev_io_init(&control->listener, on_sender, fd, EV_READ);
     control->listener.data = control;
     ev_io_start(lab->loop, &control->listener);
@@ -146,35 +146,35 @@ bool control_submit(struct control *control, const json_t *words, struct failure
     struct order order;
     if (!parse_words(&order, words, failure))
         return false;
-    if (control->ticket_count >= TICKETS_MAX)
+    if (control->job_count >= JOBS_MAX)
         return FAIL(failure, "too many orders are waiting");
-    struct ticket *ticket = ticket_add(control, -1);
-    ticket->order = order;
-    ticket->is_ready = true;
+    struct job *job = job_add(control, -1);
+    job->order = order;
+    job->is_ready = true;
     return true;
 }
 
-static struct ticket *first_ready(struct control *control)
+static struct job *first_ready(struct control *control)
 {
-    struct ticket *ticket = TAILQ_FIRST(&control->tickets);
-    while (ticket != NULL && !ticket->is_ready)
-        ticket = TAILQ_NEXT(ticket, queue);
-    return ticket;
+    struct job *job = TAILQ_FIRST(&control->jobs);
+    while (job != NULL && !job->is_ready)
+        job = TAILQ_NEXT(job, queue);
+    return job;
 }
 
 bool control_serve_next(struct control *control)
 {
     struct lab *lab = control->lab;
-    struct ticket *ticket = first_ready(control);
-    if (ticket == NULL)
+    struct job *job = first_ready(control);
+    if (job == NULL)
         return false;
     int64_t events_before = lab->event_count;
     struct failure failure;
-    control->busy = ticket->order.verb != NULL;
-    bool done = !control->busy || order_run(lab, &ticket->order, &failure);
+    control->busy = job->order.verb != NULL;
+    bool done = !control->busy || order_run(lab, &job->order, &failure);
     control->busy = false;
-    keeper_refresh(lab);
-    ticket_answer(ticket, done ? NULL : failure.text, events_before);
+    supervisor_refresh(lab);
+    job_answer(job, done ? NULL : failure.text, events_before);
     return true;
 }
 
@@ -182,9 +182,9 @@ void control_close(struct control *control)
 {
     if (control == NULL)
         return;
-    for (struct ticket *ticket = TAILQ_FIRST(&control->tickets), *next; ticket; ticket = next) {
-        next = TAILQ_NEXT(ticket, queue);
-        ticket_remove(ticket);
+    for (struct job *job = TAILQ_FIRST(&control->jobs), *next; job; job = next) {
+        next = TAILQ_NEXT(job, queue);
+        job_remove(job);
     }
     ev_io_stop(control->lab->loop, &control->listener);
     close(control->listener.fd);

@@ -99,7 +99,7 @@ struct lab {
 
     int sentinel_port;
     int page_port;
-    struct directory *directory;
+    struct discovery *discovery;
 };
 
 /* For `for (EACH_NODE(node, lab))`. */

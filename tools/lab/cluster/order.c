@@ -2,10 +2,10 @@
 
 #include "tools/lab/base/duration.h"
 #include "tools/lab/cluster/catch_up.h"
-#include "tools/lab/cluster/keeper.h"
 #include "tools/lab/cluster/node.h"
 #include "tools/lab/cluster/probe.h"
 #include "tools/lab/cluster/skew.h"
+#include "tools/lab/cluster/supervisor.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -48,7 +48,7 @@ static bool run_kill(const struct request *request)
 {
     node_kill(request->node);
     lab_note(request->lab, "%s killed", request->node->name);
-    keeper_review(request->lab);
+    supervisor_review(request->lab);
     return true;
 }
 
@@ -115,7 +115,7 @@ static bool run_cut(const struct request *request)
     request->node->faults.cut = true;
     review_links(request->lab);
     lab_note(request->lab, "%s cut off: its links are closed", request->node->name);
-    return keeper_wait(request->lab, cut_is_noticed, request->node, NOTICE_TIMEOUT_MS) ||
+    return supervisor_wait(request->lab, cut_is_noticed, request->node, NOTICE_TIMEOUT_MS) ||
            FAIL(request->failure, "a replica has not noticed that its link was closed");
 }
 
@@ -125,7 +125,7 @@ static void await_next_second(struct lab *lab)
     double ready_at = floor(ev_time()) + 1 + SKEW_MARGIN_MS / 1000.0;
     while (ev_time() < ready_at && !lab->stopping) {
         lab_idle(lab, 5);
-        keeper_review(lab);
+        supervisor_review(lab);
     }
 }
 
@@ -169,7 +169,7 @@ static bool run_heal(const struct request *request)
 
 static bool run_failover(const struct request *request)
 {
-    return keeper_fail_over(request->lab, request->node, request->failure) &&
+    return supervisor_fail_over(request->lab, request->node, request->failure) &&
            catch_up_await(request->lab, NULL, request->failure);
 }
 
@@ -244,7 +244,7 @@ static bool suits(const struct verb *verb, const struct node *node, struct failu
 
 bool order_run(struct lab *lab, const struct order *order, struct failure *failure)
 {
-    keeper_refresh(lab);
+    supervisor_refresh(lab);
     struct request request = {.lab = lab, .length_ms = order->length_ms, .failure = failure};
     if (order->node[0] != '\0') {
         request.node = lab_find_node(lab, order->node, failure);

@@ -5,10 +5,10 @@
 #include "tools/lab/base/loopback.h"
 #include "tools/lab/base/process.h"
 #include "tools/lab/cluster/catch_up.h"
-#include "tools/lab/cluster/directory.h"
-#include "tools/lab/cluster/keeper.h"
+#include "tools/lab/cluster/discovery.h"
 #include "tools/lab/cluster/node.h"
 #include "tools/lab/cluster/probe.h"
+#include "tools/lab/cluster/supervisor.h"
 #include "tools/lab/host/banner.h"
 #include "tools/lab/page/page.h"
 
@@ -113,7 +113,7 @@ static bool prepare_sentinels(struct host *host, struct failure *failure)
         if (fd < 0)
             return false;
         lab->sentinel_port = loopback_port(fd);
-        lab->directory = directory_open(lab, host->control, fd);
+        lab->discovery = discovery_open(lab, host->control, fd);
         return true;
     }
     int index = 0;
@@ -174,10 +174,10 @@ static bool start_cluster(struct lab *lab, struct failure *failure)
     return start_together(lab->nodes, 1, failure) &&
            start_together(lab->nodes + 1, lab->node_count - 1, failure) &&
            catch_up_await(lab, NULL, failure) &&
-           (keeper_wait(lab, replicas_online, NULL, READY_TIMEOUT_MS) ||
+           (supervisor_wait(lab, replicas_online, NULL, READY_TIMEOUT_MS) ||
             FAIL(failure, "the primary does not list all its replicas as online")) &&
            start_together(lab->nodes + lab->node_count, lab->sentinel_count, failure) &&
-           (keeper_wait(lab, sentinels_agree, NULL, READY_TIMEOUT_MS) ||
+           (supervisor_wait(lab, sentinels_agree, NULL, READY_TIMEOUT_MS) ||
             FAIL(failure, "the Sentinels did not find each other and the replicas"));
 }
 
@@ -226,7 +226,7 @@ static bool serve(struct host *host, int starter_fd, struct failure *failure)
     while (!lab->stopping) {
         if (!control_serve_next(host->control))
             lab_turn(lab);
-        keeper_review(lab);
+        supervisor_review(lab);
     }
     return true;
 }
@@ -253,7 +253,7 @@ static bool run(const struct options *options, enum host_mode mode, int starter_
     if (ran) {
         ran = serve(host, starter_fd, failure);
         page_close(host->page);
-        directory_close(lab->directory);
+        discovery_close(lab->discovery);
         for (EACH_PROCESS(node, lab))
             node_release(node);
         folder_release(&lab->folder);

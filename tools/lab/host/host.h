@@ -1,4 +1,4 @@
-/* The lab process: it starts the cluster, keeps it until told to stop, and clears up. */
+/* The lab process: it starts the cluster, supervises it until told to stop, and clears up. */
 #pragma once
 
 #include "tools/lab/cluster/options.h"

@@ -1,8 +1,8 @@
 #include "tools/lab/page/recorder.h"
 
 #include "proto/memory.h"
-#include "tools/lab/base/dice.h"
 #include "tools/lab/base/duration.h"
+#include "tools/lab/base/rng.h"
 #include "tools/lab/base/text.h"
 #include "tools/lab/cluster/status.h"
 
@@ -17,7 +17,7 @@ enum {
 
 static const char *const page_settings[] = {"replica-expiry", "expire-strategy"};
 
-struct track {
+struct sampler {
     struct node *node;
     struct channel questions; /* the recorder's own, which the charts leave out */
     struct channel traffic;
@@ -31,14 +31,14 @@ struct track {
 
 struct recorder {
     struct lab *lab;
-    struct track tracks[NODES_MAX];
+    struct sampler samplers[NODES_MAX];
     json_t *samples;
     int64_t sample_count;
     char *watched_key;
     int64_t watched_since;
     int64_t page_seen_ms;
     bool has_traffic;
-    struct dice dice;
+    struct rng rng;
 };
 
 struct recorder *recorder_open(struct lab *lab)
@@ -46,14 +46,14 @@ struct recorder *recorder_open(struct lab *lab)
     struct recorder *recorder = memory_zeroed(1, sizeof *recorder);
     recorder->lab = lab;
     recorder->samples = json_array();
-    recorder->dice = dice_seeded(1, 0);
+    recorder->rng = rng_seeded(1, 0);
     for (EACH_NODE(node, lab)) {
         struct channel channel = {.loop = lab->loop, .port = node->port};
-        recorder->tracks[node - lab->nodes] = (struct track){.node = node,
-                                                             .questions = channel,
-                                                             .traffic = channel,
-                                                             .answer = json_object(),
-                                                             .settings = json_object()};
+        recorder->samplers[node - lab->nodes] = (struct sampler){.node = node,
+                                                                 .questions = channel,
+                                                                 .traffic = channel,
+                                                                 .answer = json_object(),
+                                                                 .settings = json_object()};
     }
     return recorder;
 }
@@ -61,11 +61,11 @@ struct recorder *recorder_open(struct lab *lab)
 void recorder_close(struct recorder *recorder)
 {
     for (size_t i = 0; i < recorder->lab->node_count; i++) {
-        struct track *track = &recorder->tracks[i];
-        channel_close(&track->questions);
-        channel_close(&track->traffic);
-        json_decref(track->answer);
-        json_decref(track->settings);
+        struct sampler *sampler = &recorder->samplers[i];
+        channel_close(&sampler->questions);
+        channel_close(&sampler->traffic);
+        json_decref(sampler->answer);
+        json_decref(sampler->settings);
     }
     json_decref(recorder->samples);
     free(recorder->watched_key);
@@ -89,88 +89,91 @@ static json_t *shortened(const redisReply *reply)
 static void on_watched(redisAsyncContext *connection, void *answer, void *context)
 {
     (void)connection;
-    struct track *track = context;
+    struct sampler *sampler = context;
     const redisReply *reply = answer;
-    track->questions_pending--;
+    sampler->questions_pending--;
     if (reply == NULL)
         return;
     if (reply->type == REDIS_REPLY_INTEGER)
-        json_object_set_new(track->answer, "ttl_ms", json_integer(reply->integer));
+        json_object_set_new(sampler->answer, "ttl_ms", json_integer(reply->integer));
     else if (reply->type == REDIS_REPLY_NIL)
-        json_object_set_new(track->answer, "value", json_null());
+        json_object_set_new(sampler->answer, "value", json_null());
     else if (reply->str != NULL)
-        json_object_set_new(track->answer, reply->type == REDIS_REPLY_ERROR ? "error" : "value",
+        json_object_set_new(sampler->answer, reply->type == REDIS_REPLY_ERROR ? "error" : "value",
                             shortened(reply));
 }
 
 static void on_setting(redisAsyncContext *connection, void *answer, void *context)
 {
     (void)connection;
-    struct track *track = context;
+    struct sampler *sampler = context;
     const redisReply *reply = answer;
-    track->questions_pending--;
+    sampler->questions_pending--;
     if (reply != NULL && reply->elements == 2 && reply->element[1]->type == REDIS_REPLY_STRING)
-        json_object_set_new(track->settings, reply->element[0]->str, shortened(reply->element[1]));
+        json_object_set_new(sampler->settings, reply->element[0]->str,
+                            shortened(reply->element[1]));
 }
 
-static void ask(struct track *track, redisCallbackFn *done, const char *format, const char *word)
+static void ask(struct sampler *sampler, redisCallbackFn *done, const char *format,
+                const char *word)
 {
-    track->questions_pending++;
-    channel_send(&track->questions, done, track, format, word);
+    sampler->questions_pending++;
+    channel_send(&sampler->questions, done, sampler, format, word);
 }
 
-static void ask_questions(struct recorder *recorder, struct track *track)
+static void ask_questions(struct recorder *recorder, struct sampler *sampler)
 {
     if (recorder->watched_key != NULL) {
-        ask(track, on_watched, "GET %s", recorder->watched_key);
-        ask(track, on_watched, "PTTL %s", recorder->watched_key);
+        ask(sampler, on_watched, "GET %s", recorder->watched_key);
+        ask(sampler, on_watched, "PTTL %s", recorder->watched_key);
     }
     if (recorder->lab->programs.is_lapse && monotonic_ms() - recorder->page_seen_ms < PAGE_OPEN_MS)
         for (size_t i = 0; i < COUNT_OF(page_settings); i++)
-            ask(track, on_setting, "CONFIG GET %s", page_settings[i]);
+            ask(sampler, on_setting, "CONFIG GET %s", page_settings[i]);
 }
 
 static void on_traffic(redisAsyncContext *connection, void *answer, void *context)
 {
     (void)connection, (void)answer;
-    struct track *track = context;
-    track->traffic_pending--;
+    struct sampler *sampler = context;
+    sampler->traffic_pending--;
 }
 
-static void send_traffic(struct track *track, struct dice *dice)
+static void send_traffic(struct sampler *sampler, struct rng *rng)
 {
-    bool writes = track->node->report.role == ROLE_PRIMARY;
+    bool writes = sampler->node->report.role == ROLE_PRIMARY;
     int count = writes ? TRAFFIC_WRITES_PER_TICK : TRAFFIC_READS_PER_TICK;
-    track->traffic_pending += count;
+    sampler->traffic_pending += count;
     for (int i = 0; i < count; i++)
-        channel_send(&track->traffic, on_traffic, track,
+        channel_send(&sampler->traffic, on_traffic, sampler,
                      writes ? "SET lab:traffic:%d x PX %d" : "GET lab:traffic:%d",
-                     dice_between(dice, 1, TRAFFIC_KEYS), dice_between(dice, 1000, 3000));
+                     rng_between(rng, 1, TRAFFIC_KEYS), rng_between(rng, 1000, 3000));
 }
 
 /* Commands from others since the last sample. One of the lab's may be counted a sample early, so
  * this can dip below zero; sums are right. */
-static json_t *count_commands(struct track *track)
+static json_t *count_commands(struct sampler *sampler)
 {
-    const struct node *node = track->node;
-    int64_t total = node->report.commands - node->channel.sent_count - track->questions.sent_count;
+    const struct node *node = sampler->node;
+    int64_t total =
+        node->report.commands - node->channel.sent_count - sampler->questions.sent_count;
     bool known = node_is_running(node) && node->report.received_ms != 0;
-    json_t *count = known && track->counted_pid == node->pid
-                        ? json_integer(total - track->counted_commands)
+    json_t *count = known && sampler->counted_pid == node->pid
+                        ? json_integer(total - sampler->counted_commands)
                         : json_null();
     if (known) {
-        track->counted_pid = node->pid;
-        track->counted_commands = total;
+        sampler->counted_pid = node->pid;
+        sampler->counted_commands = total;
     }
     return count;
 }
 
-static json_t *take_sample(struct track *track)
+static json_t *take_sample(struct sampler *sampler)
 {
-    const struct node *node = track->node;
-    json_t *sample = track->answer;
-    track->answer = json_object();
-    json_object_set_new(sample, "commands", count_commands(track));
+    const struct node *node = sampler->node;
+    json_t *sample = sampler->answer;
+    sampler->answer = json_object();
+    json_object_set_new(sample, "commands", count_commands(sampler));
     json_object_set_new(sample, "running", json_boolean(node_is_running(node)));
     if (node->report.received_ms != 0 && node->report.overdue_keys >= 0)
         json_object_set_new(sample, "overdue", json_integer(node->report.overdue_keys));
@@ -181,13 +184,14 @@ void recorder_tick(struct recorder *recorder)
 {
     struct lab *lab = recorder->lab;
     json_t *nodes = json_array();
-    for (struct track *track = recorder->tracks; track < recorder->tracks + lab->node_count;
-         track++) {
-        json_array_append_new(nodes, take_sample(track));
-        if (node_is_running(track->node) && track->questions_pending == 0)
-            ask_questions(recorder, track);
-        if (node_is_running(track->node) && track->traffic_pending == 0 && recorder->has_traffic)
-            send_traffic(track, &recorder->dice);
+    for (struct sampler *sampler = recorder->samplers;
+         sampler < recorder->samplers + lab->node_count; sampler++) {
+        json_array_append_new(nodes, take_sample(sampler));
+        if (node_is_running(sampler->node) && sampler->questions_pending == 0)
+            ask_questions(recorder, sampler);
+        if (node_is_running(sampler->node) && sampler->traffic_pending == 0 &&
+            recorder->has_traffic)
+            send_traffic(sampler, &recorder->rng);
     }
     json_array_append_new(recorder->samples,
                           json_pack("{sIsIsiso}", "number", (json_int_t)++recorder->sample_count,
@@ -207,7 +211,7 @@ json_t *recorder_describe(struct recorder *recorder, int64_t after)
             json_array_append(samples, json_array_get(recorder->samples, i));
     json_t *settings = json_array();
     for (size_t i = 0; i < lab->node_count; i++)
-        json_array_append(settings, recorder->tracks[i].settings);
+        json_array_append(settings, recorder->samplers[i].settings);
     return json_pack("{sosososOss?sIsb}", "status", status_describe(lab), "samples", samples,
                      "settings", settings, "events", lab->events, "key", recorder->watched_key,
                      "watched_since", (json_int_t)recorder->watched_since, "traffic",
@@ -241,7 +245,7 @@ static void on_page_command(redisAsyncContext *connection, void *answer, void *c
 bool recorder_write(struct recorder *recorder, const json_t *request, struct failure *failure)
 {
     struct node *primary = recorder->lab->primary;
-    struct channel *channel = &recorder->tracks[primary - recorder->lab->nodes].traffic;
+    struct channel *channel = &recorder->samplers[primary - recorder->lab->nodes].traffic;
     const char *key = status_text(request, "key");
     const char *value = status_text(request, "value");
     const char *ttl = status_text(request, "ttl");

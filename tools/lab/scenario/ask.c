@@ -14,47 +14,47 @@ enum {
     PING_GAP_US = 200
 };
 
-void stage_enter(struct stage *stage)
+void fixture_open(struct fixture *fixture)
 {
-    stage->variables = json_object();
-    const json_t *nodes = json_object_get(stage->harness.status, "nodes");
+    fixture->variables = json_object();
+    const json_t *nodes = json_object_get(fixture->harness.status, "nodes");
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         const json_t *node = json_array_get(nodes, i);
         char name[32];
         snprintf(name, sizeof name, "%s_port", status_text(node, "name"));
-        json_object_set_new(stage->variables, name,
+        json_object_set_new(fixture->variables, name,
                             json_sprintf("%" PRId64, status_number(node, "link_port")));
     }
 }
 
-void stage_leave(struct stage *stage)
+void fixture_close(struct fixture *fixture)
 {
-    for (size_t i = 0; i < COUNT_OF(stage->clients); i++) {
-        client_close(&stage->clients[i]);
-        stage->clients[i].port = 0;
+    for (size_t i = 0; i < COUNT_OF(fixture->clients); i++) {
+        client_close(&fixture->clients[i]);
+        fixture->clients[i].port = 0;
     }
-    json_decref(stage->variables);
-    stage->variables = NULL;
+    json_decref(fixture->variables);
+    fixture->variables = NULL;
 }
 
-const json_t *stage_find(struct stage *stage, const char *name, struct failure *failure)
+const json_t *fixture_find(struct fixture *fixture, const char *name, struct failure *failure)
 {
     bool means_primary = strcasecmp(name, "primary") == 0;
-    if (means_primary && !harness_refresh(&stage->harness, failure))
+    if (means_primary && !harness_refresh(&fixture->harness, failure))
         return NULL;
-    const json_t *node = status_find_node(stage->harness.status, name);
+    const json_t *node = status_find_node(fixture->harness.status, name);
     if (node == NULL && means_primary)
         failure_set(failure, "there is no primary");
     else if (node == NULL)
         failure_set(failure, "unknown node '%s': this lab has n1 to n%zu", name,
-                    json_array_size(json_object_get(stage->harness.status, "nodes")));
+                    json_array_size(json_object_get(fixture->harness.status, "nodes")));
     return node;
 }
 
-struct client *stage_client(struct stage *stage, const json_t *node)
+struct client *fixture_client(struct fixture *fixture, const json_t *node)
 {
     int port = (int)status_number(node, "port");
-    struct client *client = stage->clients;
+    struct client *client = fixture->clients;
     while (client->port != port && client->port != 0)
         client++;
     client->port = port;
@@ -81,7 +81,7 @@ void outcome_set(struct outcome *outcome, redisReply *reply)
     freeReplyObject(reply);
 }
 
-static bool send_command(struct stage *stage, const struct step *step, redisContext *connection,
+static bool send_command(struct fixture *fixture, const struct step *step, redisContext *connection,
                          struct failure *failure)
 {
     struct buffer bytes = {0};
@@ -91,7 +91,7 @@ static bool send_command(struct stage *stage, const struct step *step, redisCont
     size_t count = step->body.count - 1;
     for (size_t i = 0; expanded && i < count; i++) {
         size_t before = bytes.len;
-        expanded = word_expand(&step->body.words[i + 1], stage->variables, &bytes, failure);
+        expanded = word_expand(&step->body.words[i + 1], fixture->variables, &bytes, failure);
         *BUFFER_PUSH(&lengths, size_t) = bytes.len - before;
     }
     const char *start = text_of(&bytes);
@@ -108,13 +108,13 @@ static bool send_command(struct stage *stage, const struct step *step, redisCont
     return expanded;
 }
 
-static void set_counter(struct stage *stage, const struct step *step, int64_t value)
+static void set_counter(struct fixture *fixture, const struct step *step, int64_t value)
 {
     if (step->repeat_count > 0)
-        json_object_set_new(stage->variables, "i", json_sprintf("%" PRId64, value));
+        json_object_set_new(fixture->variables, "i", json_sprintf("%" PRId64, value));
 }
 
-static bool ask_command(struct stage *stage, const struct step *step, struct client *client,
+static bool ask_command(struct fixture *fixture, const struct step *step, struct client *client,
                         struct outcome *outcome, bool *holds, struct failure *failure)
 {
     int64_t total = step->repeat_count > 0 ? step->repeat_count : 1;
@@ -123,8 +123,8 @@ static bool ask_command(struct stage *stage, const struct step *step, struct cli
         int64_t last = first + PIPELINE - 1 < total ? first + PIPELINE - 1 : total;
         redisContext *connection = client_connection(client);
         for (int64_t i = first; i <= last; i++) {
-            set_counter(stage, step, i);
-            if (!send_command(stage, step, connection, failure))
+            set_counter(fixture, step, i);
+            if (!send_command(fixture, step, connection, failure))
                 return false;
         }
         for (int64_t i = first; i <= last; i++) {
@@ -133,9 +133,9 @@ static bool ask_command(struct stage *stage, const struct step *step, struct cli
                 freeReplyObject(reply);
                 continue;
             }
-            set_counter(stage, step, i);
+            set_counter(fixture, step, i);
             outcome_set(outcome, reply);
-            if (!expectation_check(step->expected, outcome, stage->variables, holds, failure))
+            if (!expectation_check(step->expected, outcome, fixture->variables, holds, failure))
                 return false;
         }
     }
@@ -181,35 +181,36 @@ static void ask_latency(struct client *client, int64_t length_ms, struct outcome
     buffer_free(&trips);
 }
 
-static bool ask_once(struct stage *stage, const struct step *step, struct outcome *outcome,
+static bool ask_once(struct fixture *fixture, const struct step *step, struct outcome *outcome,
                      bool *holds, struct failure *failure)
 {
     const struct word *words = step->body.words;
-    if (step->kind == STEP_ROLE && !harness_refresh(&stage->harness, failure))
+    if (step->kind == STEP_ROLE && !harness_refresh(&fixture->harness, failure))
         return false;
-    const json_t *node = stage_find(stage, words[step->kind != STEP_COMMAND].text, failure);
+    const json_t *node = fixture_find(fixture, words[step->kind != STEP_COMMAND].text, failure);
     if (node == NULL)
         return false;
-    struct client *client = stage_client(stage, node);
+    struct client *client = fixture_client(fixture, node);
     if (step->kind == STEP_COMMAND)
-        return ask_command(stage, step, client, outcome, holds, failure);
+        return ask_command(fixture, step, client, outcome, holds, failure);
     if (step->kind == STEP_INFO)
         ask_info(client, words[2].text, outcome);
     else if (step->kind == STEP_LATENCY)
         ask_latency(client, step->length_ms, outcome);
     else
         outcome_set_text(outcome, slice_of(status_text(node, "role")));
-    return expectation_check(step->expected, outcome, stage->variables, holds, failure);
+    return expectation_check(step->expected, outcome, fixture->variables, holds, failure);
 }
 
-bool stage_ask(struct stage *stage, const struct step *step, struct outcome *outcome, bool *holds,
-               struct failure *failure)
+bool fixture_ask(struct fixture *fixture, const struct step *step, struct outcome *outcome,
+                 bool *holds, struct failure *failure)
 {
     int64_t deadline_ms = monotonic_ms() + step->within_ms;
     for (;;) {
-        bool asked = ask_once(stage, step, outcome, holds, failure);
+        bool asked = ask_once(fixture, step, outcome, holds, failure);
         /* Under `eventually`, the primary may be yet to be elected. */
-        bool may_change = asked || json_is_null(json_object_get(stage->harness.status, "primary"));
+        bool may_change =
+            asked || json_is_null(json_object_get(fixture->harness.status, "primary"));
         if ((asked && *holds) || !may_change || monotonic_ms() >= deadline_ms)
             return asked;
         sleep_ms(RETRY_MS);

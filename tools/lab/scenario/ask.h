@@ -7,22 +7,22 @@
 #include "tools/lab/scenario/expect.h"
 
 /* One part's cluster, with a lasting connection to each node, so that MULTI and WAIT work. */
-struct stage {
+struct fixture {
     struct harness harness;
     struct client clients[NODES_MAX + SENTINEL_COUNT];
     json_t *variables;
 };
 
 /* Defines $n1_port and so on, once the harness has a lab. */
-void stage_enter(struct stage *stage);
-void stage_leave(struct stage *stage);
+void fixture_open(struct fixture *fixture);
+void fixture_close(struct fixture *fixture);
 /* A node's part of the status, valid until the next order. */
-const json_t *stage_find(struct stage *stage, const char *name, struct failure *failure);
-struct client *stage_client(struct stage *stage, const json_t *node);
+const json_t *fixture_find(struct fixture *fixture, const char *name, struct failure *failure);
+struct client *fixture_client(struct fixture *fixture, const json_t *node);
 
 /* Takes over the reply. NULL is no reply. */
 void outcome_set(struct outcome *outcome, redisReply *reply);
 /* Does the step, again and again if it allows, and leaves the reply that decided. False if the
  * step cannot be tried; otherwise the verdict is in *holds. */
-bool stage_ask(struct stage *stage, const struct step *step, struct outcome *outcome, bool *holds,
-               struct failure *failure);
+bool fixture_ask(struct fixture *fixture, const struct step *step, struct outcome *outcome,
+                 bool *holds, struct failure *failure);

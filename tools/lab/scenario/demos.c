@@ -1,7 +1,7 @@
 #include "tools/lab/scenario/demos.h"
 
 #include "tools/lab/base/embed.h"
-#include "tools/lab/scenario/play.h"
+#include "tools/lab/scenario/runner.h"
 
 #include <stdio.h>
 
@@ -35,14 +35,14 @@ void demos_list(void)
     }
 }
 
-bool demos_play(const char *name, const struct options *options, struct failure *failure)
+bool demos_run(const char *name, const struct options *options, struct failure *failure)
 {
     for (size_t i = 0; i < COUNT_OF(demos); i++) {
         if (strcasecmp(name, demos[i].name) != 0)
             continue;
         struct script script;
         bool passed = script_parse(&script, demos[i].name, slice_of(demos[i].text), failure) &&
-                      play_script(&script, options, NULL, failure);
+                      run_script(&script, options, NULL, failure);
         script_free(&script);
         return passed;
     }

@@ -4,4 +4,4 @@
 #include "tools/lab/cluster/options.h"
 
 void demos_list(void);
-bool demos_play(const char *name, const struct options *options, struct failure *failure);
+bool demos_run(const char *name, const struct options *options, struct failure *failure);

@@ -222,10 +222,10 @@ static bool parse_step(struct step *step, struct failure *failure)
     const char *start = rest;
     struct slice keyword = next_word(&rest);
     if (slice_is(keyword, "on")) {
-        struct slice audience = next_word(&rest);
-        if (!slice_is(audience, "lapse") && !slice_is(audience, "stock"))
+        struct slice only_for = next_word(&rest);
+        if (!slice_is(only_for, "lapse") && !slice_is(only_for, "stock"))
             return FAIL(failure, "write `on lapse ...` or `on stock ...`");
-        step->audience = slice_is(audience, "lapse") ? FOR_LAPSE : FOR_STOCK;
+        step->only_for = slice_is(only_for, "lapse") ? FOR_LAPSE : FOR_STOCK;
         start = rest;
         keyword = next_word(&rest);
     }

@@ -19,7 +19,7 @@ enum step_kind {
     STEP_LATENCY,
 };
 
-enum audience {
+enum server_filter {
     FOR_ALL,
     FOR_LAPSE,
     FOR_STOCK
@@ -37,7 +37,7 @@ struct step {
     const char *prose; /* inside the line: the text of a title, part or say */
     struct words words;
 
-    enum audience audience;
+    enum server_filter only_for;
     int64_t within_ms;    /* above 0: try again for so long */
     int64_t repeat_count; /* above 0: send so many, with $i counting */
     const char *variable; /* takes the reply */

@@ -1,4 +1,4 @@
-#include "tools/lab/scenario/play.h"
+#include "tools/lab/scenario/runner.h"
 
 #include "tools/lab/base/duration.h"
 #include "tools/lab/base/text.h"
@@ -16,20 +16,20 @@ enum {
     SHOWN_BYTES = 160
 };
 
-struct player {
+struct runner {
     const struct options *given;
     const char *running_lab;
     struct options shape; /* the given options and the last `cluster` line */
     struct programs programs;
-    struct stage stage;
+    struct fixture fixture;
     int64_t began_us;
     bool skips_part;
     bool uses_colour;
 };
 
-static const char *style(const struct player *player, const char *code)
+static const char *style(const struct runner *runner, const char *code)
 {
-    return player->uses_colour ? code : "";
+    return runner->uses_colour ? code : "";
 }
 
 #define BOLD "\033[1m"
@@ -44,50 +44,50 @@ static void append_shown(struct buffer *out, struct slice text)
     buffer_append(out, text.len > SHOWN_BYTES ? SLICE("...") : SLICE(""));
 }
 
-static void print_prose(const struct player *player, const char *indent, const char *code,
+static void print_prose(const struct runner *runner, const char *indent, const char *code,
                         const char *prose)
 {
     struct buffer text = {0};
     text_append_printable(&text, slice_of(prose));
-    printf("%s%s%s%s\n", indent, style(player, code), text_of(&text), style(player, PLAIN));
+    printf("%s%s%s%s\n", indent, style(runner, code), text_of(&text), style(runner, PLAIN));
     buffer_free(&text);
 }
 
-static void print_row(const struct player *player, const struct step *step, const char *who,
+static void print_row(const struct runner *runner, const struct step *step, const char *who,
                       struct slice action, const char *reply)
 {
     const char *remark = step->words.remark;
     struct buffer text = {0};
     append_shown(&text, action);
-    printf("  %s%6.3f%s  %-3s  %-*s", style(player, DIM),
-           (double)(monotonic_us() - player->began_us) / 1e6, style(player, PLAIN), who,
+    printf("  %s%6.3f%s  %-3s  %-*s", style(runner, DIM),
+           (double)(monotonic_us() - runner->began_us) / 1e6, style(runner, PLAIN), who,
            *reply != '\0' || remark != NULL ? ACTION_COLUMNS : 0, text_of(&text));
     if (*reply != '\0' || remark != NULL)
-        printf("  %s%-*s%s", style(player, BOLD), remark != NULL ? REPLY_COLUMNS : 0, reply,
-               style(player, PLAIN));
-    print_prose(player, remark != NULL ? "  <- " : "", YELLOW, remark != NULL ? remark : "");
+        printf("  %s%-*s%s", style(runner, BOLD), remark != NULL ? REPLY_COLUMNS : 0, reply,
+               style(runner, PLAIN));
+    print_prose(runner, remark != NULL ? "  <- " : "", YELLOW, remark != NULL ? remark : "");
     buffer_free(&text);
 }
 
-static bool enter_stage(struct player *player, struct failure *failure)
+static bool enter_fixture(struct runner *runner, struct failure *failure)
 {
-    struct harness *harness = &player->stage.harness;
+    struct harness *harness = &runner->fixture.harness;
     if (harness->status != NULL)
         return true;
-    if (player->running_lab == NULL)
-        banner_print_skipped(&player->programs, &player->shape, stdout);
-    if (player->running_lab != NULL ? !harness_attach(harness, player->running_lab, failure)
-                                    : !harness_start(harness, &player->shape, failure))
+    if (runner->running_lab == NULL)
+        banner_print_skipped(&runner->programs, &runner->shape, stdout);
+    if (runner->running_lab != NULL ? !harness_attach(harness, runner->running_lab, failure)
+                                    : !harness_start(harness, &runner->shape, failure))
         return false;
-    stage_enter(&player->stage);
-    player->began_us = monotonic_us();
+    fixture_open(&runner->fixture);
+    runner->began_us = monotonic_us();
     return true;
 }
 
-static bool leave_stage(struct player *player, struct failure *failure)
+static bool leave_fixture(struct runner *runner, struct failure *failure)
 {
-    stage_leave(&player->stage);
-    return harness_end(&player->stage.harness, failure);
+    fixture_close(&runner->fixture);
+    return harness_end(&runner->fixture.harness, failure);
 }
 
 static void show_outcome(const struct outcome *outcome, struct buffer *out)
@@ -112,33 +112,34 @@ static void describe_question(const struct step *step, struct buffer *out)
         buffer_printf(out, words[i].quoted ? "%s\"%s\"" : "%s%s", i > 1 ? " " : "", words[i].text);
 }
 
-static void explain_mismatch(const struct player *player, const struct step *step, const char *got,
+static void explain_mismatch(const struct runner *runner, const struct step *step, const char *got,
                              struct failure *failure)
 {
     struct buffer expected = {0};
-    words_expand(step->expected, player->stage.variables, &expected, failure);
+    words_expand(step->expected, runner->fixture.variables, &expected, failure);
     failure_set(failure, "expected %s, got %s",
                 step->expected.count > 0 ? text_of(&expected) : "no error", got);
     buffer_free(&expected);
 }
 
-static bool play_question(struct player *player, const struct step *step, struct failure *failure)
+static bool run_question(struct runner *runner, const struct step *step, struct failure *failure)
 {
-    struct stage *stage = &player->stage;
+    struct fixture *fixture = &runner->fixture;
     struct outcome outcome = {0};
     struct buffer question = {0};
     struct buffer reply = {0};
     bool holds = false;
-    if (stage_ask(stage, step, &outcome, &holds, failure)) {
+    if (fixture_ask(fixture, step, &outcome, &holds, failure)) {
         const char *name = step->body.words[step->kind != STEP_COMMAND].text;
         describe_question(step, &question);
         show_outcome(&outcome, &reply);
-        print_row(player, step, status_text(status_find_node(stage->harness.status, name), "name"),
+        print_row(runner, step,
+                  status_text(status_find_node(fixture->harness.status, name), "name"),
                   buffer_slice(&question), text_of(&reply));
         if (!holds)
-            explain_mismatch(player, step, text_of(&reply), failure);
+            explain_mismatch(runner, step, text_of(&reply), failure);
         if (step->variable != NULL)
-            json_object_set_new(stage->variables, step->variable,
+            json_object_set_new(fixture->variables, step->variable,
                                 json_stringn_nocheck(text_of(&outcome.text), outcome.text.len));
     } else {
         holds = false;
@@ -149,24 +150,24 @@ static bool play_question(struct player *player, const struct step *step, struct
     return holds;
 }
 
-static bool play_order(struct player *player, const struct step *step, struct failure *failure)
+static bool run_order(struct runner *runner, const struct step *step, struct failure *failure)
 {
     const char *texts[STEP_TEXTS_MAX];
     struct buffer events = {0};
     bool done =
-        harness_order(&player->stage.harness, texts, step_texts(step, texts), &events, failure);
+        harness_order(&runner->fixture.harness, texts, step_texts(step, texts), &events, failure);
     if (done && events.len > 0)
-        print_row(player, step, "lab", buffer_slice(&events), "");
+        print_row(runner, step, "lab", buffer_slice(&events), "");
     buffer_free(&events);
     return done;
 }
 
-static bool configure(struct player *player, const struct step *step, const json_t *node,
+static bool configure(struct runner *runner, const struct step *step, const json_t *node,
                       struct failure *failure)
 {
     const struct word *words = step->body.words;
     struct outcome outcome = {0};
-    outcome_set(&outcome, client_call(stage_client(&player->stage, node), "CONFIG SET %s %s",
+    outcome_set(&outcome, client_call(fixture_client(&runner->fixture, node), "CONFIG SET %s %s",
                                       words[2].text, words[3].text));
     if (outcome.is_error)
         failure_set(failure, "%s answered %s", status_text(node, "name"), text_of(&outcome.text));
@@ -174,112 +175,112 @@ static bool configure(struct player *player, const struct step *step, const json
     return !outcome.is_error;
 }
 
-static bool play_set(struct player *player, const struct step *step, struct failure *failure)
+static bool run_set(struct runner *runner, const struct step *step, struct failure *failure)
 {
     const struct word *words = step->body.words;
     if (word_is(&words[1], "all")) {
-        const json_t *nodes = json_object_get(player->stage.harness.status, "nodes");
+        const json_t *nodes = json_object_get(runner->fixture.harness.status, "nodes");
         for (size_t i = 0; i < json_array_size(nodes); i++)
-            if (!configure(player, step, json_array_get(nodes, i), failure))
+            if (!configure(runner, step, json_array_get(nodes, i), failure))
                 return false;
     } else {
-        const json_t *node = stage_find(&player->stage, words[1].text, failure);
-        if (node == NULL || !configure(player, step, node, failure))
+        const json_t *node = fixture_find(&runner->fixture, words[1].text, failure);
+        if (node == NULL || !configure(runner, step, node, failure))
             return false;
     }
     struct buffer action = {0};
     buffer_printf(&action, "CONFIG SET %s %s", words[2].text, words[3].text);
-    print_row(player, step, words[1].text, buffer_slice(&action), "OK");
+    print_row(runner, step, words[1].text, buffer_slice(&action), "OK");
     buffer_free(&action);
     return true;
 }
 
 /* The name in this step that the server lacks, or NULL. */
-static const char *lacking(const struct player *player, const struct step *step)
+static const char *lacking(const struct runner *runner, const struct step *step)
 {
     if (step->kind != STEP_SET && step->kind != STEP_NEEDS && step->kind != STEP_COMMAND)
         return NULL;
     const char *name = step->body.words[step->kind == STEP_SET ? 2 : 1].text;
-    return programs_lack(&player->programs, slice_of(name)) ? name : NULL;
+    return programs_lack(&runner->programs, slice_of(name)) ? name : NULL;
 }
 
-static bool play_cluster(struct player *player, const struct step *step, struct failure *failure)
+static bool run_cluster(struct runner *runner, const struct step *step, struct failure *failure)
 {
-    if (player->running_lab != NULL)
+    if (runner->running_lab != NULL)
         return FAIL(failure, "this line asks for a cluster of its own: run the file without --dir");
-    player->shape = *player->given;
-    return leave_stage(player, failure) && step_shape(step, &player->shape, failure);
+    runner->shape = *runner->given;
+    return leave_fixture(runner, failure) && step_shape(step, &runner->shape, failure);
 }
 
-static bool play_step(struct player *player, const struct step *step, struct failure *failure)
+static bool run_step(struct runner *runner, const struct step *step, struct failure *failure)
 {
-    const char *missing = lacking(player, step);
+    const char *missing = lacking(runner, step);
     if (missing != NULL) {
-        printf("  Skipped: %s has no %s.\n", player->programs.title, missing);
-        player->skips_part = true;
+        printf("  Skipped: %s has no %s.\n", runner->programs.title, missing);
+        runner->skips_part = true;
         return true;
     }
     switch (step->kind) {
     case STEP_TITLE:
-        print_prose(player, "", BOLD, step->prose);
+        print_prose(runner, "", BOLD, step->prose);
         return true;
     case STEP_PART:
-        player->skips_part = false;
-        print_prose(player, "\n", BOLD, step->prose);
-        return leave_stage(player, failure);
+        runner->skips_part = false;
+        print_prose(runner, "\n", BOLD, step->prose);
+        return leave_fixture(runner, failure);
     case STEP_SAY:
-        print_prose(player, *step->prose != '\0' ? "  " : "", "", step->prose);
+        print_prose(runner, *step->prose != '\0' ? "  " : "", "", step->prose);
         return true;
     case STEP_CLUSTER:
-        return play_cluster(player, step, failure);
+        return run_cluster(runner, step, failure);
     case STEP_NEEDS:
         return true;
     case STEP_WAIT:
         sleep_ms(step->length_ms);
         return true;
     case STEP_SET:
-        return enter_stage(player, failure) && play_set(player, step, failure);
+        return enter_fixture(runner, failure) && run_set(runner, step, failure);
     case STEP_ORDER:
-        return enter_stage(player, failure) && play_order(player, step, failure);
+        return enter_fixture(runner, failure) && run_order(runner, step, failure);
     default:
-        return enter_stage(player, failure) && play_question(player, step, failure);
+        return enter_fixture(runner, failure) && run_question(runner, step, failure);
     }
 }
 
-static bool applies(const struct player *player, const struct step *step)
+static bool applies(const struct runner *runner, const struct step *step)
 {
-    if (step->audience != FOR_ALL && (step->audience == FOR_LAPSE) != player->programs.is_lapse)
+    if (step->only_for != FOR_ALL && (step->only_for == FOR_LAPSE) != runner->programs.is_lapse)
         return false;
-    return !player->skips_part || step->kind == STEP_PART || step->kind == STEP_CLUSTER;
+    return !runner->skips_part || step->kind == STEP_PART || step->kind == STEP_CLUSTER;
 }
 
-static bool identify_server(struct player *player, struct failure *failure)
+static bool identify_server(struct runner *runner, struct failure *failure)
 {
-    if (player->running_lab == NULL)
-        return programs_find(&player->programs, player->given, failure);
-    if (!enter_stage(player, failure))
+    if (runner->running_lab == NULL)
+        return programs_find(&runner->programs, runner->given, failure);
+    if (!enter_fixture(runner, failure))
         return false;
-    const json_t *status = player->stage.harness.status;
-    player->programs.is_lapse = json_is_true(json_object_get(status, "is_lapse"));
-    snprintf(player->programs.title, sizeof player->programs.title, "%s",
+    const json_t *status = runner->fixture.harness.status;
+    runner->programs.is_lapse = json_is_true(json_object_get(status, "is_lapse"));
+    snprintf(runner->programs.title, sizeof runner->programs.title, "%s",
              status_text(status, "server"));
     return true;
 }
 
-bool play_script(const struct script *script, const struct options *options,
-                 const char *running_lab, struct failure *failure)
+bool run_script(const struct script *script, const struct options *options, const char *running_lab,
+                struct failure *failure)
 {
-    struct player player = {.given = options,
+    struct runner runner = {.given = options,
                             .running_lab = running_lab,
                             .shape = *options,
                             .uses_colour = isatty(STDOUT_FILENO) && getenv("NO_COLOR") == NULL};
-    bool passed = identify_server(&player, failure);
+    bool passed = identify_server(&runner, failure);
     for (size_t i = 0; passed && i < BUFFER_COUNT(&script->steps, struct step); i++) {
         const struct step *step = &BUFFER_ITEMS(&script->steps, struct step)[i];
-        if (applies(&player, step) && !play_step(&player, step, failure))
+        if (applies(&runner, step) && !run_step(&runner, step, failure))
             passed = FAIL(failure, "%s:%zu: `%.200s`: %s", script->name, step->line_number,
                           step->line, failure->text);
     }
     struct failure later;
-    return leave_stage(&player, passed ? failure : &later) && passed;
+    return leave_fixture(&runner, passed ? failure : &later) && passed;
 }

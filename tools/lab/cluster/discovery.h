@@ -4,8 +4,8 @@
 #include "tools/lab/cluster/control.h"
 
 /* Takes over a listening socket. SENTINEL FAILOVER becomes an order to `control`. */
-struct directory *directory_open(struct lab *lab, struct control *control, int listener_fd);
+struct discovery *discovery_open(struct lab *lab, struct control *control, int listener_fd);
 /* Both accept NULL, as in a lab with real Sentinels. */
-void directory_close(struct directory *directory);
-void directory_announce_switch(struct directory *directory, const struct node *former,
+void discovery_close(struct discovery *discovery);
+void discovery_announce_switch(struct discovery *discovery, const struct node *former,
                                const struct node *successor);

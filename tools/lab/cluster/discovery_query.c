@@ -1,4 +1,4 @@
-#include "tools/lab/cluster/directory_query.h"
+#include "tools/lab/cluster/discovery_query.h"
 
 #include "tools/lab/base/loopback.h"
 
@@ -78,7 +78,7 @@ static void order_failover(const struct lab *lab, struct control *control, struc
     json_decref(words);
 }
 
-void directory_query(struct lab *lab, struct control *control, struct slice query,
+void discovery_query(struct lab *lab, struct control *control, struct slice query,
                      struct slice service, struct reply *out)
 {
     bool is_ours = slice_equal(service, slice_of(lab->options.name));

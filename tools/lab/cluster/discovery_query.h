@@ -5,5 +5,5 @@
 #include "tools/lab/cluster/control.h"
 
 /* `service` is empty where the command names none. FAILOVER becomes an order to `control`. */
-void directory_query(struct lab *lab, struct control *control, struct slice query,
+void discovery_query(struct lab *lab, struct control *control, struct slice query,
                      struct slice service, struct reply *out);

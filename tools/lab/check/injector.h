@@ -7,5 +7,5 @@
 #include <stdio.h>
 
 /* Returns after options->duration_ms, with every node running and in sync. */
-bool mischief_run(struct harness *harness, const struct options *options, FILE *progress,
+bool injector_run(struct harness *harness, const struct options *options, FILE *progress,
                   struct failure *failure);

@@ -1,8 +1,8 @@
-#include "tools/lab/cluster/directory_session.h"
+#include "tools/lab/cluster/discovery_session.h"
 
 #include "proto/glob.h"
 #include "tools/lab/base/loopback.h"
-#include "tools/lab/cluster/directory_query.h"
+#include "tools/lab/cluster/discovery_query.h"
 
 #define SWITCH_CHANNEL "+switch-master"
 
@@ -138,7 +138,7 @@ void session_answer(struct session *session, const struct slice *arguments, size
             return;
         }
     if (slice_is(command, "sentinel")) {
-        directory_query(session->lab, session->control, word(request, 1), word(request, 2), out);
+        discovery_query(session->lab, session->control, word(request, 1), word(request, 2), out);
     } else if (slice_is(command, "ping")) {
         answer_ping(session, request);
     } else if (slice_is(command, "hello")) {

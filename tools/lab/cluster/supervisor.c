@@ -1,8 +1,8 @@
-#include "tools/lab/cluster/keeper.h"
+#include "tools/lab/cluster/supervisor.h"
 
 #include "tools/lab/base/duration.h"
 #include "tools/lab/base/loopback.h"
-#include "tools/lab/cluster/directory.h"
+#include "tools/lab/cluster/discovery.h"
 #include "tools/lab/cluster/probe.h"
 
 #include <inttypes.h>
@@ -20,7 +20,7 @@ static void adopt_primary(struct lab *lab, struct node *successor)
     lab->primary = successor;
     lab->mark_count = 0;
     successor->misdirected = false;
-    directory_announce_switch(lab->directory, former, successor);
+    discovery_announce_switch(lab->discovery, former, successor);
 }
 
 static struct node *primary_by_sentinels(struct lab *lab)
@@ -119,16 +119,16 @@ static bool is_promotable(const struct node *node)
            node->report.priority != 0;
 }
 
-static bool is_better_successor(const struct node *node, const struct node *rival, bool planned)
+static bool is_better_successor(const struct node *node, const struct node *other, bool planned)
 {
     /* A planned change waits for its target to catch up, so a good link matters most. */
-    if (!planned && node->report.offset != rival->report.offset)
-        return node->report.offset > rival->report.offset;
-    if (node_is_isolated(node) != node_is_isolated(rival))
-        return node_is_isolated(rival);
-    if (node->faults.lag_ms != rival->faults.lag_ms)
-        return node->faults.lag_ms < rival->faults.lag_ms;
-    return node->report.priority < rival->report.priority;
+    if (!planned && node->report.offset != other->report.offset)
+        return node->report.offset > other->report.offset;
+    if (node_is_isolated(node) != node_is_isolated(other))
+        return node_is_isolated(other);
+    if (node->faults.lag_ms != other->faults.lag_ms)
+        return node->faults.lag_ms < other->faults.lag_ms;
+    return node->report.priority < other->report.priority;
 }
 
 static struct node *best_successor(struct lab *lab, bool planned)
@@ -223,12 +223,12 @@ static bool ask_sentinel(struct lab *lab, struct failure *failure)
     for (EACH_SENTINEL(sentinel, lab))
         if (node_is_running(sentinel))
             return probe_command(sentinel, failure, "SENTINEL FAILOVER %s", lab->options.name) &&
-                   (keeper_wait(lab, successor_is_named, former, ELECTION_TIMEOUT_MS) ||
+                   (supervisor_wait(lab, successor_is_named, former, ELECTION_TIMEOUT_MS) ||
                     FAIL(failure, "the Sentinels did not agree on a new primary"));
     return FAIL(failure, "no Sentinel is running");
 }
 
-bool keeper_fail_over(struct lab *lab, struct node *target, struct failure *failure)
+bool supervisor_fail_over(struct lab *lab, struct node *target, struct failure *failure)
 {
     if (lab->sentinel_count > 0)
         return target == NULL ? ask_sentinel(lab, failure)
@@ -241,7 +241,7 @@ bool keeper_fail_over(struct lab *lab, struct node *target, struct failure *fail
     return reachable ? hand_over(lab, target, failure) : promote(lab, target, failure);
 }
 
-void keeper_review(struct lab *lab)
+void supervisor_review(struct lab *lab)
 {
     if (!lab->review_due)
         return;
@@ -254,19 +254,19 @@ void keeper_review(struct lab *lab)
         redirect(node);
 }
 
-void keeper_refresh(struct lab *lab)
+void supervisor_refresh(struct lab *lab)
 {
     probe_refresh_all(lab);
     lab->review_due = true;
-    keeper_review(lab);
+    supervisor_review(lab);
 }
 
-bool keeper_wait(struct lab *lab, keeper_condition_fn *holds, const void *context,
-                 int64_t timeout_ms)
+bool supervisor_wait(struct lab *lab, supervisor_condition_fn *holds, const void *context,
+                     int64_t timeout_ms)
 {
     int64_t began_ms = monotonic_ms();
     for (;;) {
-        keeper_refresh(lab);
+        supervisor_refresh(lab);
         if (holds(lab, context))
             return true;
         int64_t waited_ms = monotonic_ms() - began_ms;

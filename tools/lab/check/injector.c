@@ -1,7 +1,7 @@
-#include "tools/lab/check/mischief.h"
+#include "tools/lab/check/injector.h"
 
-#include "tools/lab/base/dice.h"
 #include "tools/lab/base/duration.h"
+#include "tools/lab/base/rng.h"
 #include "tools/lab/base/text.h"
 #include "tools/lab/cluster/status.h"
 
@@ -30,7 +30,7 @@ static const struct fault {
     {{{"failover"}, {"hold"}}},
 };
 
-struct mischief {
+struct injector {
     struct harness *harness;
     const struct options *options;
     FILE *progress;
@@ -58,79 +58,79 @@ static bool await_primary(struct harness *harness, struct failure *failure)
     return false;
 }
 
-static void report(const struct mischief *mischief, const char *text)
+static void report(const struct injector *injector, const char *text)
 {
-    fprintf(mischief->progress, "  %5.1fs of %s  %s\n",
-            (double)(monotonic_ms() - mischief->began_ms) / 1000,
-            duration_format(mischief->options->duration_ms).text, text);
+    fprintf(injector->progress, "  %5.1fs of %s  %s\n",
+            (double)(monotonic_ms() - injector->began_ms) / 1000,
+            duration_format(injector->options->duration_ms).text, text);
 }
 
 /* A refused order is part of the run: the progress shows it, and the run goes on. */
-static bool give_order(struct mischief *mischief, const char *const order[3],
+static bool give_order(struct injector *injector, const char *const order[3],
                        struct failure *failure)
 {
     if (strcmp(order[0], "hold") == 0) {
-        sleep_ms(mischief->hold_ms);
-        return mischief->options->no_failover || await_primary(mischief->harness, failure);
+        sleep_ms(injector->hold_ms);
+        return injector->options->no_failover || await_primary(injector->harness, failure);
     }
     const char *words[3] = {order[0], order[1], order[2]};
     size_t count = 1 + (order[1] != NULL) + (order[2] != NULL);
     if (order[1] != NULL)
-        words[1] = order[1][0] == 'P' ? mischief->primary : mischief->replica;
+        words[1] = order[1][0] == 'P' ? injector->primary : injector->replica;
     struct buffer events = {0};
-    if (!harness_order(mischief->harness, words, count, &events, failure))
+    if (!harness_order(injector->harness, words, count, &events, failure))
         buffer_printf(&events, "%s was not carried out: %s", order[0], failure->text);
-    report(mischief, text_of(&events));
+    report(injector, text_of(&events));
     buffer_free(&events);
     return true;
 }
 
-static void cast_nodes(struct mischief *mischief, int replica_number)
+static void choose_nodes(struct injector *injector, int replica_number)
 {
-    const json_t *status = mischief->harness->status;
+    const json_t *status = injector->harness->status;
     const json_t *nodes = json_object_get(status, "nodes");
-    snprintf(mischief->primary, sizeof mischief->primary, "%s", status_text(status, "primary"));
+    snprintf(injector->primary, sizeof injector->primary, "%s", status_text(status, "primary"));
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         const char *name = status_text(json_array_get(nodes, i), "name");
-        if (strcmp(name, mischief->primary) != 0 && --replica_number == 0)
-            snprintf(mischief->replica, sizeof mischief->replica, "%s", name);
+        if (strcmp(name, injector->primary) != 0 && --replica_number == 0)
+            snprintf(injector->replica, sizeof injector->replica, "%s", name);
     }
 }
 
-static bool play_slot(struct mischief *mischief, const struct fault *fault, struct dice *dice,
-                      struct failure *failure)
+static bool run_slot(struct injector *injector, const struct fault *fault, struct rng *rng,
+                     struct failure *failure)
 {
-    if (!await_primary(mischief->harness, failure))
+    if (!await_primary(injector->harness, failure))
         return false;
-    cast_nodes(mischief, dice_between(dice, 1, (int)mischief->options->replicas));
-    mischief->hold_ms = dice_between(dice, 700, 1300);
+    choose_nodes(injector, rng_between(rng, 1, (int)injector->options->replicas));
+    injector->hold_ms = rng_between(rng, 700, 1300);
     for (size_t i = 0; i < ORDERS_MAX && fault->orders[i][0] != NULL; i++)
-        if (!give_order(mischief, fault->orders[i], failure))
+        if (!give_order(injector, fault->orders[i], failure))
             return false;
     return true;
 }
 
-bool mischief_run(struct harness *harness, const struct options *options, FILE *progress,
+bool injector_run(struct harness *harness, const struct options *options, FILE *progress,
                   struct failure *failure)
 {
-    struct mischief mischief = {
+    struct injector injector = {
         .harness = harness, .options = options, .progress = progress, .began_ms = monotonic_ms()};
-    struct dice dice = dice_seeded(options->seed, 0);
-    /* Dealt like cards, so that each kind comes once before any comes again. */
-    const struct fault *deck[COUNT_OF(faults)];
+    struct rng rng = rng_seeded(options->seed, 0);
+    /* Drawn without replacement, so that each kind comes once before any comes again. */
+    const struct fault *shuffled[COUNT_OF(faults)];
     for (size_t i = 0; i < COUNT_OF(faults); i++)
-        deck[i] = &faults[i];
+        shuffled[i] = &faults[i];
     for (int64_t slot = 0; slot * SLOT_MS + CALM_MS < options->duration_ms; slot++) {
-        int top = (int)(slot % (int64_t)COUNT_OF(deck));
-        int drawn = dice_between(&dice, top, (int)COUNT_OF(deck) - 1);
-        const struct fault *fault = deck[drawn];
-        deck[drawn] = deck[top];
-        deck[top] = fault;
-        sleep_until_us((mischief.began_ms + slot * SLOT_MS + CALM_MS) * 1000);
-        if (!play_slot(&mischief, fault, &dice, failure))
+        int top = (int)(slot % (int64_t)COUNT_OF(shuffled));
+        int drawn = rng_between(&rng, top, (int)COUNT_OF(shuffled) - 1);
+        const struct fault *fault = shuffled[drawn];
+        shuffled[drawn] = shuffled[top];
+        shuffled[top] = fault;
+        sleep_until_us((injector.began_ms + slot * SLOT_MS + CALM_MS) * 1000);
+        if (!run_slot(&injector, fault, &rng, failure))
             return false;
     }
-    sleep_until_us((mischief.began_ms + options->duration_ms) * 1000);
+    sleep_until_us((injector.began_ms + options->duration_ms) * 1000);
     return await_primary(harness, failure) &&
            harness_order(harness, (const char *[]){"sync"}, 1, NULL, failure);
 }

@@ -1,9 +1,9 @@
-#include "tools/lab/cluster/directory.h"
+#include "tools/lab/cluster/discovery.h"
 
 #include "proto/memory.h"
 #include "proto/request.h"
 #include "tools/lab/base/loopback.h"
-#include "tools/lab/cluster/directory_session.h"
+#include "tools/lab/cluster/discovery_session.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -16,14 +16,14 @@ enum {
 
 struct caller {
     LIST_ENTRY(caller) siblings;
-    struct directory *directory;
+    struct discovery *discovery;
     ev_io reader;
     ev_io writer;
     struct buffer input;
     struct session session;
 };
 
-struct directory {
+struct discovery {
     struct lab *lab;
     struct control *control;
     ev_io listener;
@@ -32,7 +32,7 @@ struct directory {
 
 static void caller_close(struct caller *caller)
 {
-    struct ev_loop *loop = caller->directory->lab->loop;
+    struct ev_loop *loop = caller->discovery->lab->loop;
     ev_io_stop(loop, &caller->reader);
     ev_io_stop(loop, &caller->writer);
     close(caller->reader.fd);
@@ -105,51 +105,51 @@ static void on_caller(struct ev_loop *loop, ev_io *listener, int events)
     if (fd < 0)
         return;
     struct caller *caller = memory_zeroed(1, sizeof *caller);
-    caller->directory = listener->data;
-    caller->session = session_begin(caller->directory->lab, caller->directory->control);
+    caller->discovery = listener->data;
+    caller->session = session_begin(caller->discovery->lab, caller->discovery->control);
     ev_io_init(&caller->reader, on_readable, fd, EV_READ);
     ev_io_init(&caller->writer, on_writable, fd, EV_WRITE);
     caller->reader.data = caller->writer.data = caller;
     ev_io_start(loop, &caller->reader);
-    LIST_INSERT_HEAD(&caller->directory->callers, caller, siblings);
+    LIST_INSERT_HEAD(&caller->discovery->callers, caller, siblings);
 }
 
-struct directory *directory_open(struct lab *lab, struct control *control, int listener_fd)
+struct discovery *discovery_open(struct lab *lab, struct control *control, int listener_fd)
 {
-    struct directory *directory = memory_zeroed(1, sizeof *directory);
-    directory->lab = lab;
-    directory->control = control;
-    ev_io_init(&directory->listener, on_caller, listener_fd, EV_READ);
-    directory->listener.data = directory;
-    ev_io_start(lab->loop, &directory->listener);
-    return directory;
+    struct discovery *discovery = memory_zeroed(1, sizeof *discovery);
+    discovery->lab = lab;
+    discovery->control = control;
+    ev_io_init(&discovery->listener, on_caller, listener_fd, EV_READ);
+    discovery->listener.data = discovery;
+    ev_io_start(lab->loop, &discovery->listener);
+    return discovery;
 }
 
-void directory_close(struct directory *directory)
+void discovery_close(struct discovery *discovery)
 {
-    if (directory == NULL)
+    if (discovery == NULL)
         return;
-    for (struct caller *caller = LIST_FIRST(&directory->callers), *next; caller; caller = next) {
+    for (struct caller *caller = LIST_FIRST(&discovery->callers), *next; caller; caller = next) {
         next = LIST_NEXT(caller, siblings);
         caller_close(caller);
     }
-    ev_io_stop(directory->lab->loop, &directory->listener);
-    close(directory->listener.fd);
-    free(directory);
+    ev_io_stop(discovery->lab->loop, &discovery->listener);
+    close(discovery->listener.fd);
+    free(discovery);
 }
 
-void directory_announce_switch(struct directory *directory, const struct node *former,
+void discovery_announce_switch(struct discovery *discovery, const struct node *former,
                                const struct node *successor)
 {
-    if (directory == NULL)
+    if (discovery == NULL)
         return;
     struct buffer message = {0};
-    buffer_printf(&message, "%s " LOOPBACK " %d " LOOPBACK " %d", directory->lab->options.name,
+    buffer_printf(&message, "%s " LOOPBACK " %d " LOOPBACK " %d", discovery->lab->options.name,
                   former->port, successor->port);
     struct caller *caller;
-    LIST_FOREACH (caller, &directory->callers, siblings) {
+    LIST_FOREACH (caller, &discovery->callers, siblings) {
         session_announce_switch(&caller->session, buffer_slice(&message));
-        ev_io_start(directory->lab->loop, &caller->writer);
+        ev_io_start(discovery->lab->loop, &caller->writer);
     }
     buffer_free(&message);
 }

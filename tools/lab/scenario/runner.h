@@ -4,5 +4,5 @@
 #include "tools/lab/scenario/script.h"
 
 /* Each part gets a fresh cluster, unless `running_lab` names the folder of one to use. */
-bool play_script(const struct script *script, const struct options *options,
-                 const char *running_lab, struct failure *failure);
+bool run_script(const struct script *script, const struct options *options, const char *running_lab,
+                struct failure *failure);
