@@ -3,7 +3,8 @@
 LAPSE_BUILD       the build folder under test (default: build)
 LAPSE_IO_THREADS  the io-threads of each node that a test does not set it for
 LAPSE_SERVER      another server to stand in for lapse, to check the tests themselves
-REDIS_SERVER      the Redis to compare with (default: redis-server on PATH)
+REDIS_SERVER      the Redis to compare with (default: see support/peers.py)
+VALKEY_SERVER     the same for Valkey
 """
 
 import contextlib
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from support import Authority, Cluster, Program
+from support import Authority, Cluster, Program, find_peer
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -31,11 +32,35 @@ def lapse(build):
     return Program(os.path.abspath(path))
 
 
+def named_or_found(variable, name):
+    if variable in os.environ:
+        path = shutil.which(os.environ[variable])
+        assert path, f"{variable} names no program"
+    else:
+        path = find_peer(name)
+    return path and Program(os.path.abspath(path))
+
+
 @pytest.fixture(scope="session")
 def redis():
-    path = shutil.which(os.environ.get("REDIS_SERVER", "redis-server"))
-    assert path, "no redis-server: install it, or set REDIS_SERVER"
-    return Program(os.path.abspath(path))
+    program = named_or_found("REDIS_SERVER", "redis")
+    assert program, "no redis-server: install it, or set REDIS_SERVER"
+    return program
+
+
+@pytest.fixture(scope="session")
+def valkey():
+    return named_or_found("VALKEY_SERVER", "valkey") or pytest.skip(
+        "needs Valkey: install micromamba, or set VALKEY_SERVER")
+
+
+@pytest.fixture(scope="session")
+def redis_7():
+    """For lists of commands, categories and settings: later versions have more than lapse."""
+    path = find_peer("redis-7.4")
+    if path is None or Program(path).version[0] != 7:
+        pytest.skip("needs Redis 7: install micromamba")
+    return Program(path)
 
 
 @pytest.fixture
@@ -64,6 +89,13 @@ def seeds():
     """TEST_SEEDS is one seed or a range, such as 1-50."""
     first, _, last = os.environ.get("TEST_SEEDS", "1").partition("-")
     return range(int(first), int(last or first) + 1)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "seeds" in item.fixturenames:
+            item.add_marker("seeded")
 
 
 @pytest.fixture(params=[2, 3], ids=["resp2", "resp3"])

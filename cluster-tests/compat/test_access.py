@@ -2,12 +2,11 @@
 
 import hashlib
 import shlex
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from support import Error, as_dict, encode, wait_for, wait_for_sync
+from support import Error, as_dict, encode, output_of, run, wait_for, wait_for_sync
 
 from .side_by_side import assert_same_replies
 from .test_command_docs import described
@@ -125,8 +124,8 @@ def log_in(node, *rules, protocol=2):
     return client
 
 
-def test_rules_act_as_in_redis(cluster, node, redis, protocol):
-    assert_same_replies(node, cluster.node(redis), RULES, protocol)
+def test_rules_act_as_in_redis(cluster, node, redis_7, protocol):
+    assert_same_replies(node, cluster.node(redis_7), RULES, protocol)
 
 
 @pytest.mark.parametrize("rules", ["+@all %R~*", "+@all %W~*", "+@all ~*[02]", "~* +@read",
@@ -149,10 +148,10 @@ def test_every_data_command_is_allowed_as_in_redis(cluster, node, redis, rules):
     assert [row for row in known if (row[1] == "OK") != (row[2] == "OK")] == []
 
 
-def test_categories_are_those_of_redis(cluster, node, redis):
-    if redis.version != (7, 4):
-        pytest.skip("the categories differ between versions")
-    ours, theirs = described(node), described(cluster.node(redis))
+def test_categories_are_those_of_redis(cluster, node, redis_7):
+    if redis_7.version != (7, 4):
+        pytest.skip("needs Redis 7.4: install micromamba")
+    ours, theirs = described(node), described(cluster.node(redis_7))
     assert {name: set(ours[name][6]) ^ set(theirs[name][6]) for name in ours.keys() & theirs.keys()
             if set(ours[name][6]) != set(theirs[name][6]) and not name.endswith("|help")} == {}
 
@@ -280,7 +279,7 @@ FROM_AFAR = """
 
 def test_protected_mode_refuses_other_machines_until_there_is_a_password(lapse, tmp_path):
     isolated = ["unshare", "--map-root-user", "--net", "sh", "-c"]
-    if subprocess.run([*isolated, "ip link"], capture_output=True).returncode != 0:
-        pytest.skip("no network namespaces, or no ip command")
-    output = subprocess.check_output([*isolated, FROM_AFAR, lapse.path], cwd=tmp_path, text=True)
+    if run(*isolated, "ip link").returncode != 0:
+        pytest.skip("needs root, or user namespaces")
+    output = output_of(*isolated, FROM_AFAR, lapse.path, cwd=tmp_path)
     assert [line.split()[0] for line in output.splitlines() if line] == ["DENIED", "NOAUTH", "PONG"]

@@ -1,10 +1,11 @@
 """What COMMAND and HELP say about the commands."""
 
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
+
+from support import output_of
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 
@@ -23,22 +24,18 @@ def test_the_manual_lists_exactly_the_commands_served(node):
     assert listed == {name.upper() for name in described(node) if not name.endswith("|help")}
 
 
-def test_redis_has_no_command_that_lapse_lacks(cluster, node, redis):
-    if redis.version > (7, 4):
-        pytest.skip("the reference is newer than the command set")
-    missing = described(cluster.node(redis)).keys() - described(node).keys()
+def test_redis_has_no_command_that_lapse_lacks(cluster, node, redis_7):
+    missing = described(cluster.node(redis_7)).keys() - described(node).keys()
     assert {name for name in missing if not name.startswith("cluster|")} == set()
 
 
-def test_arity_and_key_positions_are_those_of_redis(cluster, node, redis):
-    if not (7, 0) <= redis.version <= (7, 4):
-        pytest.skip("the reference is newer than the command set")
-    ours, theirs = described(node), described(cluster.node(redis))
+def test_arity_and_key_positions_are_those_of_redis(cluster, node, redis_7):
+    ours, theirs = described(node), described(cluster.node(redis_7))
     # Shard channels count as keys only to route them in a cluster.
     names = ours.keys() & theirs.keys() - {"spublish", "ssubscribe", "sunsubscribe"}
     # MIGRATE's third argument is a key only without KEYS, and SORT_RO's patterns are no keys.
     names -= {"migrate", "sort_ro"}
-    if redis.version < (7, 4):
+    if redis_7.version < (7, 4):
         names -= {"command|getkeys", "command|getkeysandflags", "zrank", "zrevrank"}
 
     def shape(row):
@@ -81,6 +78,5 @@ def test_help_lists_every_subcommand(node):
     ("client reply", "CLIENT REPLY ON|OFF|SKIP"),
     ("hello", "HELLO [protover [AUTH username password] [SETNAME clientname]]")])
 def test_redis_cli_makes_its_hints_from_the_docs(node, command, hint):
-    output = subprocess.check_output(["redis-cli", "-p", str(node.port)], text=True,
-                                     input=f"help {command}\n")
+    output = output_of("redis-cli", "-p", node.port, stdin=f"help {command}\n")
     assert hint in re.sub(r"\x1b\[\d+m", "", output)

@@ -2,12 +2,11 @@
 
 import os
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from support import Error, as_dict
+from support import Error, as_dict, run
 
 from .test_command_docs import DOCS
 
@@ -68,8 +67,7 @@ def test_every_directive_is_documented(node):
     ("requirepass two hidden", "lapse.conf:1")])
 def test_a_bad_file_stops_the_start_with_its_cause(lapse, tmp_path, text, cause):
     (tmp_path / "lapse.conf").write_text(text)
-    result = subprocess.run([lapse.path, "lapse.conf", "--port", "0"], cwd=tmp_path, text=True,
-                            capture_output=True)
+    result = run(lapse.path, "lapse.conf", "--port", 0, cwd=tmp_path)
     assert result.returncode == 1 and cause in result.stderr
     assert "hidden" not in result.stdout + result.stderr
 

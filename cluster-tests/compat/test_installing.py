@@ -3,20 +3,19 @@
 import os
 import re
 import socket
-import subprocess
 
 import pytest
 
-from support import Program, wait_for
+from support import Program, run, wait_for
 
 from .test_command_docs import DOCS
 
 pytestmark = pytest.mark.lapse_only
 
 
-def output_of(*command, **options):
+def quiet_output_of(*command, **options):
     """Fails at a warning too."""
-    result = subprocess.run(command, capture_output=True, text=True, **options)
+    result = run(*command, **options)
     assert (result.returncode, result.stderr) == (0, ""), result.stdout
     return result.stdout
 
@@ -24,8 +23,9 @@ def output_of(*command, **options):
 @pytest.fixture
 def make(build):
     # Without the variables of a make that runs these tests.
-    return lambda *arguments: output_of("make", "-C", DOCS.parent, "-o", "all", f"BUILD={build}",
-                                        *arguments, env={"PATH": os.environ["PATH"]})
+    only_path = dict.fromkeys(os.environ.keys() - {"PATH"})
+    return lambda *arguments: quiet_output_of("make", "-C", DOCS.parent, "-o", "all",
+                                              f"BUILD={build}", *arguments, environment=only_path)
 
 
 def files_in(folder):
@@ -52,9 +52,9 @@ def test_the_package_holds_a_server_that_runs(make, build, cluster, tmp_path):
         pytest.skip("slow to compress, and never packaged")
     make("deb", f"DEB_FOLDER={tmp_path}")
     [package] = tmp_path.glob("lapse_*.deb")
-    assert "libev4" in output_of("dpkg-deb", "--field", package, "Depends")
+    assert "libev4" in quiet_output_of("dpkg-deb", "--field", package, "Depends")
     root = tmp_path / "root"
-    output_of("dpkg-deb", "--extract", package, root)
+    quiet_output_of("dpkg-deb", "--extract", package, root)
     node = cluster.node(Program(f"{root}/usr/bin/lapse-server"),
                         config=root / "etc/lapse/lapse.conf")
     assert f"_{node.info('server')['lapse_version']}_" in package.name
@@ -63,8 +63,8 @@ def test_the_package_holds_a_server_that_runs(make, build, cluster, tmp_path):
 def test_systemd_accepts_the_unit_and_finds_it_hardened(make, tmp_path):
     make("install", f"PREFIX={tmp_path}")
     unit = tmp_path / "lib/systemd/system/lapse.service"
-    output_of("systemd-analyze", "verify", "--man=no", "--recursive-errors=no", unit)
-    output_of("systemd-analyze", "security", "--offline=yes", "--threshold=15", unit)
+    quiet_output_of("systemd-analyze", "verify", "--man=no", "--recursive-errors=no", unit)
+    quiet_output_of("systemd-analyze", "security", "--offline=yes", "--threshold=15", unit)
 
 
 def test_the_service_manager_hears_when_the_data_is_loaded(cluster, tmp_path):
@@ -84,24 +84,23 @@ def test_the_service_manager_hears_when_the_data_is_loaded(cluster, tmp_path):
 
 
 def test_with_no_service_manager_a_supervised_server_may_daemonize(lapse, tmp_path):
-    environment = {name: value for name, value in os.environ.items() if name != "NOTIFY_SOCKET"}
-    output_of(lapse.path, *"--supervised auto --daemonize yes --pidfile pid --save --port 0 "
-              "--unixsocket s --logfile log".split(), cwd=tmp_path, env=environment, timeout=20)
+    quiet_output_of(lapse.path, *"--supervised auto --daemonize yes --pidfile pid --save --port 0 "
+                    "--unixsocket s --logfile log".split(), cwd=tmp_path,
+                    environment={"NOTIFY_SOCKET": None})
     assert (tmp_path / "pid").exists()
-    output_of("redis-cli", "-s", "s", "SHUTDOWN", cwd=tmp_path)
+    quiet_output_of("redis-cli", "-s", "s", "SHUTDOWN", cwd=tmp_path)
     wait_for(lambda: not (tmp_path / "pid").exists(), "the server to end")
 
 
 def test_a_daemon_that_cannot_start_says_why(lapse, node, tmp_path):
-    result = subprocess.run([lapse.path, "--daemonize", "yes", "--port", str(node.port)],
-                            cwd=tmp_path, capture_output=True, text=True, timeout=20)
+    result = run(lapse.path, "--daemonize", "yes", "--port", node.port, cwd=tmp_path)
     assert result.returncode == 1 and "Address already in use" in result.stderr
 
 
 @pytest.mark.parametrize("program", ["lapse-server", "lapse-lab"])
 def test_a_man_page_has_all_that_the_help_has(build, program):
-    page = output_of("groff", "-ww", "-man", "-Tascii", "-P-cbou", "-rHY=0",
-                     DOCS / f"man/{program}.1")
-    usage = output_of(build / program, "--help").split("Examples:")[0]
+    page = quiet_output_of("groff", "-ww", "-man", "-Tascii", "-P-cbou", "-rHY=0",
+                           DOCS / f"man/{program}.1")
+    usage = quiet_output_of(build / program, "--help").split("Examples:")[0]
     names = set(re.findall(r"--[a-z-]+|(?<=^  )[a-z]+", usage, re.MULTILINE))
     assert len(names) > 3 and names - set(re.findall(r"[\w-]+", page)) == set()

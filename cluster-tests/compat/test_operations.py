@@ -2,11 +2,10 @@
 
 import re
 import signal
-import subprocess
 
 import pytest
 
-from support import Connection, Error, NULL_ARRAY, as_dict, wait_for, wait_for_sync
+from support import Connection, Error, NULL_ARRAY, as_dict, output_of, wait_for, wait_for_sync
 
 from .expiry import expire_now, lazy_node, let_pass
 from .side_by_side import assert_same_replies
@@ -166,8 +165,8 @@ def wait_until_blocked(node):
     wait_for(lambda: node.info("clients")["blocked_clients"] == "1", "the client to wait")
 
 
-def test_replies_are_those_of_redis(cluster, node, redis, protocol):
-    assert_same_replies(node, cluster.node(redis), SESSION, protocol)
+def test_replies_are_those_of_redis(cluster, node, redis_7, protocol):
+    assert_same_replies(node, cluster.node(redis_7), SESSION, protocol)
 
 
 def test_hello_gives_the_identity_that_clients_check(cluster):
@@ -356,7 +355,7 @@ def test_the_kernel_probes_an_idle_connection_after_tcp_keepalive(cluster):
     node.call("PING")
     ends = f"sport = :{node.port} and dport = :{node.client.socket.getsockname()[1]}"
     wait_for(lambda: re.search(r"keepalive,(49|50)min",
-                               subprocess.check_output(["ss", "-tno", ends], text=True)))
+                               output_of("ss", "-tno", ends)))
 
 
 def test_a_unix_socket(cluster):

@@ -3,12 +3,11 @@
 import os
 import shutil
 import ssl
-import subprocess
 
 import pytest
 
-from support import (Authority, Connection, Error, assert_same_data, encode, free_port, wait_for,
-                     wait_for_sync)
+from support import (Authority, Connection, Error, assert_same_data, encode, free_port, output_of,
+                     wait_for, wait_for_sync)
 
 
 @pytest.fixture
@@ -60,9 +59,8 @@ def test_a_slow_reader_gets_all_its_replies(start):
 
 def test_redis_cli_connects(start, authority):
     certificate, key = authority.issue("client")
-    assert subprocess.check_output(
-        ["redis-cli", "-p", str(start().port), "--tls", "--cacert", authority.certificate,
-         "--cert", certificate, "--key", key, "PING"]) == b"PONG\n"
+    assert output_of("redis-cli", "-p", start().port, "--tls", "--cacert", authority.certificate,
+                     "--cert", certificate, "--key", key, "PING") == "PONG\n"
 
 
 @pytest.mark.parametrize("mode, without, foreign", [

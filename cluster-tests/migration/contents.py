@@ -3,7 +3,6 @@
 import functools
 import random
 import shutil
-import subprocess
 from pathlib import Path
 from typing import Any, Iterable, Optional
 
@@ -106,8 +105,3 @@ def node_from(cluster: Cluster, source: Path, name: str = "dump.rdb",
               program: Optional[Program] = None, **directives: Any) -> Node:
     return wait_until_loaded(
         cluster.node(program, dir=folder_with(cluster, source, name), **directives))
-
-
-def run_tool(program: Program, *arguments: Any) -> subprocess.CompletedProcess[str]:
-    return subprocess.run([program.path, *map(str, arguments)], capture_output=True, text=True,
-                          timeout=20)

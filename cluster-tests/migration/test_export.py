@@ -3,14 +3,15 @@
 import pytest
 
 from compat.expiry import expire_now, lazy_node
+from support import run
 
 from .contents import (FAR_MS, RandomWriter, assert_same_contents, contents, folder_with,
-                       is_valkey, node_from, run_tool, write_all)
+                       is_valkey, node_from, write_all)
 from .sample_data import COMMANDS
 
 
 def export(node, out, *arguments, flag="--export-rdb"):
-    result = run_tool(node.program, "--dir", node.directory, *arguments, flag, out)
+    result = run(node.program.path, "--dir", node.directory, *arguments, flag, out)
     assert result.returncode == 0, result
     return result.stdout
 
@@ -65,7 +66,7 @@ def test_the_log_of_a_running_node_is_not_passed_over(cluster, tmp_path, argumen
 
 def test_failures_leave_files_alone(cluster, node, tmp_path):
     def failure(folder, out):
-        result = run_tool(node.program, "--dir", folder, "--export-rdb", out)
+        result = run(node.program.path, "--dir", folder, "--export-rdb", out)
         assert result.returncode == 1
         return result.stderr
     write_all(node, [("SET", "k", "v"), ("SAVE",)])

@@ -6,10 +6,10 @@ import re
 import pytest
 
 from compat.families.payloads import seal
-from support import encode, free_port, wait_for
+from support import encode, free_port, run, wait_for
 
 from .contents import (FAR_MS, RandomWriter, assert_same_contents, contents, folder_with,
-                       node_from, run_tool, wait_until_loaded, write_all)
+                       node_from, wait_until_loaded, write_all)
 from .sample_data import COMMANDS, SAMPLES
 
 SERVERS = ["redis-7.4", "redis-8.8", "valkey-9.1"]
@@ -34,7 +34,7 @@ def start_on(cluster, files, **directives):
 
 def refusal_of(cluster, files, *arguments):
     folder = lay_out(cluster, files)
-    result = run_tool(cluster.program, "--port", free_port(), "--dir", folder, *arguments)
+    result = run(cluster.program.path, "--port", free_port(), "--dir", folder, *arguments)
     assert result.returncode == 1, result
     assert all((folder / name).read_bytes() == content for name, content in files.items())
     assert not list(folder.glob("*.lapse"))
@@ -197,7 +197,7 @@ def test_a_bad_file_stops_the_start(cluster, files, complaint):
 
 def test_check(cluster):
     def check(path):
-        result = run_tool(cluster.program, "--check", path)
+        result = run(cluster.program.path, "--check", path)
         return result.returncode, result.stdout + result.stderr
     folder = lay_out(cluster, {
         MANIFEST: b"file a type b\nfile b type i\n", "appendonlydir/a": rdb(b"\0\1k\1a"),

@@ -1,12 +1,6 @@
-"""VALKEY_SERVER  the Valkey whose Sentinel is tested (default: valkey-server on PATH, if any)"""
-
 import contextlib
-import os
-import shutil
 
 import pytest
-
-from support import Program
 
 from .lab import Lab
 
@@ -25,11 +19,3 @@ def scenario(tmp_path):
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
         return path
     return save
-
-
-@pytest.fixture(scope="session")
-def valkey():
-    path = shutil.which(os.environ.get("VALKEY_SERVER", "valkey-server"))
-    if path is None:
-        pytest.skip("no valkey-server: install it, or set VALKEY_SERVER")
-    return Program(os.path.abspath(path))

@@ -1,16 +1,14 @@
 """lapse-lab, driven through its command line as a user drives it."""
 
+import contextlib
 import json
 import os
 import subprocess
 from pathlib import Path
 from typing import Any, Optional
 
-from support import Connection, wait_for
+from support import ELECTION_PATIENCE_S, Connection, Process, run, wait_for
 from support.resp import Argument
-
-# Sentinel's elections may take several rounds.
-ELECTION_PATIENCE_S = 60
 
 
 class Lab:
@@ -20,14 +18,13 @@ class Lab:
         self.program = program
         self.root = root
         self.folder = root / f"lapse-lab-{os.getuid()}"
-        self._processes: list[subprocess.Popen[bytes]] = []
+        self._processes: list[Process] = []
         self._connections: list[Connection] = []
-        self._environment = {**os.environ, "TMPDIR": str(root)}
+        self._environment = {"TMPDIR": str(root)}
         root.mkdir()
 
     def attempt(self, *arguments: Argument) -> subprocess.CompletedProcess[str]:
-        return subprocess.run([self.program, *map(str, arguments)], env=self._environment,
-                              capture_output=True, text=True, errors="replace", check=False)
+        return run(self.program, *arguments, environment=self._environment)
 
     def run(self, *arguments: Argument) -> str:
         result = self.attempt(*arguments)
@@ -40,19 +37,19 @@ class Lab:
         assert (result.returncode, result.stderr.count("\n")) == (status, 1), result.stderr
         return result.stderr
 
-    def start(self, *arguments: Argument, until: str) -> subprocess.Popen[bytes]:
+    def start(self, *arguments: Argument, until: str) -> Process:
         """Leaves a command running, once it has printed that text."""
-        output = self.root.parent / f"output{len(self._processes)}"
-        with output.open("wb") as sink:
-            process = subprocess.Popen([self.program, *map(str, arguments)],
-                                       env=self._environment, stdout=sink, stderr=sink)
+        directory = self.root.parent / f"command{len(self._processes)}"
+        directory.mkdir()
+        process = Process(self.program, directory, arguments, self._environment)
         self._processes.append(process)
-        wait_for(lambda: until in output.read_text() or process.poll() is not None,
+        process.start()
+        wait_for(lambda: until in process.log() or not process.is_running,
                  f"lapse-lab to print '{until}'", ELECTION_PATIENCE_S)
-        assert process.poll() is None, output.read_text()
+        process.assert_started()
         return process
 
-    def up(self, *options: Argument) -> subprocess.Popen[bytes]:
+    def up(self, *options: Argument) -> Process:
         return self.start("up", "--port", 0, *options, until="Stop it")
 
     def status(self) -> Any:
@@ -78,16 +75,16 @@ class Lab:
         """Fails if a node has crashed, or the lab does not end cleanly."""
         for connection in self._connections:
             connection.close()
-        running = [process for process in self._processes if process.poll() is None]
+        running = [process for process in self._processes if process.is_running]
         crash: Optional[str] = None
         try:
             for node in self.status()["nodes"] if (self.folder / "lab.sock").exists() else ():
                 crash = crash or node["crash"]
                 print(f"--- {node['name']} ---\n{Path(node['log']).read_text()[-3000:]}")
         finally:
-            for process in running:
-                process.terminate()
-            self.attempt("down")
-        assert [process.wait() for process in running] == [0] * len(running)
+            with contextlib.ExitStack() as ending:
+                ending.callback(self.attempt, "down")
+                for process in running:
+                    ending.callback(process.stop)
         assert crash is None
         assert not list(self.root.iterdir())

@@ -2,9 +2,7 @@
 
 from typing import Any, Callable, Sequence
 
-from support import Error, as_dict, wait_for
-
-from .lab import ELECTION_PATIENCE_S
+from support import ELECTION_PATIENCE_S, Error, as_dict, wait_for
 
 Ask = Callable[..., Any]
 

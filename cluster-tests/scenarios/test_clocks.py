@@ -1,10 +1,10 @@
-"""Wall clocks that are wrong or that jump, set from outside by the lab."""
+"""Wall clocks that are wrong or that jump, set from outside."""
 
 import time
 
 import pytest
 
-from support import wait_for
+from support import wait_for, wait_for_sync
 
 pytestmark = pytest.mark.lapse_only
 
@@ -14,7 +14,7 @@ LIFE_MS = 600_000
 def assert_time_is_ahead_by(node, offset_s):
     """Also that k's TTL agrees with it. A replica may err on the late side, by a round trip."""
     before_ms = time.time() * 1000
-    now_ms, ttl_ms = node.now_ms(), node.call("PTTL", "k")
+    now_ms, ttl_ms = node.client.now_ms(), node.call("PTTL", "k")
     after_ms = time.time() * 1000
     for seen_ms in now_ms, node.call("PEXPIRETIME", "k") - ttl_ms:
         assert before_ms - 5 <= seen_ms - offset_s * 1000 <= after_ms + 1000
@@ -25,21 +25,21 @@ def clock_offset_s(node):
 
 
 @pytest.mark.parametrize("skew_s, stepped_to_s", [(5, -7200), (-5, 7200), (7200, 5), (-7200, -5)])
-def test_a_replicas_wall_clock_changes_no_answer(lab, skew_s, stepped_to_s):
-    lab.up("--replicas", 1, "--set", "expire-strategy=lazy", "--set", "replica-max-lag-ms=60000")
-    lab.run("skew", "n2", f"{skew_s}s")
-    lab.run("restart", "n2")
-    node, replica = lab.connect()
+def test_a_replicas_wall_clock_changes_no_answer(cluster, skew_s, stepped_to_s):
+    settings = {"expire_strategy": "lazy", "replica_max_lag_ms": 60000}
+    node = cluster.node(**settings)
+    relay, clock = cluster.relay(node), cluster.wall_clock(skew_s)
+    replica = cluster.replica(node, relay, environment=clock.environment, **settings)
     node.call("SET", "k", "v", "PX", LIFE_MS)
     node.call("SET", "brief", "v", "PX", 1)
-    lab.run("sync")
+    wait_for_sync(node, replica)
     wait_for(lambda: replica.call("GET", "brief") is None, "the key to be hidden", timeout_s=4)
     assert replica.call("DBSIZE") == 2
     assert clock_offset_s(replica) == -skew_s
     assert_time_is_ahead_by(replica, 0)
 
-    lab.run("partition", "n2")
-    lab.run("skew", "n2", f"{stepped_to_s}s")
+    relay.stall()
+    clock.set(stepped_to_s)
     assert clock_offset_s(replica) == -stepped_to_s
     assert_time_is_ahead_by(replica, 0)
 
@@ -48,18 +48,19 @@ def test_a_replicas_wall_clock_changes_no_answer(lab, skew_s, stepped_to_s):
     assert_time_is_ahead_by(replica, 0)
 
 
-def test_a_primary_follows_its_clock_forwards_but_not_backwards(lab):
-    lab.up("--replicas", 1)
-    primary, replica = lab.connect()
+def test_a_primary_follows_its_clock_forwards_but_not_backwards(cluster):
+    clock = cluster.wall_clock()
+    primary = cluster.node(environment=clock.environment)
+    replica = cluster.replica(primary)
     primary.call("SET", "k", "v", "PX", LIFE_MS)
     primary.call("SET", "minute", "v", "EX", 60)
 
-    lab.run("skew", "n1", "100s")
+    clock.set(100)
     assert_time_is_ahead_by(primary, 100)
     wait_for(lambda: replica.call("DBSIZE") == 1 and clock_offset_s(replica) == 100, "the step")
     assert_time_is_ahead_by(replica, 100)
 
-    lab.run("skew", "n1", "-100s")
+    clock.set(-100)
     assert clock_offset_s(primary) == 200
     for node in primary, replica:
         assert_time_is_ahead_by(node, 100)

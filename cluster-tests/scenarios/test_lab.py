@@ -52,8 +52,8 @@ def test_ctrl_c_keeps_the_files_that_are_not_the_labs(lab, tmp_path):
     (folder / "notes").write_text("mine")
     process = lab.up("--dir", folder)
     lab.run("pause", "n2", "--dir", folder)
-    process.send_signal(signal.SIGINT)
-    assert process.wait() == 0
+    os.kill(process.pid, signal.SIGINT)
+    assert process.wait_for_exit() == 0
     assert os.listdir(folder) == ["notes"]
 
 

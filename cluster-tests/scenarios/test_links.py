@@ -102,17 +102,18 @@ def test_client_kill_ends_links_and_they_resync_in_part(pair):
     assert primary.info("stats")["sync_full"] == "1"
 
 
-def test_a_stalled_link_refuses_reads_but_not_administration(lab):
-    lab.up("--replicas", 1, "--set", "replica-max-lag-ms=200")
-    node, replica = lab.connect()
-    lab.run("partition", "n2")
+def test_a_stalled_link_refuses_reads_but_not_administration(cluster):
+    node = cluster.node()
+    relay = cluster.relay(node)
+    replica = cluster.replica(node, relay, replica_max_lag_ms=200)
+    relay.stall()
     refusal = wait_for(lambda: replica.attempt("GET", "k"), "a refusal")
     assert refusal.text.startswith("MASTERDOWN") and " ms behind" in refusal.text
     state = replica.info("replication")
     assert state["master_link_status"] == "up" and int(state["replica_lag_ms"]) >= 200
     assert replica.call("PING") == "PONG"
     wait_for(lambda: int(node.info("replication")["slave0"].split("lag_ms=")[1]) >= 200, "the lag")
-    lab.run("heal")
+    relay.heal()
     wait_for(lambda: replica.attempt("GET", "k") is None, "reads to be served")
 
 

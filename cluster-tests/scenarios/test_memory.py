@@ -1,12 +1,11 @@
 """A node at its memory limit: with replicas, greedy clients and the system's view of it."""
 
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from support import as_dict, assert_same_data, encode, wait_for, wait_for_sync
+from support import as_dict, assert_same_data, encode, output_of, wait_for, wait_for_sync
 
 pytestmark = pytest.mark.lapse_only
 
@@ -166,7 +165,7 @@ def test_redis_cli_finds_the_hot_key(cluster):
     node = cluster.node(maxmemory_policy="allkeys-lfu")
     fill(node, "k", 50, "v")
     node.call("MGET", *["k7"] * 2000)
-    report = subprocess.check_output(["redis-cli", "-p", str(node.port), "--hotkeys"], text=True)
+    report = output_of("redis-cli", "-p", node.port, "--hotkeys")
     assert re.search(r"hot key found with counter: \d+\tkeyname: \"?(\w+)", report)[1] == "k7"
 
 

@@ -4,34 +4,31 @@ import contextlib
 import functools
 import os
 import secrets
-import subprocess
 import sys
 
 import pytest
 
-from support import Connection, Error, wait_for
+from support import ELECTION_PATIENCE_S, Connection, Error, Node, output_of, wait_for
 
 from .documents import code_blocks
-from .lab import ELECTION_PATIENCE_S
 from .sentinels import wait_for_successor, wait_until_acquainted
 
 pytestmark = pytest.mark.lapse_only
 
 
 def ip(arguments):
-    subprocess.run(["ip", *arguments.split()], check=True)
+    output_of("ip", *arguments.split())
 
 
 class Machine:
     """Its only interface leads to the switch. The test reaches its servers by Unix sockets."""
 
-    def __init__(self, number, switch, folder, cleanup):
+    def __init__(self, number, switch, cluster, cleanup):
         self.address = f"192.0.2.{number}"
         self.namespace = f"{switch}-{number}"
         self.switch, self.socket = switch, f"socket{number}"
-        self.folder = folder / str(number)
-        self.cleanup = cleanup
-        self.folder.mkdir()
+        self.cluster = cluster
+        self.servers = {}
         ip(f"netns add {self.namespace}")
         cleanup.callback(ip, f"netns delete {self.namespace}")
         ip(f"-n {switch} link add {self.socket} up type veth peer eth0 netns {self.namespace}")
@@ -53,41 +50,30 @@ class Machine:
         return ["ip", "netns", "exec", self.namespace, *command]
 
     def start(self, name, program, config, *options):
-        (self.folder / f"{name}.conf").write_text(config.replace("/var/lib/lapse", "."))
-        process = subprocess.Popen(
-            self.inside(program.path, f"{name}.conf", "--unixsocket", f"{name}.sock",
-                        "--logfile", f"{name}.log", *options), cwd=self.folder)
-        self.cleanup.callback(self.stop, name, process)
-        wait_for(lambda: self.answers(name), f"{name} to start")
-
-    def stop(self, name, process):
-        process.terminate()
-        assert process.wait() == 0
-        print(f"--- {name} on {self.address} ---\n{self.log(name)[-3000:]}")
-
-    def log(self, name):
-        return (self.folder / f"{name}.log").read_text()
-
-    def answers(self, name):
-        with contextlib.suppress(OSError), Connection(str(self.folder / f"{name}.sock")) as client:
-            return client.attempt("PING")
+        folder = self.cluster.new_directory()
+        (folder / f"{name}.conf").write_text(config.replace("/var/lib/lapse", "."))
+        server = Node(program, folder, 0, [f"{name}.conf", "--unixsocket", "socket", *options], {},
+                      launcher=self.inside())
+        server.address = str(folder / "socket")
+        self.servers[name] = self.cluster.start(server)
 
     def ask(self, name, password, *command):
         """None if Sentinel has just closed the connection."""
         with contextlib.suppress(ConnectionError):
-            with Connection(str(self.folder / f"{name}.sock")) as client:
+            with Connection(self.servers[name].address) as client:
                 return client.pipeline([("AUTH", password), command])[1]
 
 
 @pytest.fixture
-def machines(tmp_path):
+def machines(cluster):
     switch = f"lapse-{secrets.token_hex(4)}"
-    if os.geteuid() != 0 or subprocess.run(["ip", "netns", "add", switch]).returncode != 0:
-        pytest.skip("network namespaces need root")
+    if os.geteuid() != 0:
+        pytest.skip("needs root, for network namespaces")
+    ip(f"netns add {switch}")
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(ip, f"netns delete {switch}")
         ip(f"-n {switch} link add backplane up type bridge")
-        yield [Machine(number, switch, tmp_path, cleanup) for number in (1, 2, 3)]
+        yield [Machine(number, switch, cluster, cleanup) for number in (1, 2, 3)]
 
 
 def is_refused(reply, code):
@@ -120,7 +106,7 @@ def test_a_primary_that_is_cut_off_stops_is_replaced_and_rejoins(machines, lapse
     old.plug_in()
     wait_for(lambda: old.node("MGET", "kept", "greeting", "doomed") == [b"before", b"hello", None],
              "the old primary to rejoin", ELECTION_PATIENCE_S)
-    assert "iscard" in old.log("lapse")
+    assert "iscard" in old.servers["lapse"].log()
     application = old.inside(sys.executable, "-c", blocks["An application"])
-    assert subprocess.check_output(application, text=True) == "b'hello'\n"
+    assert output_of(*application) == "b'hello'\n"
     assert new.node("TTL", "greeting") > 0

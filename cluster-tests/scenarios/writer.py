@@ -7,9 +7,7 @@ from typing import Any, Iterable, Optional
 from redis import RedisError
 from redis.sentinel import Sentinel
 
-from support import wait_for
-
-from .lab import ELECTION_PATIENCE_S
+from support import ELECTION_PATIENCE_S, wait_for
 
 
 class Writer(threading.Thread):

@@ -3,14 +3,17 @@
 from .certificates import Authority
 from .dump import Record, assert_same_data, dump
 from .nodes import Cluster, Node, Program, free_port, wait_for_sync
+from .peers import find_peer
+from .processes import Process, output_of, run, running
 from .relay import Relay
 from .resp import (NULL_ARRAY, Connection, Double, Error, Push, ReplyError, Set, Verbatim,
                    as_dict, encode)
-from .waiting import wait_for
+from .waiting import ELECTION_PATIENCE_S, wait_for
+from .wall_clock import WallClock
 
 __all__ = [
-    "Authority",
-    "Cluster", "Connection", "Double", "Error", "NULL_ARRAY", "Node", "Program", "Push", "Record",
-    "Relay", "ReplyError", "Set", "Verbatim", "as_dict", "assert_same_data", "dump", "encode",
-    "free_port", "wait_for", "wait_for_sync",
+    "Authority", "Cluster", "Connection", "Double", "ELECTION_PATIENCE_S", "Error", "NULL_ARRAY",
+    "Node", "Process", "Program", "Push", "Record", "Relay", "ReplyError", "Set", "Verbatim",
+    "WallClock", "as_dict", "assert_same_data", "dump", "encode", "find_peer", "free_port",
+    "output_of", "run", "running", "wait_for", "wait_for_sync",
 ]

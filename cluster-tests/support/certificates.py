@@ -1,9 +1,10 @@
 """A certificate authority for one test run, made with the openssl program."""
 
 import ssl
-import subprocess
 from pathlib import Path
 from typing import Optional
+
+from .processes import output_of
 
 NEW_KEY = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"]
 
@@ -36,7 +37,6 @@ class Authority:
     def _make(self, name: str, options: list[str]) -> tuple[Path, Path]:
         certificate, key = self.directory / f"{name}.crt", self.directory / f"{name}.key"
         if not certificate.exists():
-            subprocess.run(["openssl", "req", "-x509", *NEW_KEY, "-days", "2", "-subj",
-                            f"/CN={name}", "-out", certificate, "-keyout", key, *options],
-                           check=True, capture_output=True)
+            output_of("openssl", "req", "-x509", *NEW_KEY, "-days", "2", "-subj", f"/CN={name}",
+                      "-out", certificate, "-keyout", key, *options)
         return certificate, key

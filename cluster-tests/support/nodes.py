@@ -7,14 +7,15 @@ import random
 import re
 import socket
 import ssl
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Mapping, Optional, Sequence
+from typing import Any, Optional, Sequence, Union
 
+from .processes import Environment, Process, output_of
 from .relay import Relay
 from .resp import Argument, Connection
 from .waiting import wait_for
+from .wall_clock import WallClock
 
 _reservations: list[socket.socket] = []
 
@@ -44,7 +45,7 @@ class Program:
 
     @functools.cached_property
     def banner(self) -> str:
-        return subprocess.check_output([self.path, "--version"], text=True)
+        return output_of(self.path, "--version")
 
     @property
     def is_lapse(self) -> bool:
@@ -60,64 +61,29 @@ class Program:
         return int(found[1]), int(found[2])
 
 
-class Node:
-    """`arguments` and `environment` may be changed before a restart."""
+class Node(Process):
+    """A server that speaks RESP. `address` is its port, or the path of its Unix socket."""
 
-    def __init__(self, program: Program, directory: Path, port: int, arguments: Sequence[str],
-                 environment: Mapping[str, str]) -> None:
+    def __init__(self, program: Program, directory: Path, port: int, arguments: Sequence[object],
+                 environment: Environment, launcher: Sequence[object] = ()) -> None:
+        super().__init__(program.path, directory, arguments, environment, launcher)
         self.program = program
-        self.directory = directory
         self.port = port
-        self.arguments = list(arguments)
-        self.environment = dict(environment)
+        self.address: Union[int, str] = port
         self.tls: Optional[ssl.SSLContext] = None
-        self.process: Optional[subprocess.Popen[bytes]] = None
         self._connections: list[Connection] = []
         self._client: Optional[Connection] = None
 
     def start(self) -> None:
-        with open(self.directory / "output.log", "ab") as log:
-            self.process = subprocess.Popen(
-                [self.program.path, *self.arguments], cwd=self.directory, stdin=subprocess.DEVNULL,
-                stdout=log, stderr=log, env={**os.environ, **self.environment})
-        wait_for(self._listens, f"a server on port {self.port}")
-
-    def stop(self) -> None:
-        """Ends the server with SIGTERM; fails if it had crashed or does not end cleanly."""
-        if self.process is None:
-            return
-        self.process.terminate()
-        status = self.wait_for_exit()
-        assert status == 0, f"the server ended with status {status}:\n{self.log()[-6000:]}"
-
-    def kill(self) -> None:
-        assert self.process is not None and self.process.poll() is None, self.log()
-        self.process.kill()
-        self.wait_for_exit()
+        super().start()
+        wait_for(self._listens, f"a server at {self.address}")
 
     def wait_for_exit(self) -> int:
-        process = self.process
-        assert process is not None
-        poll = process.poll
         self.close_connections()
-        try:
-            wait_for(lambda: poll() is not None, "the server to end")
-        finally:
-            process.kill()
-            self.process = None
-        return process.wait()
-
-    def log(self) -> str:
-        return (self.directory / "output.log").read_text(errors="replace")
-
-    def memory_bytes(self, field: str) -> int:
-        """VmRSS is what it has resident, and VmHWM the most that it ever had."""
-        assert self.process is not None
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(re.findall(rf"{field}:\s+(\d+) kB", status)[0]) * 1024
+        return super().wait_for_exit()
 
     def connect(self, protocol: int = 2) -> Connection:
-        self._connections.append(Connection(self.port, protocol, self.tls))
+        self._connections.append(Connection(self.address, protocol, self.tls))
         return self._connections[-1]
 
     def close_connections(self) -> None:
@@ -142,12 +108,10 @@ class Node:
         return self.client.info(*sections)
 
     def _listens(self) -> bool:
-        assert self.process is not None
-        if self.process.poll() is not None:
-            status = self.wait_for_exit()
-            raise AssertionError(f"the server did not start (status {status}):\n{self.log()}")
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        self.assert_started()
+        with contextlib.suppress(OSError), Connection(self.address):
+            return True
+        return False
 
 
 def wait_for_sync(primary: Node, *replicas: Node) -> None:
@@ -178,10 +142,10 @@ class Cluster:
         self._cleanup.close()
 
     def node(self, program: Optional[Program] = None, *, config: Optional[Path] = None,
-             environment: Optional[Mapping[str, str]] = None, **directives: Any) -> Node:
+             environment: Optional[Environment] = None, launcher: Sequence[object] = (),
+             **directives: Any) -> Node:
         program = program or self.program
-        directory = self.directory / f"node{len(self.nodes)}"
-        directory.mkdir()
+        directory = self.new_directory()
         settings = {"port": free_port(), "bind": "127.0.0.1", "dir": directory}
         if not program.is_lapse:
             settings.update(repl_diskless_sync_delay=0)
@@ -195,11 +159,25 @@ class Cluster:
             values = value if isinstance(value, tuple) else (value,)
             arguments += ["--" + name.replace("_", "-"), *map(str, values)]
         port = settings["port"] or settings.get("tls_port", 0)
-        node = Node(program, directory, int(str(port)), arguments, environment or {})
+        return self.start(
+            Node(program, directory, int(str(port)), arguments, environment or {}, launcher))
+
+    def new_directory(self) -> Path:
+        """For the next node."""
+        directory = self.directory / f"node{len(self.nodes)}"
+        directory.mkdir()
+        return directory
+
+    def start(self, node: Node) -> Node:
+        """For a node whose arguments are all the caller's own."""
         self.nodes.append(node)
         self._cleanup.callback(node.stop)
         node.start()
         return node
+
+    def wall_clock(self, offset_s: int = 0) -> WallClock:
+        """Give its `environment` to the next node."""
+        return WallClock(self.directory / f"clock{len(self.nodes)}", offset_s)
 
     def relay(self, target: Node) -> Relay:
         relay = Relay(target.port)

@@ -2,10 +2,13 @@
 
 import contextlib
 import math
+import re
 import socket
 import threading
+import time
 
 CHUNK_BYTES = 16384
+SYNC_REQUEST = re.compile(rb"\r\n(LAPSE\.SYNC|PSYNC)\r\n")
 
 
 class Relay:
@@ -21,6 +24,8 @@ class Relay:
         self._refusing = False
         self._stalled = False
         self._limit_down = math.inf
+        self._lag_s = 0.0
+        self._replicas: set[socket.socket] = set()
         threading.Thread(target=self._accept, daemon=True).start()
 
     def drop(self) -> None:
@@ -43,6 +48,10 @@ class Relay:
         with self._changed:
             self._stalled = True
 
+    def lag(self, seconds: float) -> None:
+        """Delays each chunk that goes down to a replica, until `heal`. Clients feel nothing."""
+        self._lag_s = seconds
+
     def allow(self, byte_count: int) -> None:
         """Lets so many more bytes down, then holds the rest until `allow` or `heal`."""
         with self._changed:
@@ -58,6 +67,7 @@ class Relay:
         with self._changed:
             self._refusing = self._stalled = False
             self._limit_down = math.inf
+            self._lag_s = 0.0
             self._changed.notify_all()
 
     def close(self) -> None:
@@ -89,6 +99,10 @@ class Relay:
     def _pump(self, source: socket.socket, sink: socket.socket, down: bool) -> None:
         with contextlib.suppress(OSError):
             while data := source.recv(CHUNK_BYTES):
+                if not down and SYNC_REQUEST.search(data):
+                    self._replicas.add(source)
+                if self._lag_s and sink in self._replicas:
+                    time.sleep(self._lag_s)
                 while data:
                     count = self._wait_for_passage(source, len(data), down)
                     sink.sendall(data[:count])
@@ -96,6 +110,7 @@ class Relay:
         with self._changed:
             for end in source, sink:
                 self._sockets.discard(end)
+                self._replicas.discard(end)
                 with contextlib.suppress(OSError):
                     end.shutdown(socket.SHUT_RDWR)
             self._changed.notify_all()

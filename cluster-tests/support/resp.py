@@ -83,7 +83,11 @@ class Connection:
             self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         elif isinstance(address, str):
             self.socket = socket.socket(socket.AF_UNIX)
-            self.socket.connect(address)
+            try:
+                self.socket.connect(address)
+            except OSError:
+                self.socket.close()
+                raise
         else:
             self.socket = address
         self.socket.settimeout(PATIENCE_S)

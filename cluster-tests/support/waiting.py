@@ -7,6 +7,8 @@ T = TypeVar("T")
 
 # Only a failing test waits this long, so it can allow for sanitizers on a busy machine.
 PATIENCE_S = 20.0
+# Sentinel's elections may take several rounds.
+ELECTION_PATIENCE_S = 60.0
 
 
 def wait_for(condition: Callable[[], Optional[T]], what: str = "the condition",

@@ -1,12 +1,15 @@
 """Describes work for lapse-load, runs it, and refuses a run that went wrong."""
 
 import hashlib
+import contextlib
 import itertools
 import json
 import os
 import subprocess
 from dataclasses import dataclass, replace
 from typing import Any, Optional
+
+from support import running
 
 from .settings import Failure, Settings, pinned
 
@@ -68,10 +71,11 @@ class Load:
 
     def __init__(self, settings: Settings, port: int, work: Work, *limit: object) -> None:
         self._work = work
-        self.process = subprocess.Popen(
-            pinned(settings.client_core, settings.build / "lapse-load", "--controlled",
-                   "--port", port, "--seed", next(_seeds), *limit, *_arguments(work, settings)),
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        self._cleanup = contextlib.ExitStack()
+        self.process = self._cleanup.enter_context(running(
+            *pinned(settings.client_core, settings.build / "lapse-load", "--controlled",
+                    "--port", port, "--seed", next(_seeds), *limit, *_arguments(work, settings)),
+            stderr=subprocess.PIPE))
         assert self.process.stdout is not None
         if self.process.stdout.readline() != "ready\n":
             raise Failure(self.process.communicate()[1].strip())
@@ -80,8 +84,7 @@ class Load:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self.process:
-            self.process.kill()
+        self._cleanup.close()
 
     def start(self) -> None:
         assert self.process.stdin is not None

@@ -28,8 +28,8 @@ def _own_cpu_seconds(pid: int) -> float:
     return time.clock_gettime(~pid << 3 | 2)
 
 
-def _kilobyte_fields(path: str, pattern: str) -> int:
-    found = re.findall(rf"^{pattern}:\s+(\d+) kB", Path(path).read_text(), re.MULTILINE)
+def _private_bytes(pid: int) -> int:
+    found = re.findall(r"Private_\w+:\s+(\d+) kB", Path(f"/proc/{pid}/smaps_rollup").read_text())
     return sum(map(int, found)) * 1024
 
 
@@ -43,13 +43,7 @@ class Server(Node):
         file = directory / "server.conf"
         lines = [f"port {port}", "bind 127.0.0.1", f'dir "{directory}"', *config]
         file.write_text("".join(f"{line}\n" for line in lines))
-        launcher, *arguments = pinned(core, path, file, *flags)
-        super().__init__(Program(launcher), directory, port, arguments, environment)
-
-    @property
-    def pid(self) -> int:
-        assert self.process is not None, "the server has ended"
-        return self.process.pid
+        super().__init__(Program(path), directory, port, [file, *flags], environment, pinned(core))
 
     def number(self, section: str, field: str) -> int:
         return int(self.info(section)[field])
@@ -69,7 +63,7 @@ class Server(Node):
         return [int(pid) for pid in found]
 
     def send_signal(self, number: signal.Signals) -> None:
-        if self.process is not None and self.process.poll() is None:
+        if self.is_running:
             for pid in [*self.children(), self.pid]:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, number)
@@ -93,14 +87,14 @@ class Server(Node):
 
     def resident_bytes(self) -> int:
         """With the pages that a forked child no longer shares."""
-        total = _kilobyte_fields(f"/proc/{self.pid}/status", "VmRSS")
+        total = self.memory_bytes("VmRSS")
         for child in self.children():
             with contextlib.suppress(OSError):
-                total += _kilobyte_fields(f"/proc/{child}/smaps_rollup", r"Private_\w+")
+                total += _private_bytes(child)
         return total
 
     def peak_resident_bytes(self) -> int:
-        return _kilobyte_fields(f"/proc/{self.pid}/status", "VmHWM")
+        return self.memory_bytes("VmHWM")
 
     def settle(self) -> None:
         """Gives work in the background, such as rehashing, up to a second to end."""

@@ -2,28 +2,17 @@
 
 import contextlib
 import re
-import subprocess
 import urllib.request
 
 import pytest
 
-from support import encode, free_port, wait_for
+from support import encode, free_port, run, running, wait_for
 
 
-def run(program, node, *arguments, stdin=b""):
-    result = subprocess.run([program, "-h", "127.0.0.1", "-p", str(node.port), *arguments],
-                            input=stdin, capture_output=True, timeout=100)
-    assert (result.returncode, result.stderr) == (0, b""), result.stdout
-    return result.stdout.decode()
-
-
-@contextlib.contextmanager
-def running(*command):
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
+def printed_by(program, node, *arguments, stdin=b""):
+    result = run(program, "-h", "127.0.0.1", "-p", node.port, *arguments, stdin=stdin.decode())
+    assert (result.returncode, result.stderr) == (0, ""), result.stdout
+    return result.stdout
 
 
 @pytest.fixture
@@ -36,20 +25,20 @@ def filled(node):
 
 
 def test_cli_scan(filled):
-    listed = run("redis-cli", filled, "--scan", "--pattern", "small:*").split()
+    listed = printed_by("redis-cli", filled, "--scan", "--pattern", "small:*").split()
     assert set(listed) == {f"small:{n}" for n in range(500)}
 
 
 def test_cli_bigkeys(filled):
     found = re.findall(r"Biggest +(\w+) found \W*(\w+)\W* has (\d+)",
-                       run("redis-cli", filled, "--bigkeys"))
+                       printed_by("redis-cli", filled, "--bigkeys"))
     assert {kind: (key, int(size)) for kind, key, size in found} == {
         "string": ("string", 5000), "list": ("list", 30), "set": ("set", 20), "hash": ("hash", 10),
         "zset": ("zset", 5), "stream": ("stream", 1)}
 
 
 def test_cli_memkeys(filled):
-    output = run("redis-cli", filled, "--memkeys")
+    output = printed_by("redis-cli", filled, "--memkeys")
     assert "Sampled 506 keys" in output
     assert 5000 <= int(re.search(r"Biggest string found \W*string\W* has (\d+)", output)[1]) < 10000
 
@@ -65,12 +54,12 @@ def test_cli_stat(filled):
 
 def test_cli_pipe(node):
     requests = b"".join(encode("SET", f"k{n}", n) for n in range(5000))
-    assert "errors: 0, replies: 5000" in run("redis-cli", node, "--pipe", stdin=requests)
+    assert "errors: 0, replies: 5000" in printed_by("redis-cli", node, "--pipe", stdin=requests)
     assert node.call("DBSIZE") == 5000
 
 
 def test_benchmark_runs_all_of_its_tests(node):
-    lines = run("redis-benchmark", node, "-n", "200", "-c", "4", "--csv").splitlines()
+    lines = printed_by("redis-benchmark", node, "-n", "200", "-c", "4", "--csv").splitlines()
     names = {line.split('"')[1].split()[0] for line in lines}
     assert {"PING_INLINE", "SET", "LPUSH", "SPOP", "HSET", "ZPOPMIN", "LRANGE_600", "MSET"} <= names
     assert node.info("stats")["total_error_replies"] == "0"

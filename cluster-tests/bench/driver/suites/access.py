@@ -1,11 +1,10 @@
 """Users, TLS and idle connections."""
 
 import contextlib
-import subprocess
 import time
 from typing import Optional
 
-from support import Connection, free_port
+from support import Authority, Connection, free_port
 
 from ..cluster import Cluster, Stage
 from ..measures import per_cpu_second, repeated
@@ -34,10 +33,7 @@ def get_over_tls(cluster: Cluster, seconds: Optional[float]) -> list[float]:
 
 
 def tls_config(cluster: Cluster) -> tuple[str, ...]:
-    key, certificate = cluster.directory / "key.pem", cluster.directory / "certificate.pem"
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
-                    "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=localhost", "-days", "2",
-                    "-keyout", str(key), "-out", str(certificate)], capture_output=True, check=True)
+    certificate, key = Authority(cluster.directory).issue("node")
     return (f"tls-port {free_port()}", f'tls-cert-file "{certificate}"', f'tls-key-file "{key}"',
             "tls-auth-clients no")
 

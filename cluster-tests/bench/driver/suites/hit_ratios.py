@@ -8,10 +8,11 @@ import json
 import lzma
 import random
 import statistics
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterable, Optional
+
+from support import run
 
 from ..cluster import Cluster, Stage
 from ..rows import MEGABYTES, MISSES, Experiment, Rounds, Row
@@ -81,9 +82,8 @@ def _replay(cluster: Cluster, case: Case) -> float:
     settings: Settings = cluster.settings
     requests = _requests(case.workload, case.copies, settings.traces, settings.scaled(REQUESTS))
     ports = [server.port for server in (cluster.primary, *cluster.replicas)]
-    done = subprocess.run(
-        pinned(settings.server_core, settings.build / "lapse-replay", case.value_bytes, *ports),
-        input=requests, capture_output=True, text=True)
+    done = run(*pinned(settings.server_core, settings.build / "lapse-replay", case.value_bytes,
+                       *ports), stdin=requests, timeout_s=None)
     if done.returncode != 0:
         raise Failure(done.stderr)
     counts = json.loads(done.stdout)
