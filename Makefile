@@ -1,4 +1,4 @@
-# `make` builds build/lapse-server and build/lapse-lab.
+# `make` builds build/lapse-server and build/lapse-lab, and installs nothing.
 # VARIANT=sanitize builds the same tree under ASan and UBSan in build/sanitize;
 # VARIANT=threads under ThreadSanitizer in build/threads;
 # VARIANT=fuzz for libFuzzer in build/fuzz;
@@ -8,41 +8,64 @@ VERSION := 0.1.0
 VARIANT ?= release
 MAKEFLAGS += --no-builtin-rules --no-print-directory $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
 
+IS_CLANG := $(findstring clang,$(shell $(CC) --version 2>/dev/null))
+# xxHash insists on inlining that gcc does not do at this level.
+LITTLE_OPTIMISATION := -Og -DXXH_NO_INLINE_HINTS=1
+# clang does not say that a sanitizer is on as gcc does.
+announced = $(if $(IS_CLANG),-D__SANITIZE_$(1)__)
+
 ifeq ($(VARIANT),release)
 BUILD := build
 # Vector loads of fields that were just stored one by one stall the processor.
 VARIANT_FLAGS := -O2 -g -flto=auto -fno-tree-slp-vectorize -fno-plt -fstack-protector-strong \
-	-D_FORTIFY_SOURCE=2
+	$(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-D_FORTIFY_SOURCE=2)
 else ifeq ($(VARIANT),debug)
 BUILD := build/debug
-VARIANT_FLAGS := -Og -g1
+VARIANT_FLAGS := $(LITTLE_OPTIMISATION) -g1
 else ifeq ($(VARIANT),sanitize)
 BUILD := build/sanitize
-VARIANT_FLAGS := -Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all \
-	-fno-omit-frame-pointer
+VARIANT_FLAGS := $(LITTLE_OPTIMISATION) -g1 -fsanitize=address,undefined $(call announced,ADDRESS) \
+	-fno-sanitize-recover=all -fno-omit-frame-pointer
 else ifeq ($(VARIANT),threads)
 BUILD := build/threads
-VARIANT_FLAGS := -Og -g1 -fsanitize=thread
+VARIANT_FLAGS := $(LITTLE_OPTIMISATION) -g1 -fsanitize=thread $(call announced,THREAD)
 else ifeq ($(VARIANT),fuzz)
 BUILD := build/fuzz
-# clang does not say that ASan is on as gcc does, and counts unnamed fields as forgotten.
 VARIANT_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no-link \
-	-fno-sanitize-recover=all -D__SANITIZE_ADDRESS__ -Wno-missing-field-initializers
+	$(call announced,ADDRESS) -fno-sanitize-recover=all
 else
 $(error VARIANT is release, debug, sanitize, threads or fuzz)
 endif
 
-INCLUDES := -I. -I$(BUILD)/generated -I/usr/include/luajit-2.1
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DLAPSE_VERSION='"$(VERSION)"'
-WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-COMPILE = $(CC) $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(VARIANT_FLAGS) $(CPPFLAGS) $(CFLAGS)
-LINK = $(CC) $(VARIANT_FLAGS) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
+# A new compiler's warnings stop only the tests, the variants that exist for them, and lint.
+WERROR ?= $(if $(filter release,$(VARIANT)),,-Werror)
+test test-ci soak: export WERROR = -Werror
 
-NODE_LIBRARIES := -lev -lprotobuf-c -lxxhash -lisal -llzf -lluajit-5.1 -llua5.1-cjson -lmsgpackc \
-	-lssl -lcrypto -lsystemd -l:libstdc++.so.6 -lm -lpthread
+export PKG_CONFIG ?= pkg-config
+libraries_of = $(shell $(PKG_CONFIG) --silence-errors --libs $(1) 2>/dev/null)
+
+# msgpack-c was called msgpack before its version 6.
+MSGPACK := $(if $(call libraries_of,msgpack),msgpack,msgpack-c)
+NODE_MODULES := libprotobuf-c libxxhash libisal liblzf luajit $(MSGPACK) libssl libcrypto libsystemd
+# libev and mimalloc come without a .pc file, and that of cjson would link a second Lua.
+NODE_LIBRARIES := $(call libraries_of,$(NODE_MODULES)) -lev -llua5.1-cjson -l:libstdc++.so.6 -lm \
+	-lpthread
 # The sanitizers bring their own allocator.
 MIMALLOC := -Wl,--no-as-needed -lmimalloc -Wl,--as-needed
 ALLOCATOR := $(if $(filter sanitize threads,$(VARIANT)),,$(MIMALLOC))
+UNIT_LIBRARIES := $(call libraries_of,cmocka)
+# Each tool's rules.mk adds its own.
+REQUIRED_MODULES := $(NODE_MODULES)
+REQUIRED_HEADERS := ev.h mimalloc.h lua5.1/lua-cjson.h
+
+INCLUDES = -I. -I$(BUILD)/generated $(MODULE_FLAGS)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DLAPSE_VERSION='"$(VERSION)"'
+# clang counts unnamed fields as forgotten.
+CLANG_WARNINGS := -Wno-missing-field-initializers
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
+	$(if $(IS_CLANG),$(CLANG_WARNINGS))
+COMPILE = $(CC) $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(WERROR) $(VARIANT_FLAGS) $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) $(VARIANT_FLAGS) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
 
 sources_in = $(sort $(shell find $(wildcard $(1)) -name '*.c' $(2)))
 objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
@@ -54,19 +77,31 @@ UNIT_SOURCES := $(call sources_in,proto replication node,-path '*/tests/*' -name
 UNIT_SUPPORT := $(call sources_in,proto replication node,-path '*/tests/*' -not -name 'test_*')
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(UNIT_SOURCES))
 
-.PHONY: all programs up test test-threads test-programs soak lint format clean
+.PHONY: all programs requirements packages up test test-ci test-threads test-programs soak lint \
+	lint-checks format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all:
-	@.ci/install-packages build
-	@$(MAKE) programs
+all: programs
 
 programs: $(BUILD)/lapse-server
 
-include $(wildcard cluster-tests/*/rules.mk tools/*/rules.mk) node/packaging/rules.mk node/tests/fuzz/rules.mk
+include $(wildcard cluster-tests/*/rules.mk tools/*/rules.mk) node/packaging/rules.mk \
+	node/tests/fuzz/rules.mk
 
-up: all
+MODULE_FLAGS := $(patsubst -I%,-isystem %, \
+	$(shell $(PKG_CONFIG) --silence-errors --cflags-only-I $(REQUIRED_MODULES) 2>/dev/null))
+
+requirements:
+	@.ci/check-requirements 'protoc protoc-gen-c' '$(REQUIRED_MODULES)' '$(REQUIRED_HEADERS)' \
+		$(CC) $(CPPFLAGS) $(CFLAGS)
+
+packages:
+	@.ci/install-packages build
+
+# A target that installs packages builds in a second make, which asks pkg-config afresh.
+up: packages
+	@$(MAKE) programs
 	$(BUILD)/lapse-lab up
 
 test:
@@ -75,11 +110,18 @@ test:
 	@$(MAKE) VARIANT=sanitize test-programs
 	@.ci/run-tests build build/sanitize
 
-# ThreadSanitizer needs the address space laid out as it expects.
+# Adds a short run under ThreadSanitizer, and the random tests with a seed drawn from the commit.
+test-ci:
+	@.ci/install-packages build test
+	@$(MAKE) VARIANT=release test-programs
+	@$(MAKE) VARIANT=sanitize test-programs
+	@$(MAKE) VARIANT=threads programs build/threads/faulty-disk.so
+	@.ci/run-tests build build/sanitize --races build/threads --commit-seed build
+
 test-threads:
 	@.ci/install-packages build test
 	@$(MAKE) VARIANT=threads test-programs
-	@LAPSE_IO_THREADS=3 setarch -R .ci/run-tests build/threads
+	@.ci/run-tests build/threads
 
 test-programs: programs $(TEST_PROGRAMS)
 
@@ -91,8 +133,10 @@ soak:
 
 lint:
 	@.ci/install-packages build test lint
-	@$(MAKE) $(GENERATED)
-	@.ci/lint $(LANGUAGE) $(INCLUDES)
+	@$(MAKE) lint-checks
+
+lint-checks: $(GENERATED)
+	@.ci/lint $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(CLANG_WARNINGS) -Werror
 
 format:
 	git ls-files -co --exclude-standard '*.c' '*.h' | xargs clang-format -i
@@ -100,29 +144,31 @@ format:
 clean:
 	rm -rf build
 
-$(BUILD)/lapse-server: $(call objects_of,node/main.c) $(BUILD)/libnode.a
-	$(LINK) -o $@ $^ $(ALLOCATOR) $(NODE_LIBRARIES)
+$(BUILD)/lapse-server: $(call objects_of,node/main.c) $(NODE_OBJECTS)
+	@echo "  LINK $@"
+	@$(LINK) -o $@ $^ $(ALLOCATOR) $(NODE_LIBRARIES)
 
 $(BUILD)/libnode.a: $(NODE_OBJECTS)
 $(BUILD)/libsupport.a: $(call objects_of,$(UNIT_SUPPORT))
 $(BUILD)/%.a:
-	@rm -f $@ && gcc-ar qcsT $@ $^
+	@rm -f $@ && $(AR) qcsT $@ $^
 
 # Link-time optimisation runs once for all unit tests, not once for each.
 $(BUILD)/node.o: $(NODE_OBJECTS)
-	@$(CC) $(VARIANT_FLAGS) $(CFLAGS) -r -flinker-output=nolto-rel -o $@ $^
-$(call objects_of,$(UNIT_SOURCES) $(UNIT_SUPPORT)): COMPILE += -fno-lto -Og
+	@$(CC) $(VARIANT_FLAGS) $(CFLAGS) -r $(if $(IS_CLANG),,-flinker-output=nolto-rel) -o $@ $^
+$(call objects_of,$(UNIT_SOURCES) $(UNIT_SUPPORT)): COMPILE += -fno-lto $(LITTLE_OPTIMISATION)
 
 $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/objects/%.o $(BUILD)/libsupport.a \
 		$(BUILD)/$(if $(filter release,$(VARIANT)),node.o,libnode.a)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ -lcmocka $(ALLOCATOR) $(NODE_LIBRARIES)
+	@echo "  LINK $@"
+	@$(LINK) -o $@ $^ $(UNIT_LIBRARIES) $(ALLOCATOR) $(NODE_LIBRARIES)
 
-$(BUILD)/generated/%.pb-c.c: %.proto
+$(BUILD)/generated/%.pb-c.c: %.proto | requirements
 	@mkdir -p $(@D)
-	protoc-c --c_out=$(BUILD)/generated $<
+	protoc --c_out=$(BUILD)/generated $<
 
-$(BUILD)/objects/%.o: %.c | $(GENERATED)
+$(BUILD)/objects/%.o: %.c | requirements $(GENERATED)
 	@mkdir -p $(@D)
 	@echo "  CC $<"
 	@$(COMPILE) -MMD -MP -c -o $@ $<

@@ -13,7 +13,7 @@ bench:
 
 $(BUILD)/lapse-load: $(call objects_of,$(call sources_in,cluster-tests/bench/load) \
 		proto/buffer.c proto/memory.c)
-	$(LINK) -o $@ $^ -lssl -lcrypto -lm
+	$(LINK) -o $@ $^ $(call libraries_of,libssl libcrypto) -lm
 
 $(BUILD)/lapse-replay: $(call objects_of,cluster-tests/bench/replay.c proto/memory.c)
-	$(LINK) -o $@ $^ -lhiredis
+	$(LINK) -o $@ $^ $(call libraries_of,hiredis)

@@ -1,12 +1,15 @@
 LAB := tools/lab
 LAB_SOURCES := $(call sources_in,$(LAB),-not -path '*/tests/*' -not -name main.c) \
 	$(patsubst %,proto/%.c,buffer glob memory number reply request words)
-LAB_LIBRARIES := -lev -lhiredis -ljansson -lmicrohttpd -l:libstdc++.so.6 -lm -lpthread
+LAB_MODULES := hiredis jansson libmicrohttpd
+LAB_LIBRARIES := $(call libraries_of,$(LAB_MODULES)) -lev -l:libstdc++.so.6 -lm -lpthread
+REQUIRED_MODULES += $(LAB_MODULES)
 
 programs: $(BUILD)/lapse-lab
 
 $(BUILD)/lapse-lab: $(call objects_of,$(LAB)/main.c $(LAB_SOURCES))
-	$(LINK) -o $@ $^ $(LAB_LIBRARIES)
+	@echo "  LINK $@"
+	@$(LINK) -o $@ $^ $(LAB_LIBRARIES)
 
 # The assembler reads the embedded files, which the compiler's dependency lists, link-time
 # optimisation and ccache all know nothing of.

@@ -5,8 +5,9 @@ FUZZ_SECONDS ?= 600
 
 .PHONY: fuzz fuzz-runs
 
-fuzz: all
-	@.ci/install-packages test fuzz
+fuzz:
+	@.ci/install-packages build test fuzz
+	@$(MAKE) programs
 	@PYTHONPATH=cluster-tests /usr/bin/python3 -m compat.fuzz_seeds $(BUILD)/lapse-server \
 		build/fuzz/corpus
 	@$(MAKE) VARIANT=fuzz CC=clang fuzz-runs
@@ -19,4 +20,4 @@ run-fuzz-%: $(BUILD)/fuzz-%
 
 $(BUILD)/fuzz-%: $(BUILD)/libsupport.a $(BUILD)/libnode.a
 	$(LINK) -fsanitize=fuzzer -Wl,-u,fuzz_$*,--defsym,LLVMFuzzerTestOneInput=fuzz_$* -o $@ $^ \
-		-lcmocka $(NODE_LIBRARIES)
+		$(UNIT_LIBRARIES) $(NODE_LIBRARIES)
