@@ -1,4 +1,4 @@
-/* Hash commands. Those that take FIELDS are in hash_deadlines.c and hash_exchanges.c. */
+/* Hash commands. Those that take FIELDS are in deadline_commands.c and getex_commands.c. */
 #include "node/types/hash/commands.h"
 #include "node/types/hash/hash.h"
 #include "node/types/members/commands/collection.h"

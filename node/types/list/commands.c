@@ -1,4 +1,4 @@
-/* List commands that add, read and edit. Those that pop are in list_pops.c. */
+/* List commands that add, read and edit. Those that pop are in pop_commands.c. */
 #include "node/types/list/commands.h"
 #include "node/clients/execution.h"
 #include "node/types/list/list.h"

@@ -1,4 +1,4 @@
-/* Commands on the members of one set. Combinations are in set_algebra.c. */
+/* Commands on the members of one set. Combinations are in algebra_commands.c. */
 #include "node/types/set/commands.h"
 #include "node/types/members/commands/collection.h"
 #include "node/types/set/set.h"

@@ -1,4 +1,4 @@
-/* Geo commands on named members. Searches are in geo_search.c. */
+/* Geo commands on named members. Searches are in geo_search_commands.c. */
 #include "node/types/zset/commands.h"
 #include "node/types/zset/geo_text.h"
 #include "node/types/zset/scoring.h"

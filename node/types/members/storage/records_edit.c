@@ -220,7 +220,7 @@ void records_remove(struct key_ref *ref, const struct member *member)
 }
 
 /* What a list of members would take as records. */
-struct survey {
+struct layout {
     uint8_t tags[SMALL_MEMBERS_MAX];
     size_t bodies_len;
     bool have_long;
@@ -240,11 +240,11 @@ static bool repeats_a_name(struct member_list list, const uint8_t *tags, size_t 
     return false;
 }
 
-static bool survey_list(enum value_type type, struct member_list list, struct survey *survey)
+static bool measure_list(enum value_type type, struct member_list list, struct layout *layout)
 {
-    survey->bodies_len = 0;
-    survey->have_long = false;
-    survey->earliest_ms = NO_DEADLINE;
+    layout->bodies_len = 0;
+    layout->have_long = false;
+    layout->earliest_ms = NO_DEADLINE;
     struct slice last_name = SLICE("");
     double last_score = -INFINITY;
     for (size_t i = 0; i < list.count; i++) {
@@ -256,33 +256,33 @@ static bool survey_list(enum value_type type, struct member_list list, struct su
             return false;
         last_name = member.name;
         last_score = member.score;
-        survey->tags[i] = record_tag(member.name);
-        if (repeats_a_name(list, survey->tags, i, member.name))
+        layout->tags[i] = record_tag(member.name);
+        if (repeats_a_name(list, layout->tags, i, member.name))
             return false;
         struct record record;
         encode(type, &member, &record);
-        survey->bodies_len += record.bodies_len;
-        survey->have_long |= record.has_long;
-        survey->earliest_ms = MIN(survey->earliest_ms, member.deadline_ms);
+        layout->bodies_len += record.bodies_len;
+        layout->have_long |= record.has_long;
+        layout->earliest_ms = MIN(layout->earliest_ms, member.deadline_ms);
     }
-    return !survey->have_long || survey->bodies_len <= SMALL_TEXT_MAX;
+    return !layout->have_long || layout->bodies_len <= SMALL_TEXT_MAX;
 }
 
 bool records_fill(struct key_ref *ref, struct member_list list)
 {
     enum value_type type = ref->entry->type;
-    struct survey survey;
-    if (list.count > records_count_max(type) || !survey_list(type, list, &survey))
+    struct layout layout;
+    if (list.count > records_count_max(type) || !measure_list(type, list, &layout))
         return false;
-    bool is_timed = survey.earliest_ms != NO_DEADLINE;
+    bool is_timed = layout.earliest_ms != NO_DEADLINE;
     size_t width = records_width(type, is_timed);
     size_t tags_at = (is_timed ? sizeof(int64_t) : 0) + RECORDS_HEADER_BYTES;
     char *tags =
-        key_resize_value(ref, tags_at + list.count * (1 + width) + survey.bodies_len) + tags_at;
+        key_resize_value(ref, tags_at + list.count * (1 + width) + layout.bodies_len) + tags_at;
     if (is_timed)
-        members_set_bound(ref, survey.earliest_ms);
-    write_header(ref->entry, list.count, survey.have_long);
-    memcpy(tags, survey.tags, list.count);
+        members_set_bound(ref, layout.earliest_ms);
+    write_header(ref->entry, list.count, layout.have_long);
+    memcpy(tags, layout.tags, list.count);
     char *heads = tags + list.count;
     char *bodies = heads + list.count * width;
     for (size_t i = 0; i < list.count; i++) {
