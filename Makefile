@@ -48,7 +48,7 @@ libraries_of = $(shell $(PKG_CONFIG) --silence-errors --libs $(1) 2>/dev/null)
 MSGPACK := $(if $(call libraries_of,msgpack),msgpack,msgpack-c)
 NODE_MODULES := libprotobuf-c libxxhash libisal liblzf luajit $(MSGPACK) libssl libcrypto libsystemd
 # libev and mimalloc come without a .pc file, and that of cjson would link a second Lua.
-NODE_LIBRARIES := $(call libraries_of,$(NODE_MODULES)) -lev -llua5.1-cjson -l:libstdc++.so.6 -lm \
+NODE_LIBRARIES := $(call libraries_of,$(NODE_MODULES)) -lev -llua5.1-cjson -lstdc++ -lm \
 	-lpthread
 # The sanitizers bring their own allocator.
 MIMALLOC := -Wl,--no-as-needed -lmimalloc -Wl,--as-needed
@@ -68,11 +68,11 @@ COMPILE = $(CC) $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(WERROR) $(VARIANT_FLAGS) $
 LINK = $(CC) $(VARIANT_FLAGS) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
 
 sources_in = $(sort $(shell find $(wildcard $(1)) -name '*.c' $(2)))
-objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
+objects_of = $(patsubst %,$(BUILD)/objects/%.o,$(basename $(1)))
 
 GENERATED := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(wildcard proto/*.proto))
 NODE_SOURCES := $(call sources_in,proto replication node,-not -path '*/tests/*' -not -name main.c)
-NODE_OBJECTS := $(call objects_of,$(NODE_SOURCES) $(GENERATED))
+NODE_OBJECTS := $(call objects_of,$(NODE_SOURCES) proto/charconv.cc $(GENERATED))
 UNIT_SOURCES := $(call sources_in,proto replication node,-path '*/tests/*' -name 'test_*')
 UNIT_SUPPORT := $(call sources_in,proto replication node,-path '*/tests/*' -not -name 'test_*')
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(UNIT_SOURCES))
@@ -139,7 +139,7 @@ lint-checks: $(GENERATED)
 	@.ci/lint $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(CLANG_WARNINGS) -Werror
 
 format:
-	git ls-files -co --exclude-standard '*.c' '*.h' | xargs clang-format -i
+	git ls-files -co --exclude-standard '*.c' '*.cc' '*.h' | xargs clang-format -i
 
 clean:
 	rm -rf build
@@ -172,5 +172,12 @@ $(BUILD)/objects/%.o: %.c | requirements $(GENERATED)
 	@mkdir -p $(@D)
 	@echo "  CC $<"
 	@$(COMPILE) -MMD -MP -c -o $@ $<
+
+# By the C compiler's own front end for C++, so that link-time optimisation can join the two.
+$(BUILD)/objects/%.o: %.cc | requirements
+	@mkdir -p $(@D)
+	@echo "  CC $<"
+	@$(CC) -std=c++17 -fno-exceptions -I. -Wall -Wextra $(WERROR) $(VARIANT_FLAGS) $(CPPFLAGS) \
+		$(CXXFLAGS) -MMD -MP -c -o $@ $<
 
 -include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)

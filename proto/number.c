@@ -1,29 +1,12 @@
 #include "proto/number.h"
 
+#include "proto/charconv.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-/* libc has no shortest round-trip form of a double, and parses one slowly. libstdc++ exports both
- * as std::to_chars and std::from_chars, whose arguments and results are plain C. */
-struct conversion {
-    const char *end;
-    int error;
-};
-enum {
-    FORMAT_SCIENTIFIC = 1,
-    FORMAT_FIXED = 2,
-    FORMAT_GENERAL = 3
-};
-struct conversion double_to_chars(char *first, char *last, double value,
-                                  int format) __asm__("_ZSt8to_charsPcS_dSt12chars_format");
-struct conversion
-double_to_rounded_chars(char *first, char *last, double value, int format,
-                        int precision) __asm__("_ZSt8to_charsPcS_dSt12chars_formati");
-struct conversion double_from_chars(const char *first, const char *last, double *value,
-                                    int format) __asm__("_ZSt10from_charsPKcS0_RdSt12chars_format");
 
 bool number_parse_unsigned(struct slice text, uint64_t *value)
 {
@@ -74,9 +57,7 @@ bool number_parse_double(struct slice text, double *value)
 {
     if (text.len == 0)
         return false;
-    const char *end = text.data + text.len;
-    struct conversion read = double_from_chars(text.data, end, value, FORMAT_GENERAL);
-    if (read.end == end && read.error == 0)
+    if (charconv_parse(text.data, text.data + text.len, value))
         return !isnan(*value);
 
     /* Redis also takes a plus sign and hexadecimal. */
@@ -105,16 +86,16 @@ struct slice number_format_integer(char *room, int64_t value)
     return (struct slice){room, 1 + number_format_unsigned(room + 1, 0 - (uint64_t)value).len};
 }
 
-static struct slice format_in(char *room, double value, int format)
+static struct slice format_in(char *room, double value, enum notation notation)
 {
-    const char *end = double_to_chars(room, room + NUMBER_TEXT_MAX - 1, value, format).end;
+    const char *end = charconv_shortest(room, room + NUMBER_TEXT_MAX - 1, value, notation);
     return (struct slice){room, (size_t)(end - room)};
 }
 
 /* Very large and very small numbers: Redis spells them out while that takes few zeroes. */
 static struct slice format_extreme(char *room, double value)
 {
-    struct slice text = format_in(room, value, FORMAT_SCIENTIFIC);
+    struct slice text = format_in(room, value, NOTATION_SCIENTIFIC);
     room[text.len] = '\0';
     char *mark = strchr(room, 'e');
     if (mark == NULL)
@@ -124,7 +105,7 @@ static struct slice format_extreme(char *room, double value)
     long decimals = point != NULL ? mark - point - 1 : 0;
     long zeroes = exponent - decimals;
     if (zeroes < 0 && (zeroes > -7 || labs(exponent) < 4))
-        return format_in(room, value, FORMAT_FIXED);
+        return format_in(room, value, NOTATION_FIXED);
     if (zeroes < 0 || zeroes > 7)
         return (struct slice){room, (size_t)(mark - room + sprintf(mark, "e%+ld", exponent))};
     if (point != NULL) {
@@ -141,14 +122,13 @@ struct slice number_format_double(char *room, double value)
     if (magnitude <= 0x1p62 && value == (double)(int64_t)value && (value != 0 || !signbit(value)))
         return number_format_integer(room, (int64_t)value);
     if (value == 0 || (magnitude >= 1e-3 && magnitude < 1e4))
-        return format_in(room, value, FORMAT_FIXED);
+        return format_in(room, value, NOTATION_FIXED);
     return format_extreme(room, value);
 }
 
 struct slice number_format_decimals(char *room, double value, int decimals)
 {
-    const char *end =
-        double_to_rounded_chars(room, room + NUMBER_TEXT_MAX, value, FORMAT_FIXED, decimals).end;
+    const char *end = charconv_rounded(room, room + NUMBER_TEXT_MAX, value, decimals);
     return (struct slice){room, (size_t)(end - room)};
 }
 

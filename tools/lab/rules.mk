@@ -1,8 +1,8 @@
 LAB := tools/lab
 LAB_SOURCES := $(call sources_in,$(LAB),-not -path '*/tests/*' -not -name main.c) \
-	$(patsubst %,proto/%.c,buffer glob memory number reply request words)
+	$(patsubst %,proto/%.c,buffer glob memory number reply request words) proto/charconv.cc
 LAB_MODULES := hiredis jansson libmicrohttpd
-LAB_LIBRARIES := $(call libraries_of,$(LAB_MODULES)) -lev -l:libstdc++.so.6 -lm -lpthread
+LAB_LIBRARIES := $(call libraries_of,$(LAB_MODULES)) -lev -lstdc++ -lm -lpthread
 REQUIRED_MODULES += $(LAB_MODULES)
 
 programs: $(BUILD)/lapse-lab
