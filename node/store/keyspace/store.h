@@ -45,7 +45,8 @@ struct store_stats {
 };
 
 struct store {
-    int64_t now_ms;
+    int64_t now_ms;         /* cluster time, in which all deadlines and times are stored */
+    int64_t date_offset_ms; /* what makes that a date, for clients, RDB and Redis's stream */
     enum expiry_rule expiry_rule;
     bool loading; /* a full copy is arriving, so keys may be missing or partial */
 
