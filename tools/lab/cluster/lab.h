@@ -99,7 +99,9 @@ struct lab {
 
     int sentinel_port;
     int page_port;
-    struct discovery *discovery;
+    /* Told of each change of primary, if set. */
+    void (*on_switch)(void *context, const struct node *former, const struct node *successor);
+    void *switch_context;
 };
 
 /* For `for (EACH_NODE(node, lab))`. */

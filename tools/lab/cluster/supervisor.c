@@ -2,7 +2,6 @@
 
 #include "tools/lab/base/duration.h"
 #include "tools/lab/base/loopback.h"
-#include "tools/lab/cluster/discovery.h"
 #include "tools/lab/cluster/probe.h"
 
 #include <inttypes.h>
@@ -20,7 +19,8 @@ static void adopt_primary(struct lab *lab, struct node *successor)
     lab->primary = successor;
     lab->mark_count = 0;
     successor->misdirected = false;
-    discovery_announce_switch(lab->discovery, former, successor);
+    if (lab->on_switch != NULL)
+        lab->on_switch(lab->switch_context, former, successor);
 }
 
 static struct node *primary_by_sentinels(struct lab *lab)

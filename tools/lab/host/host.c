@@ -5,10 +5,10 @@
 #include "tools/lab/base/loopback.h"
 #include "tools/lab/base/process.h"
 #include "tools/lab/cluster/catch_up.h"
-#include "tools/lab/cluster/discovery.h"
 #include "tools/lab/cluster/node.h"
 #include "tools/lab/cluster/probe.h"
 #include "tools/lab/cluster/supervisor.h"
+#include "tools/lab/discovery/discovery.h"
 #include "tools/lab/host/banner.h"
 #include "tools/lab/page/page.h"
 
@@ -32,6 +32,7 @@ struct host {
     struct lab lab;
     enum host_mode mode;
     struct control *control;
+    struct discovery *discovery;
     struct page *page;
     ev_timer tick;
     ev_signal signals[COUNT_OF(stop_signals)];
@@ -113,7 +114,7 @@ static bool prepare_sentinels(struct host *host, struct failure *failure)
         if (fd < 0)
             return false;
         lab->sentinel_port = loopback_port(fd);
-        lab->discovery = discovery_open(lab, host->control, fd);
+        host->discovery = discovery_open(lab, host->control, fd);
         return true;
     }
     int index = 0;
@@ -253,7 +254,7 @@ static bool run(const struct options *options, enum host_mode mode, int starter_
     if (ran) {
         ran = serve(host, starter_fd, failure);
         page_close(host->page);
-        discovery_close(lab->discovery);
+        discovery_close(host->discovery);
         for (EACH_PROCESS(node, lab))
             node_release(node);
         folder_release(&lab->folder);

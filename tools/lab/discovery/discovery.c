@@ -1,9 +1,9 @@
-#include "tools/lab/cluster/discovery.h"
+#include "tools/lab/discovery/discovery.h"
 
 #include "proto/memory.h"
 #include "proto/request.h"
 #include "tools/lab/base/loopback.h"
-#include "tools/lab/cluster/discovery_session.h"
+#include "tools/lab/discovery/session.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -114,6 +114,20 @@ static void on_caller(struct ev_loop *loop, ev_io *listener, int events)
     LIST_INSERT_HEAD(&caller->discovery->callers, caller, siblings);
 }
 
+static void announce_switch(void *context, const struct node *former, const struct node *successor)
+{
+    struct discovery *discovery = context;
+    struct buffer message = {0};
+    buffer_printf(&message, "%s " LOOPBACK " %d " LOOPBACK " %d", discovery->lab->options.name,
+                  former->port, successor->port);
+    struct caller *caller;
+    LIST_FOREACH (caller, &discovery->callers, siblings) {
+        session_announce_switch(&caller->session, buffer_slice(&message));
+        ev_io_start(discovery->lab->loop, &caller->writer);
+    }
+    buffer_free(&message);
+}
+
 struct discovery *discovery_open(struct lab *lab, struct control *control, int listener_fd)
 {
     struct discovery *discovery = memory_zeroed(1, sizeof *discovery);
@@ -122,6 +136,8 @@ struct discovery *discovery_open(struct lab *lab, struct control *control, int l
     ev_io_init(&discovery->listener, on_caller, listener_fd, EV_READ);
     discovery->listener.data = discovery;
     ev_io_start(lab->loop, &discovery->listener);
+    lab->on_switch = announce_switch;
+    lab->switch_context = discovery;
     return discovery;
 }
 
@@ -134,22 +150,7 @@ void discovery_close(struct discovery *discovery)
         caller_close(caller);
     }
     ev_io_stop(discovery->lab->loop, &discovery->listener);
+    discovery->lab->on_switch = NULL;
     close(discovery->listener.fd);
     free(discovery);
-}
-
-void discovery_announce_switch(struct discovery *discovery, const struct node *former,
-                               const struct node *successor)
-{
-    if (discovery == NULL)
-        return;
-    struct buffer message = {0};
-    buffer_printf(&message, "%s " LOOPBACK " %d " LOOPBACK " %d", discovery->lab->options.name,
-                  former->port, successor->port);
-    struct caller *caller;
-    LIST_FOREACH (caller, &discovery->callers, siblings) {
-        session_announce_switch(&caller->session, buffer_slice(&message));
-        ev_io_start(discovery->lab->loop, &caller->writer);
-    }
-    buffer_free(&message);
 }

@@ -1,4 +1,4 @@
-#include "tools/lab/cluster/discovery_query.h"
+#include "tools/lab/discovery/query.h"
 
 #include "tools/lab/base/loopback.h"
 

@@ -1,8 +1,8 @@
-#include "tools/lab/cluster/discovery_session.h"
+#include "tools/lab/discovery/session.h"
 
 #include "proto/glob.h"
 #include "tools/lab/base/loopback.h"
-#include "tools/lab/cluster/discovery_query.h"
+#include "tools/lab/discovery/query.h"
 
 #define SWITCH_CHANNEL "+switch-master"
 
