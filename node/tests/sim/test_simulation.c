@@ -14,8 +14,8 @@ enum {
 static const char *const configurations[] = {
     "",
     "repl-backlog-size 16kb\nrepl-timeout 1",
-    "replica-max-lag-ms 250\nrepl-backlog-size 16kb\n"
-    "client-output-buffer-limit replica 200kb 0 0",
+    ("replica-max-lag-ms 250\nrepl-backlog-size 16kb\n"
+     "client-output-buffer-limit replica 200kb 0 0"),
     "replica-serve-stale-data no\nsync-timeout-ms 100",
 };
 
