@@ -240,7 +240,8 @@ static void set_out(struct courier *courier, struct errand *errand, struct ev_lo
         send_run(trip, false);
         return;
     }
-    trip->dial = dial_start(courier->server, loop, errand->host, errand->port, on_dialled, trip);
+    trip->dial = dial_start(courier->server, loop, errand->host, errand->port,
+                            (double)errand->timeout_ms / 1000, on_dialled, trip);
     ev_now_update(loop);
     ev_timer_again(loop, &trip->timeout);
 }

@@ -1,29 +1,34 @@
+/* The kernel repeats an unanswered SYN ever more rarely, and a restarted primary waits only briefly
+ * for its replicas. So each round starts a fresh attempt, beside the older ones, which may just be
+ * slow. The first to get through wins. */
 #include "node/server/dial.h"
 
+#include "node/server/lookup.h"
 #include "node/server/tls.h"
 #include "proto/memory.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <stdatomic.h>
-#include <stdio.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
-/* The kernel repeats an unanswered SYN ever more rarely, so a fresh attempt gets through sooner. */
-#define CONNECT_TIMEOUT_SECONDS 2.0
-/* Callers try again at once, and a lookup or a handshake should not be tried that often. */
-#define FAILURE_PAUSE_SECONDS 0.2
+#define ROUND_SECONDS 0.1
 
-/* getaddrinfo cannot be interrupted, so its thread may outlive the dial. The last to let go frees
- * the lookup. */
-struct lookup {
-    atomic_int holders;
-    atomic_int status;
-    int done_event;
-    char *host;
-    char port[8];
-    struct addrinfo *addresses;
+enum {
+    /* The attempt in slot n is replaced after 2^(n+1) rounds, so a few slots suit any delay. */
+    ATTEMPTS_MAX = 10,
+    LOOKUPS_MAX = 4,
+};
+
+struct attempt {
+    struct dial *dial;
+    struct channel channel;
+    ev_io ready;
+    unsigned round;
+    unsigned first_address; /* each attempt in a slot starts with another */
+    unsigned tried_count;
+};
+
+struct lookup_slot {
+    struct dial *dial;
+    struct lookup *lookup; /* or NULL */
 };
 
 struct dial {
@@ -31,108 +36,123 @@ struct dial {
     struct ev_loop *loop;
     dial_fn *done;
     void *context;
-    struct lookup *lookup;
-    const struct addrinfo *next;
-    struct channel channel;
-    const char *problem; /* of the last attempt */
-    ev_io ready;
-    ev_timer give_up;
+    char *host;
+    int port;
+    double timeout_seconds;
+    bool is_numeric;
+    struct addrinfo *addresses; /* from the latest lookup, or NULL */
+    unsigned address_count;
+    unsigned round;
+    const char *problem; /* once it has failed */
+    ev_timer timer;
+    struct attempt attempts[ATTEMPTS_MAX];
+    struct lookup_slot lookups[LOOKUPS_MAX];
 };
 
-static int resolve(struct lookup *lookup, int flags)
+/* Ending */
+
+static void end_attempt(struct attempt *attempt)
 {
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV | flags};
-    return getaddrinfo(lookup->host, lookup->port, &hints, &lookup->addresses);
+    ev_io_stop(attempt->dial->loop, &attempt->ready);
+    channel_close(&attempt->channel);
 }
 
-static void let_go(struct lookup *lookup)
+static void stop(struct dial *dial)
 {
-    if (--lookup->holders > 0)
-        return;
-    if (lookup->addresses != NULL)
-        freeaddrinfo(lookup->addresses);
-    if (lookup->done_event >= 0)
-        close(lookup->done_event);
-    free(lookup->host);
-    free(lookup);
-}
-
-static void *resolve_on_thread(void *context)
-{
-    struct lookup *lookup = context;
-    lookup->status = resolve(lookup, 0);
-    eventfd_write(lookup->done_event, 1);
-    let_go(lookup);
-    return NULL;
-}
-
-static void end_attempt(struct dial *dial)
-{
-    ev_io_stop(dial->loop, &dial->ready);
-    ev_timer_stop(dial->loop, &dial->give_up);
-    channel_close(&dial->channel);
+    ev_timer_stop(dial->loop, &dial->timer);
+    for (size_t i = 0; i < ATTEMPTS_MAX; i++)
+        end_attempt(&dial->attempts[i]);
+    for (size_t i = 0; i < LOOKUPS_MAX; i++) {
+        if (dial->lookups[i].lookup != NULL)
+            lookup_cancel(dial->lookups[i].lookup);
+        dial->lookups[i].lookup = NULL;
+    }
 }
 
 void dial_cancel(struct dial *dial)
 {
-    end_attempt(dial);
-    let_go(dial->lookup);
+    stop(dial);
+    if (dial->addresses != NULL)
+        freeaddrinfo(dial->addresses);
+    free(dial->host);
     free(dial);
 }
 
-static void finish(struct dial *dial, const char *problem)
+static void finish(struct dial *dial, struct channel channel, const char *problem)
 {
-    struct dial ended = *dial;
-    dial->channel = (struct channel){.descriptor = -1};
+    dial_fn *done = dial->done;
+    void *context = dial->context;
     dial_cancel(dial);
-    ended.done(ended.context, ended.channel, problem);
+    done(context, channel, problem);
 }
 
-static void give_up_in(struct dial *dial, double seconds, const char *problem)
+/* Callers try again at once, so a lookup or a handshake that has failed is followed by a pause. */
+static void fail(struct dial *dial, const char *problem, double pause_seconds)
 {
+    stop(dial);
     dial->problem = problem;
-    ev_timer_set(&dial->give_up, seconds, 0);
-    ev_timer_start(dial->loop, &dial->give_up);
+    ev_timer_set(&dial->timer, pause_seconds, 0);
+    ev_timer_start(dial->loop, &dial->timer);
+}
+
+/* Attempts */
+
+static bool has_handshake_before(const struct dial *dial, unsigned round)
+{
+    for (size_t i = 0; i < ATTEMPTS_MAX; i++) {
+        if (dial->attempts[i].channel.tls != NULL && dial->attempts[i].round < round)
+            return true;
+    }
+    return false;
 }
 
 static void on_connect_outcome(struct ev_loop *loop, ev_io *watcher, int events);
 
-static void try_next_address(struct dial *dial)
+static bool connect_to_next_address(struct attempt *attempt)
 {
-    const struct addrinfo *address = dial->next;
-    dial->next = address->ai_next;
-    if (!channel_connect(&dial->channel, address->ai_addr, address->ai_addrlen)) {
-        give_up_in(dial, 0, strerror(errno));
-        return;
-    }
-    ev_io_init(&dial->ready, on_connect_outcome, dial->channel.descriptor, EV_WRITE);
-    ev_io_start(dial->loop, &dial->ready);
-    ev_now_update(dial->loop);
-    give_up_in(dial, CONNECT_TIMEOUT_SECONDS, "Connection timed out");
+    struct dial *dial = attempt->dial;
+    const struct addrinfo *address = dial->addresses;
+    for (unsigned i = (attempt->first_address + attempt->tried_count++) % dial->address_count;
+         i > 0; i--)
+        address = address->ai_next;
+    if (!channel_connect(&attempt->channel, address->ai_addr, address->ai_addrlen))
+        return false;
+    ev_io_init(&attempt->ready, on_connect_outcome, attempt->channel.descriptor, EV_WRITE);
+    ev_io_start(dial->loop, &attempt->ready);
+    return true;
 }
 
-static void fail_attempt(struct dial *dial, const char *problem)
+/* The problem is that of the last address, if it has tried one. */
+static void go_on(struct attempt *attempt, const char *problem)
 {
-    end_attempt(dial);
-    if (dial->next != NULL)
-        try_next_address(dial);
-    else
-        finish(dial, problem);
+    struct dial *dial = attempt->dial;
+    double pause_seconds = attempt->channel.tls != NULL ? ROUND_SECONDS : 0;
+    end_attempt(attempt);
+    while (attempt->tried_count < dial->address_count) {
+        if (connect_to_next_address(attempt))
+            return;
+        problem = strerror(errno);
+        end_attempt(attempt);
+    }
+    /* A peer that is busy with one handshake may turn the next away. */
+    if (!has_handshake_before(dial, attempt->round))
+        fail(dial, problem, pause_seconds);
 }
 
 static void shake_hands(struct ev_loop *loop, ev_io *watcher, int events)
 {
     (void)events;
-    struct dial *dial = CONTAINER_OF(watcher, struct dial, ready);
-    enum handshake step = channel_handshake(&dial->channel);
+    struct attempt *attempt = CONTAINER_OF(watcher, struct attempt, ready);
+    enum handshake step = channel_handshake(&attempt->channel);
+    ev_io_stop(loop, watcher);
     if (step == HANDSHAKE_DONE) {
-        finish(dial, NULL);
+        struct channel channel = attempt->channel;
+        attempt->channel = (struct channel){.descriptor = -1};
+        finish(attempt->dial, channel, NULL);
     } else if (step == HANDSHAKE_FAILED) {
-        end_attempt(dial);
-        give_up_in(dial, FAILURE_PAUSE_SECONDS, dial->channel.problem);
+        go_on(attempt, attempt->channel.problem);
     } else {
-        ev_io_stop(loop, watcher);
-        ev_io_init(watcher, shake_hands, dial->channel.descriptor,
+        ev_io_init(watcher, shake_hands, attempt->channel.descriptor,
                    step == HANDSHAKE_WANTS_READ ? EV_READ : EV_WRITE);
         ev_io_start(loop, watcher);
     }
@@ -140,73 +160,111 @@ static void shake_hands(struct ev_loop *loop, ev_io *watcher, int events)
 
 static void on_connect_outcome(struct ev_loop *loop, ev_io *watcher, int events)
 {
-    struct dial *dial = CONTAINER_OF(watcher, struct dial, ready);
-    int error = channel_connect_error(&dial->channel);
+    struct attempt *attempt = CONTAINER_OF(watcher, struct attempt, ready);
+    const struct server *server = attempt->dial->server;
+    int error = channel_connect_error(&attempt->channel);
     if (error != 0) {
-        fail_attempt(dial, strerror(error));
+        go_on(attempt, strerror(error));
         return;
     }
-    channel_tune(&dial->channel, dial->server->config->tcp_keepalive_seconds);
-    if (dial->server->config->tls_replication)
-        tls_connect(dial->server->tls, &dial->channel, dial->lookup->host);
+    channel_tune(&attempt->channel, server->config->tcp_keepalive_seconds);
+    if (server->config->tls_replication)
+        tls_connect(server->tls, &attempt->channel, attempt->dial->host);
     shake_hands(loop, watcher, events);
 }
 
-static void on_give_up(struct ev_loop *loop, ev_timer *watcher, int events)
+/* The first of all gets the slot that lasts longest. */
+static void start_attempt(struct dial *dial)
 {
-    (void)loop, (void)events;
-    struct dial *dial = CONTAINER_OF(watcher, struct dial, give_up);
-    fail_attempt(dial, dial->problem);
+    unsigned round = dial->round++;
+    struct attempt *attempt = &dial->attempts[__builtin_ctz(round | 1U << (ATTEMPTS_MAX - 1))];
+    attempt->first_address = attempt->tried_count > 0 ? attempt->first_address + 1 : round;
+    attempt->round = round;
+    attempt->tried_count = 0;
+    go_on(attempt, NULL);
 }
 
-static void try_addresses(struct dial *dial)
+/* Lookups */
+
+static void take_addresses(struct dial *dial, struct addrinfo *addresses)
 {
-    dial->next = dial->lookup->addresses;
-    try_next_address(dial);
+    if (dial->addresses != NULL)
+        freeaddrinfo(dial->addresses);
+    dial->addresses = addresses;
+    for (dial->address_count = 0; addresses != NULL; addresses = addresses->ai_next)
+        dial->address_count++;
+    if (dial->round > 0)
+        return;
+    ev_now_update(dial->loop);
+    ev_timer_again(dial->loop, &dial->timer);
+    start_attempt(dial);
 }
 
-static void on_resolved(struct ev_loop *loop, ev_io *watcher, int events)
+static void on_resolved(void *context, struct addrinfo *addresses, const char *problem)
 {
-    (void)events;
-    struct dial *dial = CONTAINER_OF(watcher, struct dial, ready);
-    ev_io_stop(loop, watcher);
-    if (dial->lookup->status == 0)
-        try_addresses(dial);
-    else
-        give_up_in(dial, FAILURE_PAUSE_SECONDS, gai_strerror(dial->lookup->status));
+    struct lookup_slot *slot = context;
+    slot->lookup = NULL;
+    if (addresses != NULL)
+        take_addresses(slot->dial, addresses);
+    else if (slot->dial->addresses == NULL)
+        fail(slot->dial, problem, ROUND_SECONDS);
 }
 
-static void resolve_in_background(struct dial *dial)
+/* In every round, since a query can be lost and a host can come back at another address. */
+static void start_lookup(struct dial *dial)
 {
-    struct lookup *lookup = dial->lookup;
-    pthread_t thread = 0;
-    lookup->done_event = eventfd(0, EFD_CLOEXEC);
-    lookup->holders++;
-    int error =
-        lookup->done_event < 0 ? errno : pthread_create(&thread, NULL, resolve_on_thread, lookup);
-    if (error != 0) {
-        lookup->holders--;
-        give_up_in(dial, FAILURE_PAUSE_SECONDS, strerror(error));
+    for (struct lookup_slot *slot = dial->lookups; slot < dial->lookups + LOOKUPS_MAX; slot++) {
+        if (slot->lookup != NULL)
+            continue;
+        slot->dial = dial;
+        slot->lookup = lookup_start(dial->loop, dial->host, dial->port, on_resolved, slot);
+        if (slot->lookup == NULL)
+            on_resolved(slot, NULL, strerror(errno));
         return;
     }
-    pthread_detach(thread);
-    ev_io_init(&dial->ready, on_resolved, lookup->done_event, EV_READ);
-    ev_io_start(dial->loop, &dial->ready);
+}
+
+/* Rounds */
+
+static void on_timer(struct ev_loop *loop, ev_timer *watcher, int events)
+{
+    (void)loop, (void)events;
+    struct dial *dial = CONTAINER_OF(watcher, struct dial, timer);
+    if (dial->problem == NULL && dial->round * ROUND_SECONDS >= dial->timeout_seconds &&
+        !has_handshake_before(dial, dial->round))
+        dial->problem = strerror(ETIMEDOUT);
+    if (dial->problem != NULL) {
+        finish(dial, (struct channel){.descriptor = -1}, dial->problem);
+        return;
+    }
+    if (!dial->is_numeric)
+        start_lookup(dial);
+    if (dial->addresses != NULL)
+        start_attempt(dial);
 }
 
 struct dial *dial_start(struct server *server, struct ev_loop *loop, const char *host, int port,
-                        dial_fn *done, void *context)
+                        double timeout_seconds, dial_fn *done, void *context)
 {
-    struct lookup *lookup = memory_allocate(sizeof *lookup);
-    *lookup =
-        (struct lookup){.holders = 1, .done_event = -1, .host = memory_copy_text(slice_of(host))};
-    snprintf(lookup->port, sizeof lookup->port, "%d", port);
+    struct addrinfo *addresses = lookup_numeric(host, port);
     struct dial *dial = memory_allocate(sizeof *dial);
-    *dial = (struct dial){server, loop, done, context, lookup, .channel.descriptor = -1};
-    ev_init(&dial->give_up, on_give_up);
-    if (resolve(lookup, AI_NUMERICHOST) == 0)
-        try_addresses(dial);
+    *dial = (struct dial){.server = server,
+                          .loop = loop,
+                          .done = done,
+                          .context = context,
+                          .host = memory_copy_text(slice_of(host)),
+                          .port = port,
+                          .timeout_seconds = timeout_seconds,
+                          .is_numeric = addresses != NULL};
+    for (size_t i = 0; i < ATTEMPTS_MAX; i++)
+        dial->attempts[i] = (struct attempt){dial, .channel.descriptor = -1};
+    ev_timer_init(&dial->timer, on_timer, ROUND_SECONDS, ROUND_SECONDS);
+    /* An attempt that has got through comes first, should a long command have kept both waiting. */
+    ev_set_priority(&dial->timer, EV_MINPRI);
+    ev_timer_start(loop, &dial->timer);
+    if (dial->is_numeric)
+        take_addresses(dial, addresses);
     else
-        resolve_in_background(dial);
+        start_lookup(dial);
     return dial;
 }

@@ -8,6 +8,9 @@ enum {
     /* Applying this much keeps a replica's clients waiting for about half a millisecond. */
     STREAM_READ_LEN = 256 << 10,
     PIECES_MAX = 64,
+    CONNECT_SECONDS = 10,
+    /* Writes are paused until a FAILOVER reaches its target or gives up. */
+    HANDOVER_CONNECT_SECONDS = 2,
 };
 
 struct link_socket {
@@ -127,8 +130,11 @@ void link_socket_serve(struct server *server, struct link *link)
     struct link_socket *socket = link->transport;
     if (socket == NULL) {
         socket = create(server, link);
-        socket->dial =
-            dial_start(server, server->loop, ADDRESS_FORMAT(link->address), on_dialled, socket);
+        double timeout_seconds = link->replication->handover.state == HANDOVER_ASKING
+                                     ? HANDOVER_CONNECT_SECONDS
+                                     : CONNECT_SECONDS;
+        socket->dial = dial_start(server, server->loop, ADDRESS_FORMAT(link->address),
+                                  timeout_seconds, on_dialled, socket);
     }
     if (socket->channel.descriptor < 0)
         return;
