@@ -97,4 +97,15 @@ int fdatasync(int descriptor)
     return 0;
 }
 
+int fsync(int descriptor)
+{
+    struct stat status;
+    if (is_set("folders-cannot-sync") && fstat(descriptor, &status) == 0 &&
+        S_ISDIR(status.st_mode)) {
+        errno = EINVAL;
+        return -1;
+    }
+    return (int)syscall(SYS_fsync, descriptor);
+}
+
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

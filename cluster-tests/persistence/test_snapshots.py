@@ -123,6 +123,15 @@ def test_while_loading_clients_are_told_so_and_a_shutdown_keeps_the_file(cluster
     assert node.call("DBSIZE") == 300
 
 
+def test_a_file_system_that_cannot_sync_a_folder_still_takes_files(cluster, disk):
+    with disk.fault("folders-cannot-sync"):
+        node = cluster.node(save=RARELY, appendonly="yes", environment=disk.environment)
+        assert node.client.pipeline([("SAVE",), ("SET", "key", "kept")]) == ["OK", "OK"]
+        node.stop()
+        node.start()
+        wait_for(lambda: node.attempt("GET", "key") == b"kept", "the key to be loaded")
+
+
 @pytest.mark.parametrize("fault, cause", [("full", "No space left"),
                                           ("syncs-fail", "Input/output")])
 def test_a_failed_save_keeps_the_last_file_and_refuses_writes_until_one_works(cluster, disk, fault,

@@ -53,7 +53,8 @@ bool file_sync_folder(const char *path)
     free(copy);
     if (directory < 0)
         return false;
-    bool synced = fsync(directory) == 0;
+    /* Some file systems cannot sync a folder, and say so with EINVAL. */
+    bool synced = fsync(directory) == 0 || errno == EINVAL;
     close(directory);
     return synced;
 }
