@@ -57,7 +57,8 @@ def test_a_reply_nests_a_thousand_levels(node):
     ("return struct.unpack('c2147483647', 'a')", "too short"),
     ("cjson.encode_sparse_array(false, 0) return cjson.encode({[1e9] = 1})", "would pass 128 MB"),
     (DOUBLED + "return cjson.encode(t)", "would pass 128 MB"),
-], ids=range(11))
+    ("return tostring(setmetatable({}, {__tostring = tostring}))", "stack overflow"),
+], ids=range(12))
 def test_endless_recursion_and_claimed_lengths_get_an_error(small, script, error):
     assert error in small.attempt("EVAL", script, 0).text
     assert small.call("EVAL", "return 1", 0) == 1

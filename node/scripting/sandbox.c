@@ -33,7 +33,10 @@ static const char SETUP[] =
     "end\n"
 
     "local globals = pick(_G, '_VERSION assert error gcinfo getmetatable ipairs loadstring next'\n"
-    "  .. ' pairs rawequal select setmetatable tonumber tostring type unpack xpcall')\n"
+    "  .. ' pairs rawequal select setmetatable tonumber type unpack xpcall')\n"
+    /* No tail call: as its own __tostring, LuaJIT's would loop where no hook runs. */
+    "local tostring = tostring\n"
+    "function globals.tostring(...) return (tostring(...)) end\n"
     "function globals.rawget(from, key) return rawget(behind[from] or from, key) end\n"
     "function globals.rawset(into, ...)\n"
     "  if behind[into] then error(READ_ONLY, 0) end\n"
