@@ -175,3 +175,14 @@ def test_an_entry_goes_to_every_reader_and_to_one_consumer_of_a_group(cluster):
     assert replica.call("XPENDING", "k", "g") == [1, b"5-1", b"5-1", [[b"a", b"1"]]]
     primary.call("XGROUP", "DESTROY", "k", "g")
     assert second.read().code == "NOGROUP"
+
+
+@pytest.mark.lapse_only
+def test_a_woken_command_waits_for_the_end_of_a_pause(node):
+    blocked = node.connect()
+    blocked.send("BLPOP", "q", 0)
+    wait_for(lambda: node.info("clients")["blocked_clients"] == "1", "BLPOP to block")
+    *_, length = node.client.pipeline([("MULTI",), ("RPUSH", "q", "a"),
+                                       ("CLIENT", "PAUSE", 300, "WRITE"), ("EXEC",), ("LLEN", "q")])
+    assert length == 1
+    assert blocked.read() == [b"q", b"a"]

@@ -1,5 +1,7 @@
 import random
 
+import pytest
+
 from support import Error, dump, free_port, wait_for, wait_for_sync
 
 from .families import FAMILIES
@@ -65,6 +67,42 @@ def test_a_slow_target_holds_up_only_writers_of_the_key(cluster, node):
     relay.heal()
     assert (mover.read(), writer.read()) == ("OK", 5)
     assert (target.call("GET", "k"), node.call("GET", "k")) == (b"v", b"later")
+
+
+@pytest.fixture
+def underway(cluster, node):
+    """The connection of a MIGRATE of k, and a function that lets the target's answer through."""
+    relay = cluster.relay(cluster.node())
+    node.call("SET", "k", "v")
+    node.call("ACL", "SETUSER", "mover", "on", "nopass", "+@all", "~k")
+    relay.stall()
+    mover = node.connect()
+    mover.call("AUTH", "mover", "")
+    mover.send("MIGRATE", "127.0.0.1", relay.port, "k", 0, 60_000)
+    wait_for(lambda: node.info("clients")["blocked_clients"] == "1", "MIGRATE to wait")
+
+    def arrive():
+        relay.heal()
+        wait_for(lambda: relay.bytes_down == len(b"+OK\r\n" * 2), "the target's answer")
+    return mover, arrive
+
+
+@pytest.mark.lapse_only
+def test_nothing_is_deleted_during_a_pause(node, underway):
+    mover, arrive = underway
+    node.call("CLIENT", "PAUSE", 60_000, "WRITE")
+    arrive()
+    assert all(node.call("EXISTS", "k") for _ in range(100))
+    node.call("CLIENT", "UNPAUSE")
+    assert mover.read() == "OK" and node.call("EXISTS", "k") == 0
+
+
+@pytest.mark.lapse_only
+def test_nothing_is_deleted_once_writes_are_refused(node, underway):
+    mover, arrive = underway
+    node.call("CONFIG", "SET", "min-replicas-to-write", 1)
+    arrive()
+    assert mover.read().code == "NOREPLICAS" and node.call("GET", "k") == b"v"
 
 
 def test_inside_a_transaction(cluster, node):

@@ -1,5 +1,9 @@
 """What the random comparison cannot show of scripts: the sandbox, runaways and replicas."""
 
+import os
+import select
+import signal
+
 import pytest
 
 from support import Error, wait_for, wait_for_sync
@@ -34,6 +38,32 @@ def test_a_runaway_script_gives_busy_and_yields_to_kill(cluster, script):
     assert node.call("SCRIPT", "KILL") == "OK"
     assert "killed by user" in runner.read().text
     assert node.call("EVAL", "return 1", 0) == 1
+
+
+@pytest.mark.lapse_only
+@pytest.mark.parametrize("replica_count", [0, 1])
+def test_requests_that_arrive_with_a_runaway_script_are_answered(cluster, replica_count):
+    node, *_ = cluster.primary_with_replicas(replica_count, busy_reply_threshold=10, io_threads=1)
+    node.call("SET", "k", "v")
+    connections = [node.connect() for _ in range(5)]
+    for connection in connections:
+        connection.call("PING")
+    writers, pingers, runner = connections[::4], connections[1::2], connections[2]
+    node.process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, node.process.pid, os.WSTOPPED)
+    for connection in connections:
+        connection.send(*(("SET", "k", "w") if connection in writers else
+                          ("PING",) if connection in pingers else ("EVAL", "while 1 do end", 0)))
+    node.process.send_signal(signal.SIGCONT)
+    for pinger in pingers:
+        pinger.read()
+        assert pinger.attempt("PING").code == "BUSY"
+    # A write that ran before the script is not answered ahead of its way to the replica.
+    answered, _, _ = select.select([writer.socket for writer in writers], [], [], 0)
+    assert len(answered) == 2 - replica_count
+    assert pingers[0].call("SCRIPT", "KILL") == "OK"
+    assert "killed by user" in runner.read().text
+    assert [writer.read() for writer in writers].count("OK") == 1
 
 
 def test_a_script_that_has_written_cannot_be_killed(cluster):

@@ -2,7 +2,7 @@
 
 from typing import Any, Callable, Sequence
 
-from support import ELECTION_PATIENCE_S, Error, as_dict, wait_for
+from support import ELECTION_PATIENCE_S, Cluster, Error, Node, Program, as_dict, wait_for
 
 Ask = Callable[..., Any]
 
@@ -34,3 +34,14 @@ def wait_for_successor(sentinels: Sequence[Ask], service: str,
 def order_failover(ask: Ask, service: str, *options: str) -> None:
     wait_for(lambda: not isinstance(ask("SENTINEL", "FAILOVER", service, *options), Error),
              "Sentinel to accept the failover")
+
+
+def start_sentinels(cluster: Cluster, redis: Program, primary: Node, count: int) -> list[Node]:
+    """They watch the service "cache", and ask its nodes for INFO every 100 ms, not every 10 s."""
+    sentinels = []
+    for number in range(count):
+        config = cluster.directory / f"sentinel{number}.conf"
+        config.write_text(f"sentinel monitor cache 127.0.0.1 {primary.port} {count // 2 + 1}\n")
+        sentinels.append(cluster.node(redis, config=config, sentinel=()))
+        sentinels[-1].call("SENTINEL", "DEBUG", "INFO-PERIOD", 100, "PUBLISH-PERIOD", 200)
+    return sentinels

@@ -141,7 +141,6 @@ def test_a_primary_whose_file_is_from_before_a_failover_recovers_at_any_offset(c
     first.call("REPLICAOF", "127.0.0.1", second.port)
     wait_for(lambda: second.call("ROLE")[2], "the replica to be online")
     second.call("FAILOVER")
-    second.close_connections()
     wait_for(lambda: second.info("replication").get("master_link_status") == "up", "the handover")
     first.kill()
     first.start()

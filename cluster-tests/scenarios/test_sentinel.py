@@ -83,15 +83,18 @@ def half_synced(cluster, node):
 
 
 def test_sentinel_passes_over_a_half_synced_replica(cluster, node, half_synced, redis, tmp_path):
-    def priorities():
-        replicas = map(as_dict, sentinel.call("SENTINEL", "REPLICAS", "cache"))
-        return sorted(int(replica[b"slave-priority"]) for replica in replicas if replica[b"runid"])
+    def has_heard_from_both():
+        """It lists a replica until that one's report says not to."""
+        known = as_dict(sentinel.call("SENTINEL", "MASTER", "cache"))[b"num-slaves"]
+        listed = map(as_dict, sentinel.call("SENTINEL", "REPLICAS", "cache"))
+        return known == b"2" and [bool(replica[b"runid"]) for replica in listed] == [True]
 
+    assert half_synced.info("replication")["slave_priority"] == "0"
     whole = cluster.replica(node)
     config = tmp_path / "sentinel.conf"
     config.write_text(f"sentinel monitor cache {HOST} {node.port} 1\n")
     sentinel = cluster.node(redis, config=config, sentinel=())
-    wait_for(lambda: priorities() == [0, 100], "Sentinel to see both replicas")
+    wait_for(has_heard_from_both, "Sentinel to see both replicas")
     order_failover(sentinel.attempt, "cache")
     assert wait_for_successor([sentinel.call], "cache", (HOST, node.port)) == (HOST, whole.port)
     assert ask(whole.port, "DBSIZE") == 1000

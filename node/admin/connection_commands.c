@@ -123,7 +123,7 @@ static void cmd_quit(struct call *call)
 }
 
 static const struct command ROWS[] = {
-    {"ping", cmd_ping, -1, CMD_FAST | CMD_SUBSCRIBED, .syntax = "[message]",
+    {"ping", cmd_ping, -1, CMD_FAST | CMD_SUBSCRIBED | CMD_HEALTH_CHECK, .syntax = "[message]",
      .summary = "Answers PONG, or the message."},
     {"echo", cmd_echo, 2, CMD_FAST | CMD_ANY_STATE, .syntax = "message",
      .summary = "Answers with the message."},

@@ -38,15 +38,26 @@ static bool is_own_address(const struct call *call, const struct address *addres
     return own;
 }
 
+static bool is_no_one(const struct slice *argv)
+{
+    return slice_is(argv[1], "no") && slice_is(argv[2], "one");
+}
+
+static unsigned replicaof_flags(void *context, const struct slice *argv, size_t argc,
+                                unsigned flags)
+{
+    (void)context;
+    return argc == 3 && !is_no_one(argv) ? flags | CMD_DEMOTES : flags;
+}
+
 static void cmd_replicaof(struct call *call)
 {
     struct replication *replication = replication_of(call);
     struct address primary;
-    bool promotes = slice_is(call->argv[1], "no") && slice_is(call->argv[2], "one");
     /* Sentinel's word overrides a failover that is under way. */
     if (replication->handover.state != HANDOVER_NONE && !replication->handover.for_sentinel) {
         reply_error(call->reply, "ERR REPLICAOF not allowed while failing over.");
-    } else if (promotes) {
+    } else if (is_no_one(call->argv)) {
         replication_promote(replication);
         reply_ok(call->reply);
     } else if (!parse_address(call, 1, "ERR Invalid master port", &primary)) {
@@ -182,9 +193,10 @@ static void cmd_redis_replication(struct call *call)
 #define LINK_OPENING (CMD_ADMIN | CMD_NO_SCRIPT | CMD_NO_MULTI | CMD_STALE)
 
 static const struct command rows[] = {
-    {"replicaof", cmd_replicaof, 3, ROLE_CHANGE, .syntax = "host port",
+    {"replicaof", cmd_replicaof, 3, ROLE_CHANGE, .flags_for = replicaof_flags,
+     .syntax = "host port",
      .summary = "Makes this node a replica of another, or with NO ONE a primary."},
-    {"slaveof", cmd_replicaof, 3, ROLE_CHANGE, .syntax = "host port",
+    {"slaveof", cmd_replicaof, 3, ROLE_CHANGE, .flags_for = replicaof_flags, .syntax = "host port",
      .summary = "The older name of REPLICAOF."},
     {"role", cmd_role, 1, ANY_TIME | CMD_FAST | CMD_NO_SCRIPT | CMD_DANGEROUS, .syntax = "",
      .summary = "Shows this node's role, offset and links."},

@@ -11,7 +11,7 @@ extern const struct command_family replication_commands, replication_waiting_com
 void replication_add_to_admin(struct sync_clients *clients, struct admin *admin);
 
 /* Each appends `name:value` lines that end in CRLF. */
-void replication_info(const struct sync *sync, struct buffer *text);
+void replication_info(struct sync *sync, struct buffer *text);
 /* The sync_* fields of the Stats section. */
 void replication_info_stats(const struct sync *sync, struct buffer *text);
 

@@ -55,7 +55,7 @@ static void add_id(struct buffer *text, const char *name, uint64_t id)
                   (uint32_t)tail.high64);
 }
 
-static void add_upstream(const struct sync *sync, struct buffer *text)
+static void add_upstream(struct sync *sync, struct buffer *text)
 {
     const struct replication *replication = &sync->replication;
     const struct upstream *upstream = &replication->upstream;
@@ -82,7 +82,8 @@ static void add_upstream(const struct sync *sync, struct buffer *text)
                        : seconds_since(replication, upstream->down_since_us));
     add_number(text, "slave_priority", shown_priority(sync));
     add_number(text, "slave_read_only", 1);
-    add_number(text, "replica_announced", sync->config->replica_announced);
+    bool serves = !sync->loading && sync_admit(sync, SYNC_READS) != SYNC_REFUSE;
+    add_number(text, "replica_announced", sync->config->replica_announced && serves);
     add_number(text, "replica_lag_ms", lag_ms(clock_lag_us(&replication->clock)));
 }
 
@@ -124,7 +125,7 @@ static void add_stream(const struct sync *sync, struct buffer *text)
     add_number(text, "repl_backlog_histlen", (int64_t)(log->end - log->start));
 }
 
-void replication_info(const struct sync *sync, struct buffer *text)
+void replication_info(struct sync *sync, struct buffer *text)
 {
     static const char *const failover_states[] = {
         [HANDOVER_NONE] = "no-failover",

@@ -11,6 +11,7 @@ enum {
 static const unsigned PERMISSIVE_FLAGS = CMD_LOADING | CMD_STALE;
 /* What a transaction does if any of its commands does. */
 static const unsigned EFFECT_FLAGS = CMD_READ | CMD_WRITE | CMD_GROWS | CMD_MAY_REPLICATE;
+static const unsigned CHANGING_FLAGS = CMD_WRITE | CMD_MAY_REPLICATE;
 
 static int quoted_len(struct slice text, size_t used)
 {
@@ -50,23 +51,65 @@ static inline enum verdict ask_gates(struct call *call, unsigned flags)
     return VERDICT_RUN;
 }
 
-static bool fits_client_state(struct call *call, unsigned flags)
+static inline enum verdict ask_node(struct call *call, unsigned flags)
+{
+    enum verdict verdict = ask_gates(call, flags);
+    enum pause_mode pause = call->hub->pause_mode;
+    if (verdict == VERDICT_RUN && pause != PAUSE_NONE &&
+        (pause == PAUSE_ALL || (flags & CHANGING_FLAGS) != 0))
+        return VERDICT_PARK;
+    return verdict;
+}
+
+/* A health check without a password learns that the node is unfit, but only the error's code. */
+static bool refuse_unauthenticated(struct call *call, unsigned flags)
+{
+    struct buffer *output = &call->reply->bytes;
+    size_t end = output->len;
+    if ((flags & CMD_HEALTH_CHECK) == 0 || ask_gates(call, flags) != VERDICT_REFUSE)
+        return call_fail(call, "NOAUTH Authentication required.");
+    while (end < output->len && output->data[end] > ' ')
+        end++;
+    output->len = end;
+    buffer_append(output, SLICE(" This node is not ready. Authenticate to see why\r\n"));
+    return false;
+}
+
+static bool fits_transaction(struct call *call, unsigned flags)
+{
+    if ((flags & CMD_NO_MULTI) != 0)
+        return call_fail(call, "ERR Command not allowed inside a transaction");
+    unsigned together = call->client->transaction.any_flags | flags;
+    if ((together & CMD_DEMOTES) != 0 && (together & CHANGING_FLAGS) != 0)
+        return call_fail(call, "ERR A transaction cannot both write and make this node a replica, "
+                               "since the sync would discard the write");
+    return true;
+}
+
+static bool fits_subscriber(struct call *call, unsigned *flags)
+{
+    /* Its PING asks only whether the connection lives, and messages still reach it. */
+    if ((*flags & CMD_HEALTH_CHECK) != 0)
+        *flags = (*flags & ~(unsigned)CMD_HEALTH_CHECK) | CMD_LOADING;
+    if (call->client->reply.resp3 || (*flags & CMD_SUBSCRIBED) != 0)
+        return true;
+    reply_errorf(call->reply,
+                 "ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT "
+                 "/ RESET are allowed in this context",
+                 call->command->full_name);
+    return false;
+}
+
+static inline bool fits_client_state(struct call *call, unsigned *flags)
 {
     const struct client *client = call->client;
-    if (acl_needs_auth(client) && (flags & CMD_NO_AUTH) == 0)
-        return call_fail(call, "NOAUTH Authentication required.");
-    if (client->transaction.open && (flags & CMD_NO_MULTI) != 0)
-        return call_fail(call, "ERR Command not allowed inside a transaction");
-    if (!acl_admit(call))
+    if (acl_needs_auth(client) && (*flags & CMD_NO_AUTH) == 0)
+        return refuse_unauthenticated(call, *flags);
+    if (client->transaction.open && !fits_transaction(call, *flags))
         return false;
-    if (client_is_subscribed(client) && !client->reply.resp3 && (flags & CMD_SUBSCRIBED) == 0) {
-        reply_errorf(call->reply,
-                     "ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT "
-                     "/ RESET are allowed in this context",
-                     call->command->full_name);
+    if (!acl_admit(call) || (client_is_subscribed(client) && !fits_subscriber(call, flags)))
         return false;
-    }
-    return call->hub->busy == NULL || (flags & CMD_BUSY) != 0 || call_fail(call, call->hub->busy);
+    return call->hub->busy == NULL || (*flags & CMD_BUSY) != 0 || call_fail(call, call->hub->busy);
 }
 
 static bool is_exec(const struct call *call)
@@ -87,19 +130,14 @@ static inline enum verdict judge(struct call *call, unsigned *flags)
         return VERDICT_REFUSE;
     }
     *flags = call_flags(call);
-    if (!fits_client_state(call, *flags))
+    if (!fits_client_state(call, flags))
         return VERDICT_REFUSE;
 
     const struct transaction *transaction = &call->client->transaction;
     if (transaction->open && is_exec(call))
         *flags = (*flags & (transaction->all_flags | ~PERMISSIVE_FLAGS)) |
                  (transaction->any_flags & EFFECT_FLAGS);
-    enum verdict verdict = ask_gates(call, *flags);
-    enum pause_mode pause = call->hub->pause_mode;
-    if (verdict == VERDICT_RUN && pause != PAUSE_NONE &&
-        (pause == PAUSE_ALL || (*flags & (CMD_WRITE | CMD_MAY_REPLICATE)) != 0))
-        return VERDICT_PARK;
-    return verdict;
+    return ask_node(call, *flags);
 }
 
 static void count_refusal(struct call *call, size_t mark)
@@ -147,7 +185,16 @@ enum verdict admission_check_nested(struct call *call, unsigned flags)
     return verdict;
 }
 
-bool admission_check_again(struct call *call)
+enum verdict admission_check_resumed(struct call *call, unsigned flags)
+{
+    size_t mark = call->reply->bytes.len;
+    enum verdict verdict = acl_admit(call) ? ask_node(call, flags) : VERDICT_REFUSE;
+    if (verdict == VERDICT_REFUSE)
+        count_refusal(call, mark);
+    return verdict;
+}
+
+bool admission_check_queued(struct call *call)
 {
     size_t mark = call->reply->bytes.len;
     if (acl_admit(call))

@@ -17,5 +17,7 @@ static inline unsigned call_flags(const struct call *call)
 enum verdict admission_check_request(struct call *call, unsigned *flags);
 /* For a command of a script. */
 enum verdict admission_check_nested(struct call *call, unsigned flags);
-/* For a command that was admitted earlier, since its user's rules may have changed. */
-bool admission_check_again(struct call *call);
+/* For a command that has waited: the node's state and its user's rules may have changed. */
+enum verdict admission_check_resumed(struct call *call, unsigned flags);
+/* For a command of a transaction. EXEC has passed the gates for it, but not its user's rules. */
+bool admission_check_queued(struct call *call);

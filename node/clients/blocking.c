@@ -111,14 +111,22 @@ void blocking_note_change(struct hub *hub, const struct change *change)
         mark_ready(hub, topics_find(&hub->awaited_keys, change->member));
 }
 
+void blocking_unpark(struct hub *hub)
+{
+    if (hub->has_parked_blocked)
+        topics_each(&hub->awaited_keys, mark_ready, hub);
+    hub->has_parked_blocked = false;
+}
+
 static void try_again(struct client *client)
 {
     struct blocked *blocked = blocked_of(client);
     const struct queued_command *queued =
         BUFFER_ITEMS(&blocked->command.commands, struct queued_command);
     blocked->blocked_again = false;
-    dispatch_again(client, queued->command, queue_arguments(&blocked->command), queued->argc);
-    if (!blocked->blocked_again)
+    if (!dispatch_again(client, queued->command, queue_arguments(&blocked->command), queued->argc))
+        client->hub->has_parked_blocked = true;
+    else if (!blocked->blocked_again)
         wait_cancel(client);
 }
 

@@ -22,9 +22,11 @@ bool call_timeout_ms(struct call *call, size_t position, int64_t *timeout_ms);
 void call_block(struct call *call, struct block block);
 
 void blocking_note_change(struct hub *hub, const struct change *change);
+/* Has the next blocking_serve try those again that had a key ready, but were not admitted. */
+void blocking_unpark(struct hub *hub);
 /* Runs the commands whose keys have changed. Dispatch does this after each command; whoever changes
  * the store otherwise does it after each unit. */
 void blocking_serve(struct hub *hub);
-/* Gives every blocked command an error, as when the node changes role. */
+/* Gives every blocked command an error. */
 void blocking_interrupt_all(struct hub *hub, const char *error);
 bool client_is_blocked_on_keys(const struct client *client);

@@ -61,10 +61,10 @@ struct client {
     bool is_unix;
     bool gets_redirects; /* some client's tracking has named it */
     char link_flag;      /* in a stand-in for a link: S if it is a replica's, M if the primary's */
-    bool has_written;    /* has changed data on this node */
     size_t consumed_len; /* of its input, by requests that have run; the server resets it */
     const struct served_command *last_command;
     uint64_t command_count;
+    uint64_t written_change_count; /* the store's change_count after its last write */
     int64_t active_at_us;
 
     /* The socket's side writes these, perhaps from another thread. */

@@ -25,9 +25,11 @@ enum command_flag {
     CMD_MAY_REPLICATE = 1 << 15, /* no write by itself, yet may add to the stream */
     CMD_SKIP_MONITOR = 1 << 16,
     CMD_SKIP_SLOWLOG = 1 << 17,
-    CMD_BRIEF = 1 << 18,   /* as quick as CMD_FAST, though Redis does not class it so */
-    CMD_FETCHES = 1 << 19, /* a write whose lookups count as hits and misses, as a read's do */
-    CMD_ANY = 1 << 20,     /* set for every command, in no row */
+    CMD_BRIEF = 1 << 18,        /* as quick as CMD_FAST, though Redis does not class it so */
+    CMD_FETCHES = 1 << 19,      /* a write whose lookups count as hits and misses, as a read's do */
+    CMD_ANY = 1 << 20,          /* set for every command, in no row */
+    CMD_HEALTH_CHECK = 1 << 21, /* refused whenever a read would be */
+    CMD_DEMOTES = 1 << 22,      /* makes this node a replica */
 };
 
 /* The access category, and the group in COMMAND DOCS. */

@@ -43,7 +43,8 @@ static inline void run_unit(struct call *call, unsigned flags)
         hub->store->change_count != change_count && (flags & (CMD_WRITE | CMD_MAY_REPLICATE)) != 0;
     if (!has_changed && hub->write_count == write_count)
         return;
-    client->has_written |= has_changed;
+    if (call->command->group != GROUP_PUBSUB)
+        client->written_change_count = hub->store->change_count;
     for (const struct gate *gate = hub->gates; gate != NULL; gate = gate->next) {
         if (gate->after_write != NULL)
             gate->after_write(gate->context, client, reply_position);
@@ -163,20 +164,25 @@ bool dispatch_one(struct client *client, const struct slice *argv, size_t argc)
            serve(client, command_resolve(&client->hub->commands, argv, argc), argv, argc);
 }
 
-void dispatch_again(struct client *client, struct served_command *command, const struct slice *argv,
+bool dispatch_again(struct client *client, struct served_command *command, const struct slice *argv,
                     size_t argc)
 {
     struct call call = client_call(client, command, argv, argc);
     size_t mark = client->reply.bytes.len;
+    unsigned flags = call_flags(&call);
+    enum verdict verdict = admission_check_resumed(&call, flags);
+    if (verdict == VERDICT_PARK)
+        return false;
     /* It was counted when it first ran. */
     command->stats.calls -= command->stats.calls > 0;
     client->hub->stats.commands -= client->hub->stats.commands > 0;
     call.is_repeat = true;
-    if (admission_check_again(&call))
-        run_unit(&call, command->flags);
+    if (verdict == VERDICT_RUN)
+        run_unit(&call, flags);
     if (client->reply.bytes.len > mark)
         client_mute_reply(client, mark);
     finish_reply(client);
+    return true;
 }
 
 void dispatch_from_script(struct call *call)
@@ -213,7 +219,7 @@ void dispatch_queue(struct call *exec, struct command_queue *queue)
         struct call call = client_call(exec->client, queued->command, argv, queued->argc);
         call.origin = ORIGIN_TRANSACTION;
         size_t mark = call.reply->bytes.len;
-        if (admission_check_again(&call))
+        if (admission_check_queued(&call))
             execution_run(&call);
         if (call_reply_is_too_long(&call))
             call.reply->bytes.len = mark;

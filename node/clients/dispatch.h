@@ -21,8 +21,9 @@ bool dispatch_one(struct client *client, const struct slice *argv, size_t argc);
 void dispatch_from_script(struct call *call);
 /* Runs the commands of a transaction, and writes a reply for each. */
 void dispatch_queue(struct call *exec, struct command_queue *queue);
-/* Runs a blocked command again. */
-void dispatch_again(struct client *client, struct served_command *command, const struct slice *argv,
+/* Runs a command that has waited, or refuses it. False, with nothing done, if it may not run yet.
+ */
+bool dispatch_again(struct client *client, struct served_command *command, const struct slice *argv,
                     size_t argc);
 
 /* The client's next commands run on that database. */

@@ -111,6 +111,7 @@ void hub_unpause(struct hub *hub)
 
 void hub_unpark(struct hub *hub)
 {
+    blocking_unpark(hub);
     for (struct client *client = TAILQ_FIRST(&hub->clients); hub->parked_count > 0;
          client = TAILQ_NEXT(client, in_hub)) {
         if (client->state == CLIENT_PARKED) {
@@ -123,8 +124,10 @@ void hub_unpark(struct hub *hub)
 
 int64_t hub_run_timers(struct hub *hub)
 {
-    if (hub->pause_mode != PAUSE_NONE && hub->now_us >= hub->pause_until_us)
+    if (hub->pause_mode != PAUSE_NONE && hub->now_us >= hub->pause_until_us) {
         hub_unpause(hub);
+        blocking_serve(hub);
+    }
     int64_t next_us = wait_run_timeouts(hub);
     return hub->pause_mode != PAUSE_NONE && hub->pause_until_us < next_us ? hub->pause_until_us
                                                                           : next_us;

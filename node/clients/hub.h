@@ -101,6 +101,7 @@ struct hub {
     struct topics awaited_keys;
     struct topics channels[CHANNEL_KINDS];
     struct buffer ready_keys;   /* awaited keys that have changed */
+    bool has_parked_blocked;    /* a blocked command was woken, and had to wait on */
     struct ordered timed_waits; /* soonest first */
     uint64_t last_wait_serial;
     size_t waiting_count;

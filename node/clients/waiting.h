@@ -27,7 +27,7 @@ static inline bool call_may_wait(const struct call *call)
 void wait_begin(struct client *client, struct wait *wait, int64_t timeout_ms);
 /* Call once the reply is in client->reply, from mark on. */
 void wait_answered(struct client *client, size_t mark);
-/* For a command that then replies through dispatch_again. */
+/* For a command that has replied through dispatch_again. */
 void wait_end(struct client *client);
 /* Ends the wait as its timeout would, or with the error if there is one. */
 void wait_interrupt(struct client *client, const char *error);

@@ -55,6 +55,9 @@ static size_t credentials_after(struct slice word)
 
 static void find_keys(const struct slice *argv, size_t argc, key_argument_fn *visit, void *context)
 {
+    /* The run that ends a migration has no arguments. */
+    if (argc < OPTIONS_AT)
+        return;
     size_t at = OPTIONS_AT;
     while (at < argc && !slice_is(argv[at], "keys"))
         at += 1 + credentials_after(argv[at]);
@@ -181,9 +184,7 @@ static bool delete_moved(const struct call *call, const struct migration *migrat
     struct key_ref ref = key_find(call->store, migration->departure.database, key->name);
     if (ref.entry == NULL)
         return true;
-    /* Meanwhile this node may have stopped taking writes. */
-    if (key->has_changed || call->store->generation != migration->generation ||
-        call->store->expiry_rule != EXPIRY_DELETE)
+    if (key->has_changed || call->store->generation != migration->generation)
         return false;
     key_delete(&ref, EVENT_DEL);
     return true;
@@ -209,8 +210,8 @@ static void conclude(struct call *call, const struct migration *migration)
         reply_errorf(call->reply, "IOERR error or timeout %s target instance: %s",
                      errand->failed_step, errand->cause);
     else if (!are_all_gone)
-        call_fail(call, "ERR The target has the keys, but some stay here too: they changed on the "
-                        "way, or this node stopped taking writes");
+        call_fail(call,
+                  "ERR The target has the keys, but some stay here too: they changed on the way");
     else
         reply_ok(call->reply);
 }
@@ -221,16 +222,19 @@ static void end_migration(struct migration *migration)
     migration_destroy(migration);
 }
 
-/* The deletions run as the client's command, so that its reply waits for replicas and disks. */
+/* The deletions run as the client's command, so that they wait while writes do, and its reply
+ * waits for replicas and disks. */
 static void arrive(struct migration *migration)
 {
     struct migrator *migrator = migration->migrator;
     struct client *client = migration->wait.client;
     server_set_time(migrator->server);
-    wait_end(client);
     migrator->arrived = migration;
-    dispatch_again(client, migration->command, &SLICE("migrate"), 1);
+    bool has_replied = dispatch_again(client, migration->command, &SLICE("migrate"), 1);
     migrator->arrived = NULL;
+    if (!has_replied)
+        return;
+    wait_end(client);
     end_migration(migration);
     blocking_serve(client->hub);
 }

@@ -110,7 +110,8 @@ static void end_turn(struct ev_loop *loop, ev_prepare *watcher, int events)
     server_flush(server);
     int64_t wake_us = work_in_background(server);
     server_flush(server);
-    sleep_until(server, carriers_have_backlog(server->carriers) ? WAKE_AT_ONCE : wake_us);
+    bool has_work = carriers_have_backlog(server->carriers) || server->hub->ready_keys.len > 0;
+    sleep_until(server, has_work ? WAKE_AT_ONCE : wake_us);
 }
 
 /* The work is done at the end of the turn. */
@@ -136,15 +137,28 @@ static void host_set_time(void *server)
     server_set_time(server);
 }
 
+/* No change can be sent during a script, so the answer to a write from just before it must wait. */
+static bool has_unsent_write(const struct server *server, const struct client *client)
+{
+    return *server->hub->store->is_logged &&
+           client->written_change_count > server->flushed_change_count;
+}
+
 static void host_serve_while_busy(void *context)
 {
     struct server *server = context;
     struct hub *hub = server->hub;
-    /* Replies from before the script wait for it, since their changes are not yet sent. Their
-     * clients stay in the list, which one that is released meanwhile takes itself out of. */
+    /* Those who wait stay in the list, which one that is released meanwhile takes itself out of. */
     struct client marker = {0};
     TAILQ_INSERT_TAIL(&hub->attention, &marker, in_attention);
     server->busy_marker = &marker;
+    for (struct client *each = TAILQ_FIRST(&hub->attention), *next; each != &marker; each = next) {
+        next = TAILQ_NEXT(each, in_attention);
+        if (!has_unsent_write(server, each)) {
+            TAILQ_REMOVE(&hub->attention, each, in_attention);
+            TAILQ_INSERT_TAIL(&hub->attention, each, in_attention);
+        }
+    }
 
     connections_leave_batch(server);
     server_set_time(server);

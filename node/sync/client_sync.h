@@ -7,8 +7,7 @@ struct client_sync {
     struct sync_clients *clients;
     struct client *client;
     uint64_t written_offset;
-    bool predates_demotion; /* it may still take this node for the primary */
-    bool promotes;          /* it is Sentinel, and has queued SLAVEOF NO ONE */
+    bool promotes; /* it is Sentinel, and has queued SLAVEOF NO ONE */
 
     /* hold.c */
     struct buffer held; /* its unconfirmed writes, oldest first */
@@ -36,6 +35,7 @@ void hold_forget(struct client_sync *state);
 /* Answers each WAIT and LAPSE.AWAIT that can be answered. */
 void awaiting_review_all(struct sync_clients *clients);
 
+bool client_is_sentinel(const struct client *client);
 /* Those of SLAVEOF and of EXEC. */
 #define PROMOTION_FLAGS (CMD_ADMIN | CMD_NOT_QUEUED)
 /* Parks or refuses Sentinel's promotion, and lets any other command run. */

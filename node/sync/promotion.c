@@ -1,7 +1,7 @@
 /* Sentinel's promotion waits, with the rest of its transaction, for the primary to step down. */
 #include "node/sync/client_sync.h"
 
-static bool is_sentinel(const struct client *client)
+bool client_is_sentinel(const struct client *client)
 {
     return client->name != NULL && strncmp(client->name, "sentinel-", strlen("sentinel-")) == 0;
 }
@@ -33,7 +33,7 @@ static bool runs_promotion(struct sync_clients *clients, const struct call *call
 enum verdict promotion_admit(struct sync_clients *clients, struct call *call)
 {
     struct replication *replication = &clients->sync.replication;
-    if (call->origin != ORIGIN_CLIENT || !is_sentinel(call->client) ||
+    if (call->origin != ORIGIN_CLIENT || !client_is_sentinel(call->client) ||
         !runs_promotion(clients, call))
         return VERDICT_RUN;
     /* Sentinel may have chosen from a report that is older than this node's full sync. */

@@ -2,6 +2,9 @@
 #include "node/sync/client_sync.h"
 #include "proto/memory.h"
 
+/* Sentinel sends a former primary its CLIENT KILL about this long after a promotion. */
+#define SENTINEL_SWITCH_US (10 * US_PER_SECOND)
+
 struct client_sync *client_sync_of(struct sync_clients *clients, struct client *client)
 {
     if (client->sync == NULL) {
@@ -39,12 +42,23 @@ static void after_write(void *context, struct client *client, uint64_t reply_pos
 
 /* Admitting commands */
 
+static const unsigned READING_FLAGS = CMD_READ | CMD_HEALTH_CHECK;
+
 static unsigned access_of(const struct call *call, unsigned flags)
 {
-    unsigned access = (flags & CMD_READ ? SYNC_READS : 0) | (flags & CMD_WRITE ? SYNC_WRITES : 0);
+    unsigned access =
+        (flags & READING_FLAGS ? SYNC_READS : 0) | (flags & CMD_WRITE ? SYNC_WRITES : 0);
     if (flags & CMD_MAY_REPLICATE)
         access |= call->command->group == GROUP_PUBSUB ? SYNC_PUBLISHES : SYNC_MAY_WRITE;
     return access;
+}
+
+/* Whether the client may have come to this replica because it was the primary a moment ago. */
+static bool is_taken_for_primary(const struct sync_clients *clients, const struct client *client)
+{
+    const struct replication *replication = &clients->sync.replication;
+    return replication->replica && !client_is_sentinel(client) &&
+           (!replication_is_settled_replica(replication) || clients->dismiss_at_us != NEVER);
 }
 
 static enum verdict admit(void *context, struct call *call, unsigned flags)
@@ -53,13 +67,19 @@ static enum verdict admit(void *context, struct call *call, unsigned flags)
     enum verdict promotion = flags & PROMOTION_FLAGS ? promotion_admit(clients, call) : VERDICT_RUN;
     if (promotion != VERDICT_RUN)
         return promotion;
-    enum sync_verdict verdict = sync_admit(&clients->sync, access_of(call, flags));
-    if (verdict != SYNC_REFUSE)
-        return verdict == SYNC_WAIT ? VERDICT_PARK : VERDICT_RUN;
+    unsigned access = access_of(call, flags);
+    /* A message would miss the new primary's subscribers, so it fares as a write does. */
+    if ((access & SYNC_PUBLISHES) && is_taken_for_primary(clients, call->client))
+        access |= SYNC_WRITES;
+    enum sync_verdict verdict = sync_admit(&clients->sync, access);
+    /* A node that only holds reads back for a moment is healthy. */
+    if (verdict == SYNC_RUN || (verdict == SYNC_WAIT && (flags & CMD_HEALTH_CHECK)))
+        return VERDICT_RUN;
+    if (verdict == SYNC_WAIT)
+        return VERDICT_PARK;
     reply_error(call->reply, clients->sync.refusal);
     /* Some libraries look for the new primary only when their connection ends. */
-    if ((flags & CMD_WRITE) && clients->sync.replication.replica &&
-        client_sync_of(clients, call->client)->predates_demotion)
+    if ((access & SYNC_WRITES) && is_taken_for_primary(clients, call->client))
         client_close_after_replies(call->client);
     return VERDICT_REFUSE;
 }
@@ -70,29 +90,43 @@ static void update_concerns(void *context)
     struct sync_clients *clients = context;
     unsigned guarded = clients->sync.guarded;
     clients->gate.concerns = (clients->sync.replication.replica ? PROMOTION_FLAGS : 0) |
-                             (guarded & SYNC_READS ? CMD_READ : 0) |
+                             (clients->dismiss_at_us != NEVER ? CMD_MAY_REPLICATE : 0) |
+                             (guarded & SYNC_READS ? READING_FLAGS : 0) |
                              (guarded & SYNC_WRITES ? CMD_WRITE : 0) |
                              (guarded & SYNC_MAY_WRITE ? CMD_MAY_REPLICATE : 0);
 }
 
 /* Changes of role */
 
-static void dismiss_writers(struct sync_clients *clients)
+/* A client that waits gets no error first: libraries reconnect after a close, but not after that.
+ */
+static void dismiss_clients(struct sync_clients *clients)
 {
-    struct hub *hub = clients->hub;
-    blocking_interrupt_all(hub, ERR_UNBLOCKED);
     struct client *client;
-    TAILQ_FOREACH (client, &hub->clients, in_hub) {
-        struct client_sync *state = client_sync_of(clients, client);
-        if (client->wait == &state->wait && state->for_replicas)
-            wait_interrupt(client, ERR_UNBLOCKED);
-        state->written_offset = 0;
-        /* Whoever gave the order knows already. */
-        state->predates_demotion = client != hub->current;
-        if (client->has_written && state->predates_demotion)
-            client_close_after_replies(client);
-        client->has_written = false;
+    TAILQ_FOREACH (client, &clients->hub->clients, in_hub) {
+        if (client->sync != NULL)
+            client->sync->written_offset = 0;
+        bool knows = client->id == clients->demoter_id || client_is_sentinel(client);
+        if (client->state == CLIENT_HANDED_OVER || (knows && client->wait == NULL))
+            continue;
+        wait_cancel(client);
+        client_close_after_replies(client);
     }
+}
+
+static void note_role(struct sync_clients *clients, enum replication_event event)
+{
+    const struct replication *replication = &clients->sync.replication;
+    const struct client *current = clients->hub->current;
+    if (current != NULL || replication->handover.state == HANDOVER_DRAINING)
+        clients->demoter_id = current != NULL ? current->id : 0;
+    /* Sentinel names this node for a moment yet, so clients come back. It will find a replica here,
+     * and so never close them itself. */
+    if (!replication->replica)
+        clients->dismiss_at_us = NEVER;
+    else if (event == REPLICATION_ROLE_DECIDED)
+        clients->dismiss_at_us = clients->hub->now_us + SENTINEL_SWITCH_US;
+    update_concerns(clients);
 }
 
 static void rewrite_config(const struct sync_clients *clients)
@@ -108,8 +142,9 @@ static void notify(void *context, enum replication_event event)
 {
     struct sync_clients *clients = context;
     clients->log->role = clients->sync.replication.replica ? 'S' : 'M';
+    note_role(clients, event);
     if (event == REPLICATION_DEMOTED)
-        dismiss_writers(clients);
+        dismiss_clients(clients);
     else if (event == REPLICATION_ROLE_DECIDED)
         rewrite_config(clients);
     else if (clients->sync.replication.recovery.pulling)
@@ -130,6 +165,7 @@ void sync_clients_init(struct sync_clients *clients, struct hub *hub, struct con
         .hub = hub,
         .log = log,
         .stored_offset = UINT64_MAX,
+        .dismiss_at_us = NEVER,
         .gate = {.context = clients,
                  .admit = admit,
                  .after_write = after_write,
@@ -165,6 +201,10 @@ void sync_clients_tick(struct sync_clients *clients)
     struct replication *replication = &clients->sync.replication;
     replication->paused = hub->pause_mode != PAUSE_NONE;
     sync_tick(&clients->sync);
+    if (replication_is_due(replication, clients->dismiss_at_us)) {
+        clients->dismiss_at_us = NEVER;
+        dismiss_clients(clients);
+    }
     if (replication_is_settled_replica(replication))
         blocking_serve(hub);
     hold_review_all(clients);

@@ -1,5 +1,5 @@
 /* What replication means for a node's clients: refused and parked commands, held replies, WAIT and
- * LAPSE.AWAIT, and closing the writers of a demoted primary. */
+ * LAPSE.AWAIT, and closing the clients of a demoted primary. */
 #pragma once
 
 #include "node/clients/waiting.h"
@@ -26,6 +26,8 @@ struct sync_clients {
     LIST_HEAD(, client_sync) holding;
     LIST_HEAD(, client_sync) waiting;
     bool sentinel_parked;
+    uint64_t demoter_id;   /* the client that ordered the last change of role, or 0 */
+    int64_t dismiss_at_us; /* when to close those who came back after a demotion, or NEVER */
 };
 
 /* The caller sets adopt_link afterwards. */

@@ -62,7 +62,7 @@ static void promoted_replica_deletes_what_it_hid_at_once(void **state)
     cluster_destroy(sim);
 }
 
-static void failover_drains_and_then_closes_only_the_writers(void **state)
+static void failover_drains_and_then_closes_all_but_its_own_client(void **state)
 {
     (void)state;
     struct sim *sim = cluster_create(3, "");
@@ -85,16 +85,89 @@ static void failover_drains_and_then_closes_only_the_writers(void **state)
     cluster_destroy(sim);
 }
 
-static void reader_of_a_demoted_primary_is_closed_at_its_first_write(void **state)
+static void idle_and_blocked_clients_get_only_the_close(void **state)
+{
+    (void)state;
+    const char *orders[] = {"FAILOVER", "REPLICAOF sim 7001"};
+    const char *requests[] = {"", "SUBSCRIBE c", "BRPOP q 0", "XREAD BLOCK 0 STREAMS s $",
+                              "WAIT 2 0"};
+    for (size_t i = 0; i < COUNT_OF(orders) * COUNT_OF(requests); i++) {
+        struct sim *sim = cluster_create(2, "");
+        struct machine *old = &sim->machines[0];
+        machine_call(old, WRITER, "%s", requests[i / COUNT_OF(orders)]);
+        assert_reply(old, orders[i % COUNT_OF(orders)], OK);
+        sim_run_for(sim, 100);
+        assert_string_equal(machine_poll(old, WRITER), "(closed)");
+        /* Whoever comes now has chosen a replica. */
+        assert_string_equal(machine_call(old, WRITER, "SET k v;PUBLISH c m"), READONLY ":0\r\n");
+        assert_string_equal(machine_poll(old, OPERATOR), "");
+        cluster_destroy(sim);
+    }
+}
+
+static void message_waits_until_the_target_has_answered(void **state)
 {
     (void)state;
     struct sim *sim = cluster_create(2, "");
     struct machine *old = &sim->machines[0];
+    sim->routes[0][1].delay_us = 20 * US_PER_MS;
     assert_reply(old, "FAILOVER", OK);
+    while (is_primary(old))
+        sim_run_for(sim, 1);
+    assert_string_equal(machine_call(old, WRITER, "PUBLISH c m"), "");
+    sim_run_for(sim, 200);
+    assert_string_equal(machine_poll(old, WRITER), "(closed)");
+    cluster_destroy(sim);
+}
+
+static void clients_that_come_back_before_sentinel_has_switched_are_closed_again(void **state)
+{
+    (void)state;
+    struct sim *sim = cluster_create(2, "");
+    struct machine *old = &sim->machines[0];
+    machine_call(&sim->machines[1], SENTINEL, PROMOTION);
     sim_run_for(sim, 100);
-    assert_string_equal(machine_call(old, WRITER, "GET k"), NIL);
+    assert_string_equal(machine_poll(old, WRITER), "(closed)");
     assert_string_equal(machine_call(old, WRITER, "SET k v"), READONLY "(closed)");
-    assert_string_equal(machine_call(old, WRITER, "SET k v"), READONLY);
+    assert_string_equal(machine_call(old, WRITER, "PUBLISH c m"), READONLY "(closed)");
+    assert_string_equal(machine_call(old, SENTINEL, "PUBLISH __sentinel__:hello m"), ":0\r\n");
+    sim_run_for(sim, 9800);
+    assert_string_equal(machine_call(old, WRITER, "GET k"), NIL);
+    sim_run_for(sim, 200);
+    assert_string_equal(machine_poll(old, WRITER), "(closed)");
+    assert_string_equal(machine_call(old, WRITER, "SET k v;PUBLISH c m"), READONLY ":0\r\n");
+    cluster_destroy(sim);
+}
+
+static void transaction_cannot_both_write_and_demote(void **state)
+{
+    (void)state;
+    struct sim *sim = cluster_create(2, "");
+    struct machine *primary = &sim->machines[0];
+    const char *pairs[] = {"REPLICAOF sim 7001;SET k v", "SET k v;SLAVEOF sim 7001",
+                           "REPLICAOF sim 7001;PUBLISH c m"};
+    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+        const char *replies = machine_call(primary, OPERATOR, "MULTI;%s;EXEC", pairs[i]);
+        assert_starts_with(replies, OK "+QUEUED\r\n-ERR A transaction cannot both write");
+        assert_non_null(strstr(replies, "-EXECABORT"));
+        assert_true(is_primary(primary));
+    }
+    assert_reply(primary, "MULTI;REPLICAOF NO ONE;SETNX k v;EXEC",
+                 OK "+QUEUED\r\n+QUEUED\r\n*2\r\n" OK ":1\r\n");
+    assert_reply(primary, "REPLICAOF sim 7001;SET k w", OK READONLY);
+    sim_destroy(sim); /* nobody leads */
+}
+
+static void blocked_command_that_is_woken_in_a_failover_waits_for_its_outcome(void **state)
+{
+    (void)state;
+    struct sim *sim = cluster_with_stalled_write();
+    struct machine *primary = &sim->machines[0];
+    assert_string_equal(machine_call(primary, WRITER, "BLMOVE q r LEFT LEFT 0"), "");
+    machine_call(primary, OPERATOR, "MULTI;RPUSH q a;FAILOVER;EXEC");
+    assert_reply(primary, "LLEN q", ":1\r\n");
+    assert_reply(primary, "FAILOVER ABORT", OK);
+    assert_string_equal(machine_poll(primary, WRITER), VALUE("a"));
     cluster_destroy(sim);
 }
 
@@ -240,8 +313,12 @@ int run_failover_cases(void)
         cmocka_unit_test(others_follow_a_promoted_replica_by_partial_resync),
         cmocka_unit_test(former_primary_logs_the_writes_that_it_discards),
         cmocka_unit_test(promoted_replica_deletes_what_it_hid_at_once),
-        cmocka_unit_test(failover_drains_and_then_closes_only_the_writers),
-        cmocka_unit_test(reader_of_a_demoted_primary_is_closed_at_its_first_write),
+        cmocka_unit_test(failover_drains_and_then_closes_all_but_its_own_client),
+        cmocka_unit_test(idle_and_blocked_clients_get_only_the_close),
+        cmocka_unit_test(message_waits_until_the_target_has_answered),
+        cmocka_unit_test(clients_that_come_back_before_sentinel_has_switched_are_closed_again),
+        cmocka_unit_test(transaction_cannot_both_write_and_demote),
+        cmocka_unit_test(blocked_command_that_is_woken_in_a_failover_waits_for_its_outcome),
         cmocka_unit_test(failover_to_a_replica_that_stays_behind_or_goes_is_given_up),
         cmocka_unit_test(failover_to_a_node_that_restarts_empty_is_given_up),
         cmocka_unit_test(forced_failover_goes_on_after_its_timeout),

@@ -134,9 +134,9 @@ static void demotion_inside_a_transaction_leaves_held_replies_in_one_piece(void 
     struct sim *sim = cluster_create(2, "sync-replicas 1");
     struct machine *primary = &sim->machines[0];
     const char *replies =
-        machine_call(primary, OPERATOR, "SET k 1;MULTI;SET k 2;REPLICAOF sim 7009;EXEC");
+        machine_call(primary, OPERATOR, "SET k 1;MULTI;GET k;REPLICAOF sim 7009;EXEC");
     assert_starts_with(replies, "-UNCONFIRMED");
-    assert_starts_with(strchr(replies, '\n') + 1, OK "+QUEUED\r\n+QUEUED\r\n-UNCONFIRMED");
+    assert_starts_with(strchr(replies, '\n') + 1, OK "+QUEUED\r\n+QUEUED\r\n*2\r\n" VALUE("1") OK);
     sim_destroy(sim); /* the checks never saw this state on a primary */
 }
 

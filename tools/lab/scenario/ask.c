@@ -165,7 +165,8 @@ static void ask_latency(struct client *client, int64_t length_ms, struct outcome
     int64_t end_us = monotonic_us() + length_ms * 1000;
     do {
         int64_t sent_us = monotonic_us();
-        outcome_set(outcome, client_call(client, "PING"));
+        /* Not PING, which a node that refuses reads refuses too. */
+        outcome_set(outcome, client_call(client, "ECHO ."));
         *BUFFER_PUSH(&trips, int64_t) = monotonic_us() - sent_us;
         sleep_until_us(monotonic_us() + PING_GAP_US);
     } while (!outcome->is_error && monotonic_us() < end_us);

@@ -105,7 +105,7 @@ static void describe_question(const struct step *step, struct buffer *out)
     if (step->kind == STEP_INFO)
         buffer_printf(out, "INFO %s", words[2].text);
     else if (step->kind == STEP_LATENCY)
-        buffer_printf(out, "PING for %s", duration_format(step->length_ms).text);
+        buffer_printf(out, "ECHO for %s", duration_format(step->length_ms).text);
     else if (step->kind == STEP_ROLE)
         buffer_printf(out, "role");
     for (size_t i = 1; step->kind == STEP_COMMAND && i < step->body.count; i++)
