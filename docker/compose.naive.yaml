@@ -3,7 +3,10 @@
 # The primary deletes an expired key only when it is asked for it, so until then the replicas are
 # left to themselves.
 
+name: lapse-naive
+
 x-node: &node
+  stop_grace_period: 2m
   build: {context: .., dockerfile: docker/Dockerfile}
 
 x-password: &password ${LAPSE_PASSWORD:?choose a password for the nodes}

@@ -3,7 +3,11 @@
 # All share one network namespace and publish their ports unchanged, so that the addresses which
 # Sentinel gives out, 127.0.0.1:7379 to 7381, are right on the host too.
 
+name: lapse
+
 x-member: &member
+  # A node first waits up to shutdown-timeout for its replicas, and only then saves.
+  stop_grace_period: 2m
   network_mode: service:network
   depends_on: [network]
   restart: unless-stopped

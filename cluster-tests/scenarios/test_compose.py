@@ -12,6 +12,7 @@ import yaml
 from support import Connection, Node, Program, free_port, wait_for, wait_for_sync
 
 from .documents import ROOT
+from .health import is_healthy
 from .sentinels import order_failover, wait_for_successor, wait_until_acquainted
 
 pytestmark = pytest.mark.lapse_only
@@ -22,11 +23,17 @@ PASSWORD = r"$HOME;`id`#*\n"
 
 
 def read_services(name):
-    resolved = subprocess.check_output(["docker-compose", "-f", DOCKER / name, "config"], text=True,
-                                       env={**os.environ, "LAPSE_PASSWORD": PASSWORD})
+    written = yaml.safe_load((DOCKER / name).read_text())
+    # Debian 12's docker-compose is older than the project's name.
+    assert written.pop("name").startswith("lapse")
+    resolved = subprocess.check_output(
+        ["docker-compose", "--project-directory", DOCKER, "-f", "-", "config"], text=True,
+        input=yaml.safe_dump(written), env={**os.environ, "LAPSE_PASSWORD": PASSWORD})
     services = yaml.safe_load(resolved.replace("$$", "$"))["services"]
     published = [port for service in services.values() for port in service.get("ports", ())]
     assert published and all(HOST in str(port) for port in published)
+    assert all(service["stop_grace_period"] == "2m"
+               for name, service in services.items() if name != "network")
     return services
 
 
@@ -43,11 +50,6 @@ def run(build, tmp_path):
             node.call("AUTH", PASSWORD)
             return node
         yield run_service
-
-
-def is_healthy(port):
-    check = subprocess.run(DOCKER / "check-health", env={**os.environ, "HEALTH_PORT": str(port)})
-    return check.returncode == 0
 
 
 def ask(port, *command):
