@@ -46,7 +46,8 @@ def test_requests_that_arrive_with_a_runaway_script_are_answered(cluster, replic
     node, *_ = cluster.primary_with_replicas(replica_count, busy_reply_threshold=10, io_threads=1)
     node.call("SET", "k", "v")
     connections = [node.connect() for _ in range(5)]
-    for connection in connections:
+    # The last to be served can stay first in the kernel's list, so that is none of the five.
+    for connection in *connections, node.client:
         connection.call("PING")
     writers, pingers, runner = connections[::4], connections[1::2], connections[2]
     node.process.send_signal(signal.SIGSTOP)

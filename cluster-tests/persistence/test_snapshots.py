@@ -110,6 +110,7 @@ def test_while_loading_clients_are_told_so_and_a_shutdown_keeps_the_file(cluster
     saved = (node.directory / SNAPSHOT).read_bytes()
     with disk.fault("reads-are-slow"):
         node.start()
+        assert node.connect().pipeline([("SUBSCRIBE", "c"), ("PING",)])[1] == [b"pong", b""]
         for command in ("GET", "key:1"), ("SET", "key:1", 1), ("PING",), ("SAVE",):
             assert node.attempt(*command).code == "LOADING"
         state = node.info("persistence")

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from celery import Celery
+from celery import Celery  # type: ignore[import]
 
 app = Celery(broker=os.environ["BROKER"])
 app.conf.broker_transport_options = {"master_name": "cache"}

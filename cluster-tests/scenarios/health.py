@@ -1,11 +1,10 @@
 """The image's health check."""
 
-import os
-import subprocess
+from support import run
 
 from .documents import ROOT
 
 
 def is_healthy(port: int) -> bool:
-    environment = {**os.environ, "HEALTH_PORT": str(port)}
-    return subprocess.run(ROOT / "docker" / "check-health", env=environment).returncode == 0
+    check = run(ROOT / "docker" / "check-health", environment={"HEALTH_PORT": str(port)})
+    return check.returncode == 0

@@ -1,8 +1,6 @@
 """Applications get through SENTINEL FAILOVER: none stays behind on the former primary."""
 
 import contextlib
-import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -11,7 +9,7 @@ from celery import Celery
 from redis import ConnectionError as Disconnected
 from redis.sentinel import Sentinel
 
-from support import wait_for
+from support import running, wait_for
 
 from .sentinels import order_failover, start_sentinels, wait_until_acquainted
 
@@ -73,13 +71,9 @@ def test_a_celery_worker_goes_on(supervised, tmp_path):
     broker = ";".join(f"sentinel://{HOST}:{sentinel.port}" for sentinel in sentinels)
     command = [sys.executable, "-B", "-m", "celery", "-A", "celery_tasks", "worker", "--pool=solo",
                "--without-mingle", "--without-gossip", "--without-heartbeat"]
-    with subprocess.Popen(command, cwd=Path(__file__).parent,
-                          env={**os.environ, "BROKER": broker}) as worker:
-        try:
-            run_task("before")
-            wait_for(lambda: old.info("clients")["blocked_clients"] == "1", "the worker's BRPOP")
-            order_failover(sentinels[0].attempt, "cache")
-            wait_for_switch(sentinels)
-            run_task("after")
-        finally:
-            worker.kill()
+    with running(*command, cwd=Path(__file__).parent, environment={"BROKER": broker}) as worker:
+        run_task("before")
+        wait_for(lambda: old.info("clients")["blocked_clients"] == "1", "the worker's BRPOP")
+        order_failover(sentinels[0].attempt, "cache")
+        wait_for_switch(sentinels)
+        run_task("after")

@@ -1,12 +1,11 @@
 """A node that would refuse a read fails its health checks, and those who route reads leave it."""
 
 import contextlib
-import subprocess
 
 import pytest
 from redis.sentinel import Sentinel
 
-from support import Connection, free_port, wait_for, wait_for_sync
+from support import Connection, free_port, running, wait_for, wait_for_sync
 
 from .health import is_healthy
 from .sentinels import order_failover, start_sentinels, wait_for_successor
@@ -44,8 +43,8 @@ def test_what_refuses_reads_fails_every_check(cluster, node, protocol, directive
     assert not looks_healthy(replica)
     assert subscriber.call("PING") in ("PONG", [b"pong", b""])
     stranger = replica.connect()
-    assert stranger.attempt("PING").text == f"{code} This node is not ready. " \
-        "Authenticate to see why"
+    assert (stranger.attempt("PING").text ==
+            f"{code} This node is not ready. Authenticate to see why")
     assert stranger.attempt("GET", "k").code == "NOAUTH"
 
     relay.heal()
@@ -89,11 +88,8 @@ def test_haproxy_leaves_an_unfit_replica_and_returns(replicas, tmp_path):
     config.write_text(f"global\n  maxconn 50\nlisten reads\n  bind {HOST}:{port}\n"
                       "  balance roundrobin\n  timeout connect 5s\n  timeout client 20s\n"
                       f"  timeout server 20s\n  option redis-check\n{servers}")
-    with subprocess.Popen(["/usr/sbin/haproxy", "-db", "-f", config]) as haproxy:
-        try:
-            assert_leaves_and_returns(port_reached, *replicas)
-        finally:
-            haproxy.kill()
+    with running("/usr/sbin/haproxy", "-db", "-f", config):
+        assert_leaves_and_returns(port_reached, *replicas)
 
 
 def test_slave_for_leaves_an_unfit_replica_and_returns(cluster, node, replicas, redis):
