@@ -68,10 +68,10 @@ static bool abort_shutdown(void *context)
     return shutdown_abort(node->server->shutdown);
 }
 
-static int64_t cluster_time_us(void *context)
+static int64_t date_us(void *context)
 {
     const struct node *node = context;
-    return sync_now_us(&node->sync_clients.sync);
+    return sync_now_us(&node->sync_clients.sync) + node->store->date_offset_ms * US_PER_MS;
 }
 
 static int64_t tick_admin(void *context)
@@ -98,7 +98,7 @@ static void assemble(struct node *node)
                                    .context = node,
                                    .shut_down = shut_down,
                                    .abort_shutdown = abort_shutdown,
-                                   .cluster_time_us = cluster_time_us,
+                                   .date_us = date_us,
                                });
     node->replicator =
         replicator_create(node->server, &node->sync_clients, &node->log, process_random_seed());

@@ -83,8 +83,7 @@ void admin_reset_stats(struct admin *admin)
 int64_t admin_time_us(const struct admin *admin)
 {
     const struct admin_host *host = &admin->host;
-    return host->cluster_time_us != NULL ? host->cluster_time_us(host->context)
-                                         : admin->hub->wall_us;
+    return host->date_us != NULL ? host->date_us(host->context) : admin->hub->wall_us;
 }
 
 void reply_outcome(struct reply *reply, bool succeeded, struct buffer *error)

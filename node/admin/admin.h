@@ -12,8 +12,8 @@ struct admin_host {
     void (*shut_down)(void *context, unsigned flags, struct client *client);
     /* False if no shutdown is in progress. */
     bool (*abort_shutdown)(void *context);
-    /* The cluster's time as of this command, for TIME. */
-    int64_t (*cluster_time_us)(void *context);
+    /* The date by the primary's clock as of this command, for TIME. */
+    int64_t (*date_us)(void *context);
 };
 
 /* Adds its commands to the hub. */

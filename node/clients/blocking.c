@@ -2,6 +2,7 @@
 
 #include "node/clients/dispatch.h"
 #include "node/clients/expired_stream.h"
+#include "node/store/keyspace/date.h"
 #include "node/types/descriptor/descriptor.h"
 #include "proto/memory.h"
 #include "proto/number.h"
@@ -20,7 +21,7 @@ static bool check_timeout(struct call *call, long double timeout_ms, int64_t *ch
 {
     if (timeout_ms < 0)
         return call_fail(call, "ERR timeout is negative");
-    if (timeout_ms > (long double)(INT64_MAX - call->store->now_ms))
+    if (timeout_ms > (long double)(INT64_MAX - date_now(call->store)))
         return call_fail(call, "ERR timeout is out of range");
     *checked_ms = (int64_t)timeout_ms;
     return true;

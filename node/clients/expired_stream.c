@@ -1,5 +1,6 @@
 #include "node/clients/expired_stream.h"
 
+#include "node/store/keyspace/date.h"
 #include "node/store/keyspace/usage.h"
 #include "node/types/stream/storage/stream.h"
 
@@ -49,7 +50,7 @@ static const char *add_entry(struct key_ref *ref, struct slice *notes)
         SLICE("key"), {key, note.key_len},
         SLICE("db"), number_format_unsigned(database_room, note.database),
         SLICE("type"), slice_of(value_ops_of(note.type)->name),
-        SLICE("deadline"), number_format_integer(deadline_room, note.deadline_ms),
+        SLICE("deadline"), number_format_integer(deadline_room, date_from_time(ref->store, note.deadline_ms)),
         SLICE("value"), {key + note.key_len, note.value_len},
     };
     // clang-format on
@@ -58,7 +59,7 @@ static const char *add_entry(struct key_ref *ref, struct slice *notes)
         count--;
     if (!stream_fields_fit(fields, count))
         return "a key is too long for a stream entry";
-    stream_add(ref, stream_id_following(last_id, ref->store->now_ms), fields, count, EVENT_XADD);
+    stream_add(ref, stream_id_following(last_id, date_now(ref->store)), fields, count, EVENT_XADD);
     return NULL;
 }
 

@@ -4,6 +4,7 @@
 #include "node/clients/departures.h"
 #include "node/clients/dispatch.h"
 #include "node/server/courier.h"
+#include "node/store/keyspace/date.h"
 #include "node/types/rdb/dump.h"
 #include "proto/memory.h"
 
@@ -115,14 +116,13 @@ static void write_greeting(const struct call *call, const struct options *option
 /* With the time that is left, since the two clocks may differ. */
 static void write_restore(struct reply *out, const struct key_ref *ref, bool replaces)
 {
-    int64_t deadline_ms = entry_deadline(ref->entry);
+    int64_t date_ms = date_from_time(ref->store, entry_deadline(ref->entry));
     reply_array(out, 4U + replaces);
     reply_text(out, "RESTORE");
     reply_bulk(out, ref->key);
-    reply_bulk_integer(out,
-                       deadline_ms == NO_DEADLINE ? 0 : MAX(deadline_ms - ref->store->now_ms, 1));
+    reply_bulk_integer(out, date_ms == NO_DEADLINE ? 0 : MAX(date_ms - date_now(ref->store), 1));
     size_t mark = out->bytes.len;
-    rdb_dump_payload(&out->bytes, ref->entry, key_hiding_time(ref->store));
+    rdb_dump_payload(&out->bytes, ref->store, ref->entry, key_hiding_time(ref->store));
     reply_bulk_at(out, mark);
     if (replaces)
         reply_text(out, "REPLACE");

@@ -1,6 +1,7 @@
 #include "node/persist/redis/export.h"
 
 #include "node/persist/data_file.h"
+#include "node/store/keyspace/date.h"
 #include "node/store/keyspace/key.h"
 #include "node/types/rdb/dump.h"
 
@@ -11,7 +12,7 @@ enum {
 };
 
 struct exporting {
-    int64_t now_ms;
+    const struct store *store;
     struct data_file file;
     struct buffer out;
     struct rdb_writer writer;
@@ -23,8 +24,9 @@ struct exporting {
 static void raise_version(void *context, struct entry *entry)
 {
     struct exporting *job = context;
-    if (!key_is_expired(entry, job->now_ms))
-        job->writer.version = MAX(job->writer.version, rdb_version_needed(entry, job->now_ms));
+    if (!key_is_expired(entry, job->store->now_ms))
+        job->writer.version =
+            MAX(job->writer.version, rdb_version_needed(entry, job->store->now_ms));
 }
 
 static void choose_version(struct exporting *job, const struct store *store,
@@ -54,11 +56,11 @@ static void write_library(void *context, struct entry *library)
 static void write_key(void *context, struct entry *entry)
 {
     struct exporting *job = context;
-    if (job->error != 0 || key_is_expired(entry, job->now_ms))
+    if (job->error != 0 || key_is_expired(entry, job->store->now_ms))
         return;
     if (entry->has_deadline)
-        rdb_write_deadline(&job->writer, entry_deadline(entry));
-    rdb_dump_record(&job->writer, entry, job->now_ms);
+        rdb_write_deadline(&job->writer, date_from_time(job->store, entry_deadline(entry)));
+    rdb_dump_record(&job->writer, job->store, entry, job->store->now_ms);
     job->key_count++;
     if (job->out.len >= WRITE_LEN)
         flush(job);
@@ -97,7 +99,7 @@ static const char *readers_of(enum rdb_version version)
 bool export_rdb(const struct store *store, const char *path, enum export_dialect dialect,
                 struct buffer *report)
 {
-    struct exporting job = {.now_ms = store->now_ms, .writer = {&job.out, .compresses = true}};
+    struct exporting job = {.store = store, .writer = {&job.out, .compresses = true}};
     data_file_init(&job.file, path, 0);
     choose_version(&job, store, dialect);
     write_all(&job, store);

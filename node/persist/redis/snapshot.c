@@ -1,6 +1,7 @@
 #include "node/persist/redis/snapshot.h"
 
 #include "node/scripting/shebang.h"
+#include "node/store/keyspace/date.h"
 #include "proto/number.h"
 #include "proto/words.h"
 
@@ -76,7 +77,7 @@ static const char *note_key(void *context, const struct rdb_key *key)
     struct rdb_builder *builder = &snapshot->builder;
     builder->ref.database = (unsigned)key->database;
     builder->ref.key = key->name;
-    builder->deadline_ms = MAX(key->deadline_ms, 0);
+    builder->deadline_ms = date_to_deadline(snapshot->store, key->deadline_ms);
     const char *problem = rdb_builder_expect(builder, key->code, key->version);
     if (problem == NULL)
         problem = check_database(snapshot, key->database);

@@ -26,9 +26,8 @@ bool time_form_read(struct call *call, size_t position, enum time_form form, int
         return false;
     if (number < minimum ||
         __builtin_mul_overflow(number, time_form_is_seconds(form) ? 1000 : 1, deadline_ms) ||
-        __builtin_add_overflow(*deadline_ms, time_form_base_ms(form, call->store->now_ms),
-                               deadline_ms))
+        __builtin_add_overflow(*deadline_ms, time_form_base_ms(form, call->store), deadline_ms))
         return time_form_refuse(call);
-    *deadline_ms -= *deadline_ms == NO_DEADLINE;
+    *deadline_ms = date_to_deadline(call->store, *deadline_ms - (*deadline_ms == NO_DEADLINE));
     return true;
 }

@@ -59,9 +59,7 @@ static void show_deadline(struct call *call, enum time_form form)
         reply_integer(call->reply, entry == NULL ? -2 : -1);
         return;
     }
-    int64_t ms = entry_deadline(entry) - time_form_base_ms(form, call->store->now_ms);
-    /* Only a naive replica shows a key that is overdue. */
-    ms = ms > 0 ? ms : 0;
+    int64_t ms = time_form_shown_ms(form, call->store, entry_deadline(entry));
     reply_integer(call->reply, time_form_is_seconds(form) ? ms / 1000 + (ms % 1000 >= 500) : ms);
 }
 

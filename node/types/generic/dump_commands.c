@@ -1,5 +1,6 @@
 /* DUMP and RESTORE: one value, in Redis's format. */
 #include "node/clients/call.h"
+#include "node/store/keyspace/date.h"
 #include "node/store/keyspace/usage.h"
 #include "node/types/generic/commands.h"
 #include "node/types/rdb/build.h"
@@ -18,7 +19,7 @@ static void run_dump(struct call *call)
         return;
     }
     size_t mark = call->reply->bytes.len;
-    rdb_dump_payload(&call->reply->bytes, entry, key_hiding_time(call->store));
+    rdb_dump_payload(&call->reply->bytes, call->store, entry, key_hiding_time(call->store));
     reply_bulk_at(call->reply, mark);
 }
 
@@ -67,8 +68,10 @@ static bool read_deadline(struct call *call, bool is_absolute, int64_t *deadline
         return false;
     if (*deadline_ms == 0)
         *deadline_ms = NO_DEADLINE;
-    else if (!is_absolute && __builtin_add_overflow(*deadline_ms, call->store->now_ms, deadline_ms))
+    else if (!is_absolute &&
+             __builtin_add_overflow(*deadline_ms, date_now(call->store), deadline_ms))
         return call_fail(call, "ERR invalid expire time in 'restore' command");
+    *deadline_ms = date_to_deadline(call->store, *deadline_ms);
     return true;
 }
 

@@ -114,14 +114,14 @@ static void show_deadlines(struct call *call, enum time_form form)
     if (!call_find_typed(call, call->argv[1], TYPE_HASH, &ref) ||
         !fields_parse(call, 2, ERR_FIELD_COUNT, &fields))
         return;
-    int64_t base_ms = time_form_base_ms(form, call->store->now_ms);
     int64_t unit_ms = time_form_is_seconds(form) ? 1000 : 1;
     reply_array(call->reply, fields.count);
     for (size_t i = 0; i < fields.count; i++) {
         struct member field;
-        /* Only a naive replica sees a deadline that has passed. */
         if (find_timed(call, &ref, fields.names[i], &field))
-            reply_integer(call->reply, howmany(MAX(field.deadline_ms - base_ms, 0), unit_ms));
+            reply_integer(
+                call->reply,
+                howmany(time_form_shown_ms(form, call->store, field.deadline_ms), unit_ms));
     }
 }
 

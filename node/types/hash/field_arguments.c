@@ -25,5 +25,6 @@ bool fields_parse_deadline(struct call *call, size_t position, enum time_form fo
     if (time < 0)
         return call_fail(call, "ERR invalid expire time, must be >= 0");
     return time_form_read(call, position, form, 0, deadline_ms) &&
-           (*deadline_ms <= FIELD_DEADLINE_MAX_MS || time_form_refuse(call));
+           (date_from_time(call->store, *deadline_ms) <= FIELD_DEADLINE_MAX_MS ||
+            time_form_refuse(call));
 }

@@ -1,5 +1,6 @@
 #include "node/types/hash/rdb.h"
 
+#include "node/store/keyspace/date.h"
 #include "node/types/hash/hash.h"
 #include "node/types/members/rdb/members.h"
 
@@ -13,7 +14,7 @@ static inline const char *add_field(struct rdb_builder *builder, struct slice na
     if (deadline_ms < 0)
         return "a field with a negative deadline";
     if (deadline_ms != NO_DEADLINE)
-        deadline_ms = MIN(deadline_ms, FIELD_DEADLINE_MAX_MS);
+        deadline_ms = date_to_deadline(builder->ref.store, MIN(deadline_ms, FIELD_DEADLINE_MAX_MS));
     return members_rdb_add(builder, name, value, 0, deadline_ms);
 }
 
@@ -91,10 +92,17 @@ static enum rdb_version version_for(const struct entry *entry, int64_t hiding_ms
                                                                     : RDB_VERSION_PLAIN;
 }
 
+/* The offset may have grown since the deadline was given, and Redis refuses a later date. */
+static int64_t date_of_field(const struct store *store, int64_t deadline_ms)
+{
+    return MIN(date_from_time(store, deadline_ms), FIELD_DEADLINE_MAX_MS);
+}
+
 struct writing {
     struct rdb_writer *writer;
+    const struct store *store;
     enum rdb_code code;
-    int64_t earliest_ms;
+    int64_t earliest_date_ms;
 };
 
 static void write_field(void *context, const struct member *field)
@@ -102,27 +110,27 @@ static void write_field(void *context, const struct member *field)
     const struct writing *writing = context;
     struct buffer *out = writing->writer->out;
     bool is_timed = field->deadline_ms != NO_DEADLINE;
+    int64_t date_ms = date_of_field(writing->store, field->deadline_ms);
     if (writing->code == RDB_HASH_TIMED)
-        rdb_put_length(out,
-                       is_timed ? (uint64_t)(field->deadline_ms - writing->earliest_ms) + 1 : 0);
+        rdb_put_length(out, is_timed ? (uint64_t)(date_ms - writing->earliest_date_ms) + 1 : 0);
     rdb_write_string(writing->writer, field->name);
     rdb_write_string(writing->writer, field->value);
     if (writing->code == RDB_VALKEY_HASH_TIMED)
-        rdb_put_unsigned(out, is_timed ? (uint64_t)field->deadline_ms : UINT64_MAX,
-                         sizeof(int64_t));
+        rdb_put_unsigned(out, is_timed ? (uint64_t)date_ms : UINT64_MAX, sizeof(int64_t));
 }
 
 static void write_hash(const struct rdb_dump *dump)
 {
     struct rdb_writer *writer = dump->writer;
-    struct writing writing = {writer, RDB_HASH,
-                              earliest_field_deadline(dump->entry, dump->hiding_ms)};
-    if (writing.earliest_ms != NO_DEADLINE)
+    int64_t earliest_ms = earliest_field_deadline(dump->entry, dump->hiding_ms);
+    struct writing writing = {writer, dump->store, RDB_HASH,
+                              date_of_field(dump->store, earliest_ms)};
+    if (earliest_ms != NO_DEADLINE)
         writing.code =
             writer->version == RDB_VERSION_VALKEY ? RDB_VALKEY_HASH_TIMED : RDB_HASH_TIMED;
     rdb_dump_head(dump, writing.code);
     if (writing.code == RDB_HASH_TIMED)
-        rdb_put_unsigned(writer->out, (uint64_t)writing.earliest_ms, sizeof(int64_t));
+        rdb_put_unsigned(writer->out, (uint64_t)writing.earliest_date_ms, sizeof(int64_t));
     rdb_put_length(writer->out, members_count(dump->entry, dump->hiding_ms));
     members_each(dump->entry, dump->hiding_ms, write_field, &writing);
 }

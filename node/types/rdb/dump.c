@@ -21,16 +21,19 @@ void rdb_dump_head(const struct rdb_dump *dump, unsigned code)
         rdb_write_string(dump->writer, entry_key(dump->entry));
 }
 
-void rdb_dump_record(struct rdb_writer *writer, const struct entry *entry, int64_t hiding_ms)
+void rdb_dump_record(struct rdb_writer *writer, const struct store *store,
+                     const struct entry *entry, int64_t hiding_ms)
 {
-    type_descriptor_of(entry->type)->rdb->write(&(struct rdb_dump){writer, entry, hiding_ms, true});
+    type_descriptor_of(entry->type)
+        ->rdb->write(&(struct rdb_dump){writer, store, entry, hiding_ms, true});
 }
 
-void rdb_dump_payload(struct buffer *out, const struct entry *entry, int64_t hiding_ms)
+void rdb_dump_payload(struct buffer *out, const struct store *store, const struct entry *entry,
+                      int64_t hiding_ms)
 {
     struct rdb_writer writer = {.out = out, .version = version_for(entry, hiding_ms, true)};
     size_t start = out->len;
     type_descriptor_of(entry->type)
-        ->rdb->write(&(struct rdb_dump){&writer, entry, hiding_ms, false});
+        ->rdb->write(&(struct rdb_dump){&writer, store, entry, hiding_ms, false});
     rdb_write_seal(&writer, start);
 }

@@ -1,21 +1,25 @@
-/* Writes stored values as RDB. Members with a deadline before hiding_ms are left out. */
+/* Writes stored values as RDB. Members with a deadline before hiding_ms are left out. Times
+ * are written as dates, by the offset of the store. */
 #pragma once
 
-#include "node/store/table/entry.h"
+#include "node/store/keyspace/store.h"
 #include "proto/rdb/output.h"
 #include "proto/rdb/write.h"
 
 /* The lowest version that holds the value at all. */
 enum rdb_version rdb_version_needed(const struct entry *entry, int64_t hiding_ms);
 /* The type, the key and the value, as in a file. */
-void rdb_dump_record(struct rdb_writer *writer, const struct entry *entry, int64_t hiding_ms);
+void rdb_dump_record(struct rdb_writer *writer, const struct store *store,
+                     const struct entry *entry, int64_t hiding_ms);
 /* Appends a sealed payload, in the lowest version that loses nothing. */
-void rdb_dump_payload(struct buffer *out, const struct entry *entry, int64_t hiding_ms);
+void rdb_dump_payload(struct buffer *out, const struct store *store, const struct entry *entry,
+                      int64_t hiding_ms);
 
 /* For the types. */
 
 struct rdb_dump {
     struct rdb_writer *writer;
+    const struct store *store;
     const struct entry *entry;
     int64_t hiding_ms;
     bool has_key;

@@ -45,10 +45,11 @@ static enum rdb_status load(struct store *store, struct slice file, size_t piece
     return status;
 }
 
-static void append_record(void *writer, struct entry *entry)
+static void append_record(void *context, struct entry *entry)
 {
-    rdb_write_deadline(writer, entry_deadline(entry));
-    rdb_dump_record(writer, entry, INT64_MIN);
+    const struct rdb_dump *dump = context;
+    rdb_write_deadline(dump->writer, entry_deadline(entry));
+    rdb_dump_record(dump->writer, dump->store, entry, INT64_MIN);
 }
 
 static struct buffer load_and_write(struct slice file, size_t piece_len)
@@ -59,7 +60,8 @@ static struct buffer load_and_write(struct slice file, size_t piece_len)
     struct buffer out = {0};
     struct rdb_writer writer = {.out = &out, .version = RDB_VERSION_FIELD_TTLS};
     for (unsigned i = 0; i < DATABASES; i++)
-        table_each(&store->databases[i].keys, append_record, &writer);
+        table_each(&store->databases[i].keys, append_record,
+                   &(struct rdb_dump){.writer = &writer, .store = store});
     store_destroy(store);
     return out;
 }
@@ -100,7 +102,7 @@ static void assert_payload_restores(void *store, struct entry *entry)
 {
     struct buffer bytes = {0};
     struct rdb_payload payload;
-    rdb_dump_payload(&bytes, entry, INT64_MIN);
+    rdb_dump_payload(&bytes, store, entry, INT64_MIN);
     assert_true(rdb_open_payload(buffer_slice(&bytes), &payload));
     struct rdb_builder builder = {key_find_stored(store, 0, SLICE("")), .deadline_ms = NO_DEADLINE};
     const char *problem = rdb_check(&builder, payload);

@@ -51,8 +51,10 @@ struct stream_consumer *call_greet_consumer(struct call *call, struct group_ref 
 /* Never negative, though a restored time may lie anywhere. */
 static inline int64_t call_ms_since(const struct call *call, int64_t time_ms)
 {
-    int64_t now_ms = call->store->now_ms;
-    return time_ms > now_ms ? 0 : time_ms < 0 ? now_ms : now_ms - time_ms;
+    int64_t idle_ms;
+    if (time_ms > call->store->now_ms)
+        return 0;
+    return __builtin_sub_overflow(call->store->now_ms, time_ms, &idle_ms) ? INT64_MAX : idle_ms;
 }
 
 void reply_stream_id(struct reply *reply, struct stream_id id);

@@ -65,13 +65,13 @@ static bool parse_number(struct call *call, size_t at, const char *what, const c
 
 /* Moves *at to the option's last argument. */
 static bool parse_claim_option(struct call *call, size_t *at, struct claim *claim,
-                               struct stream_id *last_id)
+                               struct stream_id *last_id, int64_t *date_ms)
 {
     struct slice option = call->argv[*at];
     bool has_value = *at + 1 < call->argc;
     int64_t idle_ms;
     if (has_value && slice_is(option, "time"))
-        return parse_number(call, ++*at, "TIME option", "XCLAIM", &claim->delivered_ms);
+        return parse_number(call, ++*at, "TIME option", "XCLAIM", date_ms);
     if (has_value && slice_is(option, "retrycount"))
         return parse_number(call, ++*at, "RETRYCOUNT option", "XCLAIM", &claim->delivery_count);
     if (has_value && slice_is(option, "lastid"))
@@ -79,7 +79,7 @@ static bool parse_claim_option(struct call *call, size_t *at, struct claim *clai
     if (has_value && slice_is(option, "idle")) {
         if (!parse_number(call, ++*at, "IDLE option", "XCLAIM", &idle_ms))
             return false;
-        claim->delivered_ms = call->store->now_ms - MAX(idle_ms, 0);
+        *date_ms = date_now(call->store) - MAX(idle_ms, 0);
     } else if (slice_is(option, "force")) {
         claim->is_forced = true;
     } else if (slice_is(option, "justid")) {
@@ -93,8 +93,8 @@ static bool parse_claim_option(struct call *call, size_t *at, struct claim *clai
 
 static void cmd_xclaim(struct call *call)
 {
-    int64_t now_ms = call->store->now_ms;
-    struct claim claim = {.delivered_ms = now_ms, .delivery_count = -1};
+    int64_t date_ms = date_now(call->store);
+    struct claim claim = {.delivery_count = -1};
     if (!call_require_key_and_group(call, &claim.ref) ||
         !parse_number(call, 4, "min-idle-time", "XCLAIM", &claim.idle_min_ms))
         return;
@@ -103,11 +103,12 @@ static void cmd_xclaim(struct call *call)
         ids_end++;
     struct stream_position position = {.entries_read = claim.ref.group->position.entries_read};
     for (size_t at = ids_end; at < call->argc; at++) {
-        if (!parse_claim_option(call, &at, &claim, &position.last_id))
+        if (!parse_claim_option(call, &at, &claim, &position.last_id, &date_ms))
             return;
     }
-    if (claim.delivered_ms < 0 || claim.delivered_ms > now_ms)
-        claim.delivered_ms = now_ms;
+    if (date_ms < 0 || date_ms > date_now(call->store))
+        date_ms = date_now(call->store);
+    claim.delivered_ms = date_to_time(call->store, date_ms);
     if (stream_id_before(claim.ref.group->position.last_id, position.last_id))
         stream_put_group(&claim.ref.key, call->argv[2], position);
     claim.consumer = call_greet_consumer(call, &claim.ref, call->argv[3]);

@@ -71,7 +71,7 @@ static bool choose_id(struct call *call, struct stream_id last, struct addition 
         return call_fail(
             call, "ERR The stream has exhausted the last possible ID, unable to add more items");
     if (addition->given == GIVEN_NOTHING)
-        addition->id = stream_id_following(last, call->store->now_ms);
+        addition->id = stream_id_following(last, date_now(call->store));
     else if (addition->given == GIVEN_MS && addition->id.ms == last.ms)
         addition->id.sequence = last.sequence + 1;
     return stream_id_before(last, addition->id) ||

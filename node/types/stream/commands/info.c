@@ -57,8 +57,9 @@ static void reply_position(struct reply *reply, const struct stream *stream,
 }
 
 /* Two fields, about the consumer or else the whole group. */
-static void reply_pending(struct reply *reply, const struct stream_group *group,
-                          const struct stream_consumer *consumer, size_t limit)
+static void reply_pending(struct reply *reply, const struct store *store,
+                          const struct stream_group *group, const struct stream_consumer *consumer,
+                          size_t limit)
 {
     size_t count = consumer != NULL ? consumer->pending.count : group->pending.count;
     reply_count_field(reply, "pel-count", count);
@@ -71,26 +72,27 @@ static void reply_pending(struct reply *reply, const struct stream_group *group,
         reply_stream_id(reply, pending->id);
         if (consumer == NULL)
             reply_bulk(reply, pending->consumer->name);
-        reply_integer(reply, pending->delivered_ms);
+        reply_integer(reply, date_from_time(store, pending->delivered_ms));
         reply_integer(reply, (int64_t)pending->delivery_count);
     }
 }
 
-static void reply_full_group(struct reply *reply, const struct stream *stream,
-                             const struct stream_group *group, size_t limit)
+static void reply_full_group(struct reply *reply, const struct store *store,
+                             const struct stream *stream, const struct stream_group *group,
+                             size_t limit)
 {
     reply_map_with_name(reply, 7, group->name);
     reply_position(reply, stream, group->position);
-    reply_pending(reply, group, NULL, limit);
+    reply_pending(reply, store, group, NULL, limit);
     reply_text(reply, "consumers");
     reply_array(reply, group->consumers.count);
     struct ordered_place place = {0};
     for (const struct stream_consumer *each;
          (each = stream_next_consumer(group, &place)) != NULL;) {
         reply_map_with_name(reply, 5, each->name);
-        reply_number_field(reply, "seen-time", each->seen_ms);
-        reply_number_field(reply, "active-time", each->active_ms);
-        reply_pending(reply, group, each, limit);
+        reply_number_field(reply, "seen-time", date_from_time(store, each->seen_ms));
+        reply_number_field(reply, "active-time", stream_active_date(store, each));
+        reply_pending(reply, store, group, each, limit);
     }
 }
 
@@ -145,7 +147,7 @@ static void describe_in_full(struct call *call, const struct stream *stream)
     reply_text(call->reply, "groups");
     reply_array(call->reply, stream->groups.count);
     for (size_t rank = 0; rank < stream->groups.count; rank++)
-        reply_full_group(call->reply, stream, stream_group_at(stream, rank), limit);
+        reply_full_group(call->reply, call->store, stream, stream_group_at(stream, rank), limit);
 }
 
 static void cmd_stream(struct call *call)

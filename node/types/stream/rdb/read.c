@@ -200,13 +200,6 @@ static void read_producer_count(struct rdb_builder *builder, struct rdb_input *i
 
 /* Groups. Each lists its pending entries, and then which consumer has which. */
 
-/* Times are subtracted from the present, which must not overflow. */
-static int64_t take_time(struct rdb_input *input, int64_t min_ms)
-{
-    int64_t time_ms = rdb_take_signed(input, sizeof time_ms);
-    return MAX(time_ms, min_ms);
-}
-
 static int compare_with_pending(const void *wanted, const void *held)
 {
     struct stream_id a = *(const struct stream_id *)wanted;
@@ -280,15 +273,19 @@ static void read_consumer(struct rdb_builder *builder, struct rdb_input *input)
         return;
     }
     struct slice name = rdb_take_string(input, &builder->name_room);
-    int64_t seen_ms = take_time(input, STREAM_NEVER_ACTIVE);
-    int64_t active_ms =
-        builder->code >= RDB_STREAM_ACTIVE_TIME ? take_time(input, STREAM_NEVER_ACTIVE) : seen_ms;
+    int64_t seen_date_ms = rdb_take_signed(input, sizeof(int64_t));
+    int64_t active_date_ms = builder->code >= RDB_STREAM_ACTIVE_TIME
+                                 ? rdb_take_signed(input, sizeof(int64_t))
+                                 : seen_date_ms;
     uint64_t id_count = rdb_take_length(input);
     if (stream_find_consumer(stream->group, name) != NULL)
         rdb_refuse(input, "a consumer that is there twice");
     if (!rdb_is_ok(input))
         return;
-    stream_put_consumer(&builder->ref, stream->group, name, MAX(seen_ms, 0), active_ms);
+    const struct store *store = builder->ref.store;
+    stream_put_consumer(&builder->ref, stream->group, name, date_to_time(store, seen_date_ms),
+                        active_date_ms < 0 ? STREAM_NEVER_ACTIVE
+                                           : date_to_time(store, active_date_ms));
     stream->consumer_offset = stream->consumer_names.len;
     buffer_append(&stream->consumer_names, name);
     stream->ids_left = id_count;
@@ -305,7 +302,8 @@ static void read_pending(struct rdb_builder *builder, struct rdb_input *input)
         return;
     }
     struct stream_pending pending = {.id = take_raw_id(input)};
-    pending.delivered_ms = take_time(input, 0);
+    pending.delivered_ms =
+        date_to_time(builder->ref.store, rdb_take_signed(input, sizeof(int64_t)));
     pending.delivery_count = rdb_take_length(input);
     const struct held_pending *held = BUFFER_ITEMS(&stream->pending, struct held_pending);
     size_t count = BUFFER_COUNT(&stream->pending, struct held_pending);

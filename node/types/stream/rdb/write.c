@@ -148,19 +148,23 @@ static bool has_active_times(const struct rdb_writer *writer)
     return writer->version >= RDB_VERSION_ACTIVE_TIME;
 }
 
-static void write_consumer(struct rdb_writer *writer, const struct stream_consumer *consumer)
+static void write_consumer(struct rdb_writer *writer, const struct store *store,
+                           const struct stream_consumer *consumer)
 {
     rdb_write_string(writer, consumer->name);
-    rdb_put_unsigned(writer->out, (uint64_t)consumer->seen_ms, sizeof(int64_t));
+    rdb_put_unsigned(writer->out, (uint64_t)date_from_time(store, consumer->seen_ms),
+                     sizeof(int64_t));
     if (has_active_times(writer))
-        rdb_put_unsigned(writer->out, (uint64_t)consumer->active_ms, sizeof(int64_t));
+        rdb_put_unsigned(writer->out, (uint64_t)stream_active_date(store, consumer),
+                         sizeof(int64_t));
     rdb_put_length(writer->out, consumer->pending.count);
     struct ordered_place place = {0};
     for (const struct stream_id *id; (id = ordered_next(&consumer->pending, &place)) != NULL;)
         write_raw_id(writer, *id);
 }
 
-static void write_group(struct rdb_writer *writer, const struct stream_group *group)
+static void write_group(struct rdb_writer *writer, const struct store *store,
+                        const struct stream_group *group)
 {
     struct buffer *out = writer->out;
     rdb_write_string(writer, group->name);
@@ -171,13 +175,13 @@ static void write_group(struct rdb_writer *writer, const struct stream_group *gr
     for (const struct stream_pending *each;
          (each = ordered_next(&group->pending, &place)) != NULL;) {
         write_raw_id(writer, each->id);
-        rdb_put_unsigned(out, (uint64_t)each->delivered_ms, sizeof(int64_t));
+        rdb_put_unsigned(out, (uint64_t)date_from_time(store, each->delivered_ms), sizeof(int64_t));
         rdb_put_length(out, each->delivery_count);
     }
     rdb_put_length(out, group->consumers.count);
     place = (struct ordered_place){0};
     for (const struct stream_consumer *each; (each = stream_next_consumer(group, &place)) != NULL;)
-        write_consumer(writer, each);
+        write_consumer(writer, store, each);
 }
 
 void stream_rdb_write(const struct rdb_dump *dump)
@@ -188,7 +192,7 @@ void stream_rdb_write(const struct rdb_dump *dump)
     write_nodes_and_counters(writer, stream);
     rdb_put_length(writer->out, stream->groups.count);
     for (size_t rank = 0; rank < stream->groups.count; rank++)
-        write_group(writer, stream_group_at(stream, rank));
+        write_group(writer, dump->store, stream_group_at(stream, rank));
 }
 
 /* A reader of an earlier version takes a consumer to have been active when it was last seen. */

@@ -2,6 +2,7 @@
  * calls here, which emit what they do. An empty stream keeps its key. */
 #pragma once
 
+#include "node/store/keyspace/date.h"
 #include "node/store/keyspace/key.h"
 #include "node/types/containers/ordered.h"
 #include "node/types/stream/storage/entries.h"
@@ -47,6 +48,13 @@ struct stream_consumer {
 };
 
 /* An entry that was delivered and is not acknowledged. It may have been deleted since. */
+static inline int64_t stream_active_date(const struct store *store,
+                                         const struct stream_consumer *consumer)
+{
+    return consumer->active_ms == STREAM_NEVER_ACTIVE ? STREAM_NEVER_ACTIVE
+                                                      : date_from_time(store, consumer->active_ms);
+}
+
 struct stream_pending {
     struct stream_id id;
     struct stream_consumer *consumer;
