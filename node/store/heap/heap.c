@@ -53,6 +53,9 @@ struct heap {
     /* Pages that were left open when they fell empty, by class. They may be in use again. */
     struct page *lingering[STEPPED_CLASSES];
 
+    heap_growth_fn *before_growth;
+    void *growth_context;
+
     struct page_list draining;
     size_t draining_bytes;
     struct chunk *surveyed_chunk;
@@ -104,9 +107,24 @@ size_t heap_rounded_size(size_t size)
     return class_of(size).block_size;
 }
 
+void heap_before_growth(struct heap *heap, heap_growth_fn *notify, void *context)
+{
+    heap->before_growth = notify;
+    heap->growth_context = context;
+}
+
+static void announce_growth(const struct heap *heap, size_t bytes)
+{
+    if (heap->before_growth != NULL)
+        heap->before_growth(heap->growth_context, bytes);
+}
+
 static struct page *open_page(struct heap *heap, struct size_class class)
 {
     struct class_pages *pages = &heap->classes[class.index];
+    announce_growth(heap, (size_t)UNIT_BYTES << class.page_order);
+    if (!LIST_EMPTY(&pages->with_room))
+        return LIST_FIRST(&pages->with_room);
     pages->page_order = (uint16_t) class.page_order;
     pages->page_capacity = (uint16_t)(((size_t)UNIT_BYTES << class.page_order) / class.block_size);
     pages->spare_count += pages->page_capacity;
@@ -130,6 +148,7 @@ static void close_page(struct heap *heap, struct page *page)
 
 static __attribute__((noinline)) void *allocate_large(struct heap *heap, size_t size)
 {
+    announce_growth(heap, size);
     heap->large_bytes += size;
     heap->large_spare_bytes -= MIN(size, heap->large_spare_bytes);
     return memory_allocate(size);

@@ -12,6 +12,12 @@ struct heap *heap_create(void);
 /* Every block must have been freed. */
 void heap_destroy(struct heap *heap);
 
+/* Is told before the heap takes so many more bytes for a page or a large block. It may free blocks.
+ */
+typedef void heap_growth_fn(void *context, size_t bytes);
+/* NULL for none. */
+void heap_before_growth(struct heap *heap, heap_growth_fn *notify, void *context);
+
 void *heap_allocate(struct heap *heap, size_t size);
 /* Takes NULL with size 0. */
 void heap_free(struct heap *heap, void *block, size_t size);

@@ -11,6 +11,7 @@ enum {
     /* Unmapping takes time by size, so a long string is given back in pieces first. */
     PIECE_BYTES = 2 << 20,
     PIECE_STEPS = 4096,
+    GROWTH_STEPS = 16,
 };
 
 /* An entry, or else a table. */
@@ -25,12 +26,31 @@ struct reclaimer {
     struct heap *heap;
     SLIST_HEAD(, remains) waiting;
     size_t pending;
+    size_t returned_bytes; /* of the strings that wait */
+    size_t ceiling_bytes;  /* what was held when the first of those that wait came */
 };
+
+static size_t held_bytes(const struct reclaimer *reclaimer)
+{
+    return heap_used_bytes(reclaimer->heap) - reclaimer->returned_bytes;
+}
+
+/* The work goes by the size of the growth, so a small write never pays for a large deletion. */
+static void make_up_for_growth(void *context, size_t bytes)
+{
+    struct reclaimer *reclaimer = context;
+    size_t start_bytes = held_bytes(reclaimer);
+    while (!SLIST_EMPTY(&reclaimer->waiting) &&
+           held_bytes(reclaimer) + bytes > reclaimer->ceiling_bytes &&
+           held_bytes(reclaimer) + 2 * bytes > start_bytes)
+        reclaimer_run(reclaimer, GROWTH_STEPS);
+}
 
 struct reclaimer *reclaimer_create(struct heap *heap)
 {
     struct reclaimer *reclaimer = memory_zeroed(1, sizeof *reclaimer);
     reclaimer->heap = heap;
+    heap_before_growth(heap, make_up_for_growth, reclaimer);
     return reclaimer;
 }
 
@@ -38,10 +58,11 @@ void reclaimer_destroy(struct reclaimer *reclaimer)
 {
     while (reclaimer_run(reclaimer, SIZE_MAX))
         continue;
+    heap_before_growth(reclaimer->heap, NULL, NULL);
     free(reclaimer);
 }
 
-static bool release_long_string(struct remains *remains, size_t *steps)
+static bool release_long_string(struct reclaimer *reclaimer, struct remains *remains, size_t *steps)
 {
     char *start = entry_value_bytes(remains->entry);
     const char *end = start + entry_value(remains->entry).len;
@@ -51,8 +72,10 @@ static bool release_long_string(struct remains *remains, size_t *steps)
             return false;
         madvise(piece, PIECE_BYTES, MADV_DONTNEED);
         remains->returned_bytes += PIECE_BYTES;
+        reclaimer->returned_bytes += PIECE_BYTES;
         *steps -= *steps < PIECE_STEPS ? *steps : PIECE_STEPS;
     }
+    reclaimer->returned_bytes -= remains->returned_bytes;
     return true;
 }
 
@@ -67,7 +90,7 @@ static bool release(struct reclaimer *reclaimer, struct remains *remains, size_t
     if (entry == NULL)
         return table_release(&remains->table, release_table_entry, reclaimer, steps);
     bool done = entry->indirect ? value_ops_of(entry->type)->release(reclaimer->heap, entry, steps)
-                                : release_long_string(remains, steps);
+                                : release_long_string(reclaimer, remains, steps);
     if (done)
         entry_free(reclaimer->heap, entry);
     return done;
@@ -80,7 +103,8 @@ static void release_or_queue(struct reclaimer *reclaimer, struct remains remains
     struct remains *queued = memory_allocate(sizeof *queued);
     *queued = remains;
     SLIST_INSERT_HEAD(&reclaimer->waiting, queued, next);
-    reclaimer->pending++;
+    if (reclaimer->pending++ == 0)
+        reclaimer->ceiling_bytes = held_bytes(reclaimer);
 }
 
 bool reclaim_is_immediate(const struct entry *entry)
@@ -111,7 +135,7 @@ size_t reclaimer_pending(const struct reclaimer *reclaimer)
 
 bool reclaimer_run(struct reclaimer *reclaimer, size_t steps)
 {
-    while (steps > 0 && reclaimer->pending > 0) {
+    while (steps > 0 && !SLIST_EMPTY(&reclaimer->waiting)) {
         /* Off the list meanwhile: a table's large values join it as they come out. */
         struct remains *remains = SLIST_FIRST(&reclaimer->waiting);
         SLIST_REMOVE_HEAD(&reclaimer->waiting, next);

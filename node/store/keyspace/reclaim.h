@@ -1,10 +1,12 @@
-/* Frees what is too large to free at once, in slices. */
+/* Frees what is too large to free at once, in slices. Where the slices fall behind, as inside a
+ * script, whoever would grow the heap first frees as much: what waits here never piles up. */
 #pragma once
 
 #include "node/store/table/table.h"
 
 struct reclaimer;
 
+/* One for each heap. */
 struct reclaimer *reclaimer_create(struct heap *heap);
 /* Frees all that is left. */
 void reclaimer_destroy(struct reclaimer *reclaimer);
