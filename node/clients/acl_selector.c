@@ -64,17 +64,50 @@ struct acl_selector acl_selector_make(const struct acl_vocabulary *vocabulary)
 
 static void add_pattern(struct buffer *patterns, struct slice text, enum key_access access)
 {
-    struct acl_pattern *known = BUFFER_ITEMS(patterns, struct acl_pattern);
-    for (size_t i = 0; i < BUFFER_COUNT(patterns, struct acl_pattern); i++) {
-        if (slice_equal(text, (struct slice){known[i].text, known[i].len})) {
-            known[i].access |= access;
-            return;
-        }
-    }
     char *copy = memory_copy_text(text);
     bool is_prefix = strcspn(copy, "*?[\\") + 1 == text.len && copy[text.len - 1] == '*';
     *BUFFER_PUSH(patterns, struct acl_pattern) =
         (struct acl_pattern){copy, text.len, is_prefix, access};
+}
+
+static int compare_patterns(const void *a, const void *b)
+{
+    const struct acl_pattern *first = *(struct acl_pattern *const *)a;
+    const struct acl_pattern *second = *(struct acl_pattern *const *)b;
+    int order = strcmp(first->text, second->text);
+    return order != 0 ? order : (first > second) - (first < second);
+}
+
+/* The first of equal patterns stays in its place, with the access of all. */
+static void merge_patterns(struct buffer *patterns)
+{
+    struct acl_pattern *all = BUFFER_ITEMS(patterns, struct acl_pattern);
+    size_t count = BUFFER_COUNT(patterns, struct acl_pattern);
+    struct acl_pattern **sorted = memory_zeroed(count, sizeof(struct acl_pattern *));
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = &all[i];
+    qsort(sorted, count, sizeof(struct acl_pattern *), compare_patterns);
+    for (size_t first = 0, i = 1; i < count; i++) {
+        if (strcmp(sorted[first]->text, sorted[i]->text) != 0) {
+            first = i;
+            continue;
+        }
+        sorted[first]->access |= sorted[i]->access;
+        free(sorted[i]->text);
+        sorted[i]->text = NULL;
+    }
+    free(sorted);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (all[i].text != NULL)
+            all[kept++] = all[i];
+    patterns->len = kept * sizeof *all;
+}
+
+void acl_selector_finish(struct acl_selector *selector)
+{
+    merge_patterns(&selector->keys);
+    merge_patterns(&selector->channels);
 }
 
 static struct buffer copy_patterns(const struct buffer *patterns)

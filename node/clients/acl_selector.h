@@ -25,6 +25,8 @@ void acl_selector_free(struct acl_selector *selector);
 /* Returns why the rule is refused, or NULL. */
 const char *acl_selector_apply(struct acl_selector *selector,
                                const struct acl_vocabulary *vocabulary, struct slice rule);
+/* Call after the last rule: merges the patterns that were given more than once. */
+void acl_selector_finish(struct acl_selector *selector);
 bool acl_selector_is_unrestricted(const struct acl_selector *selector);
 
 /* These append rules, with spaces between them. */

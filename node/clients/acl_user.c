@@ -216,6 +216,8 @@ bool acl_user_apply(struct acl_user *user, const struct acl_vocabulary *vocabula
         next += taken;
     }
     buffer_free(&rule);
+    for (size_t i = 0; i < acl_user_selector_count(user); i++)
+        acl_selector_finish(&acl_user_selectors(user)[i]);
     user->unrestricted = acl_selector_is_unrestricted(acl_user_selectors(user));
     return next == count;
 }
