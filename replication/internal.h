@@ -42,6 +42,8 @@ void primary_refuse(struct link *link, bool transient, const char *reason);
 struct link *primary_find_stream(const struct replication *replication, uint64_t node_id);
 /* Like every *_receive, false for a frame that has no place on the link. */
 bool primary_receive(struct link *link, const struct unit *unit);
+/* True if it was a replica beyond the hard limit, or too long beyond the soft one. */
+bool primary_drop_if_slow(struct link *link);
 void primary_tick_link(struct link *link);
 void primary_hasten_heartbeats(struct replication *replication);
 void primary_drop_replicas(struct replication *replication, const char *reason);

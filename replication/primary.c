@@ -278,17 +278,22 @@ static bool is_too_slow(struct link *link)
     return replication_is_due(replication, link->over_soft_limit_at_us + settings->soft_limit_us);
 }
 
+bool primary_drop_if_slow(struct link *link)
+{
+    if (!link_is_replica(link) || !is_too_slow(link))
+        return false;
+    link->replication->stats.output_limit_drops++;
+    link_drop(link, "it is %zu bytes behind, beyond client-output-buffer-limit",
+              feed_log_bytes(&link->output));
+    return true;
+}
+
 void primary_tick_link(struct link *link)
 {
-    if (link->state == LINK_REFUSED && feed_is_empty(&link->output)) {
+    if (link->state == LINK_REFUSED && feed_is_empty(&link->output))
         link_close(link);
-    } else if (link_is_replica(link) && is_too_slow(link)) {
-        link->replication->stats.output_limit_drops++;
-        link_drop(link, "it is %zu bytes behind, beyond client-output-buffer-limit",
-                  feed_log_bytes(&link->output));
-    } else if (copy_can_go_on(link)) {
+    else if (!primary_drop_if_slow(link) && copy_can_go_on(link))
         continue_copy(link);
-    }
     if (link->state == LINK_FEEDING || link->state == LINK_HELD)
         send_heartbeat_if_due(link);
 }

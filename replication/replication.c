@@ -82,13 +82,24 @@ static void append_frame(struct replication *replication, bool continued)
     batch_clear(&replication->batch);
 }
 
+/* One script can log any amount before the next tick. */
+static void bound_log(struct replication *replication)
+{
+    struct link *link;
+    TAILQ_FOREACH (link, &replication->links, in_replication)
+        primary_drop_if_slow(link);
+    change_log_trim(&replication->log, replication->settings.backlog_bytes);
+}
+
 void replication_record(struct replication *replication, const struct change *change)
 {
     replication->unsealed = true;
     if (!replication->logging)
         return;
-    if (batch_size(&replication->batch) >= replication->frame_bytes)
+    if (batch_size(&replication->batch) >= replication->frame_bytes) {
         append_frame(replication, true);
+        bound_log(replication);
+    }
     batch_add(&replication->batch, change);
 }
 
