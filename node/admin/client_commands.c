@@ -62,6 +62,7 @@ static void set_switch(struct call *call, bool *is_on)
 static void cmd_no_evict(struct call *call)
 {
     set_switch(call, &call->client->no_evict);
+    client_limit_reply(call->client);
 }
 
 static void cmd_no_touch(struct call *call)

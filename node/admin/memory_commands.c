@@ -139,7 +139,7 @@ static void cmd_malloc_stats(struct call *call)
 
 static void cmd_purge(struct call *call)
 {
-    while (heap_trim(call->store->heap))
+    while (hub_free_memory(call->hub, true))
         continue;
     allocator_release();
     reply_ok(call->reply);

@@ -52,8 +52,9 @@ struct memory_report memory_report_make(struct admin *admin)
         .clients = heap_used_bytes(hub->heap),
     };
     const struct client *client;
+    /* Names that clients share are in the hub's heap, once. */
     TAILQ_FOREACH (client, &hub->clients, in_hub)
-        report.clients += client_memory_bytes(client);
+        report.clients += client_memory_bytes(client) - client->interest_name_bytes;
     admin->overhead_bytes =
         report.startup + report.history + report.clients + measure_sources(admin, NULL);
     memory_report_note_peak(admin);

@@ -4,7 +4,8 @@
 #include "node/clients/transaction.h"
 
 enum {
-    QUOTED_LEN_MAX = 128
+    QUOTED_LEN_MAX = 128,
+    HTTP_WARNING_INTERVAL_US = 60 * 1000 * 1000,
 };
 
 /* What a transaction can do only if all its commands can. */
@@ -18,6 +19,18 @@ static int quoted_len(struct slice text, size_t used)
     return (int)(text.len < QUOTED_LEN_MAX - used ? text.len : QUOTED_LEN_MAX - used);
 }
 
+/* A web page can make a browser send commands in the body of a request, as often as it likes. */
+static void close_web_client(struct client *client)
+{
+    struct hub *hub = client->hub;
+    if (hub->now_us >= hub->next_http_warning_us) {
+        hub->next_http_warning_us = hub->now_us + HTTP_WARNING_INTERVAL_US;
+        log_warning(hub->log, "Closing %s: it speaks HTTP. This is logged once a minute at most",
+                    client->address);
+    }
+    client_close(client);
+}
+
 static void refuse_unknown(struct call *call)
 {
     const struct slice *argv = call->argv;
@@ -27,9 +40,7 @@ static void refuse_unknown(struct call *call)
         reply_errorf(call->reply, "ERR unknown subcommand '%.*s'. Try %.*s HELP.",
                      quoted_len(argv[1], 0), argv[1].data, SLICE_FORMAT(text));
     } else if (slice_is(argv[0], "post") || slice_is(argv[0], "host:")) {
-        /* A web page can make a browser send commands in the body of a request. */
-        log_warning(call->hub->log, "Closing %s: it speaks HTTP", call->client->address);
-        client_close(call->client);
+        close_web_client(call->client);
     } else {
         for (size_t i = 1; i < call->argc && text.len < QUOTED_LEN_MAX; i++)
             buffer_printf(&text, "'%.*s' ", quoted_len(argv[i], text.len), argv[i].data);

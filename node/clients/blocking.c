@@ -66,6 +66,13 @@ static struct blocked *blocked_of(const struct client *client)
     return CONTAINER_OF(client->wait, struct blocked, wait);
 }
 
+size_t blocking_memory_bytes(const struct client *client)
+{
+    return client_is_blocked_on_keys(client)
+               ? sizeof(struct blocked) + queue_memory_bytes(&blocked_of(client)->command)
+               : 0;
+}
+
 void call_block(struct call *call, struct block block)
 {
     struct client *client = call->client;
@@ -81,10 +88,10 @@ void call_block(struct call *call, struct block block)
     blocked->wait = (struct wait){.on_timeout = time_out, .on_cancel = forget};
     blocked->block = block;
     queue_add(&blocked->command, call->command, call->argv, call->argc);
+    wait_begin(client, &blocked->wait, block.timeout_ms);
     for (size_t i = 0; i < block.key_count; i++)
         interest_add(&call->hub->awaited_keys, &blocked->keys, client, call->database,
                      call->argv[block.first_key + i]);
-    wait_begin(client, &blocked->wait, block.timeout_ms);
 }
 
 /* By name, since the topic may be gone before its turn comes. */

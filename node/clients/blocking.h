@@ -30,3 +30,5 @@ void blocking_serve(struct hub *hub);
 /* Gives every blocked command an error. */
 void blocking_interrupt_all(struct hub *hub, const char *error);
 bool client_is_blocked_on_keys(const struct client *client);
+/* Of the command that it is blocked in, if any. */
+size_t blocking_memory_bytes(const struct client *client);

@@ -1,6 +1,7 @@
 #include "node/clients/client.h"
 
 #include "node/clients/acl.h"
+#include "node/clients/blocking.h"
 #include "node/clients/monitor.h"
 #include "node/clients/pubsub.h"
 #include "node/clients/tracking.h"
@@ -39,6 +40,7 @@ void client_reset(struct client *client)
     client->reply_mode = REPLY_ON;
     client->no_touch = false;
     client->no_evict = false;
+    client_limit_reply(client);
 }
 
 void client_release(struct client *client)
@@ -58,6 +60,7 @@ void client_release(struct client *client)
     hub->client_count--;
     queue_free(&client->transaction.queue);
     buffer_free(&client->reply.bytes);
+    buffer_free(&client->deferred_pushes.bytes);
     free(client->address);
     free(client->local_address);
     free(client->name);
@@ -71,6 +74,14 @@ void client_attend(struct client *client)
         return;
     client->needs_attention = true;
     TAILQ_INSERT_TAIL(&client->hub->attention, client, in_attention);
+}
+
+void client_park(struct client *client)
+{
+    if (client->state != CLIENT_READY)
+        return;
+    client->state = CLIENT_PARKED;
+    client->hub->parked_count++;
 }
 
 static void stop_serving(struct client *client, enum client_state state)
@@ -91,12 +102,17 @@ void client_close_after_replies(struct client *client)
         stop_serving(client, CLIENT_LEAVING);
 }
 
+static size_t text_bytes(const char *text)
+{
+    return text != NULL ? strlen(text) + 1 : 0;
+}
+
 size_t client_memory_bytes(const struct client *client)
 {
-    size_t interest_count = client->transaction.watched.count;
-    for (enum channel_kind kind = 0; kind < CHANNEL_KINDS; kind++)
-        interest_count += client->channels[kind].count;
-    return sizeof *client + client->reply.bytes.capacity + client->unsent_len +
-           client->input_bytes + queue_memory_bytes(&client->transaction.queue) +
-           interest_count * (sizeof(struct interest) + sizeof(struct topic));
+    return sizeof *client + client->reply.bytes.capacity + client->deferred_pushes.bytes.len +
+           client->unsent_len + client->input_bytes +
+           queue_memory_bytes(&client->transaction.queue) + blocking_memory_bytes(client) +
+           client->interest_count * (sizeof(struct interest) + sizeof(struct topic)) +
+           client->interest_name_bytes + text_bytes(client->name) +
+           text_bytes(client->library_name) + text_bytes(client->library_version);
 }

@@ -66,6 +66,7 @@ struct client {
     uint64_t command_count;
     uint64_t written_change_count; /* the store's change_count after its last write */
     int64_t active_at_us;
+    struct reply deferred_pushes; /* messages that follow the reply which is being written */
 
     /* The socket's side writes these, perhaps from another thread. */
     _Atomic size_t input_bytes;
@@ -77,6 +78,9 @@ struct client {
     TAILQ_ENTRY(client) in_attention;
     struct transaction transaction;
     struct interest_list channels[CHANNEL_KINDS];
+    size_t interest_count; /* of every kind: channels, watched and awaited keys, prefixes */
+    size_t interest_name_bytes;
+    size_t unread_push_len; /* at most this much of its output is messages */
     struct wait *wait;
     int64_t over_soft_limit_since_us; /* 0 while it is not */
     size_t charged_bytes;             /* against maxmemory-clients */
@@ -106,19 +110,26 @@ void client_reset(struct client *client);
 
 /* Has the server write, close or resume it at the end of this turn. */
 void client_attend(struct client *client);
+/* It runs no command until hub_unpark. Only a client that is ready is parked. */
+void client_park(struct client *client);
 /* Both are safe at any time: the client stays valid until the server gets to it. */
 void client_close(struct client *client);
 void client_close_after_replies(struct client *client);
 
 /* For a message that is no reply to its own command. Write to the result, then call
- * client_replied. The message never lands inside a reply that is being written. */
+ * client_pushed. The message never lands inside a reply that is being written. NULL if the client
+ * is closed. */
 struct reply *client_push(struct client *client);
+void client_pushed(struct client *client);
+/* Call once its command has replied, if there are any. */
+void client_send_deferred_pushes(struct client *client);
 /* Call once a command has replied: drops the output from mark on, if CLIENT REPLY says so. */
 void client_mute_reply(struct client *client, size_t mark);
 /* Call after adding to its output: has that written, and enforces the output limit. */
 void client_replied(struct client *client);
 void client_enforce_output_limit(struct client *client);
-/* Call before its commands run: bounds what one of them can reply. */
+/* Call before its commands run, and when other limits come to apply to it: bounds what one of them
+ * can reply. */
 void client_limit_reply(struct client *client);
 /* Call after a command. Without an output limit, this is what keeps a client that does not read
  * from filling the memory: it runs nothing more until its output is written. */
@@ -142,4 +153,5 @@ static inline bool client_is_subscribed(const struct client *client)
            0;
 }
 
+/* A name that it shares with other clients counts in full. */
 size_t client_memory_bytes(const struct client *client);

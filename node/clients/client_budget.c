@@ -11,10 +11,15 @@ enum {
     BUDGET_BYTES_MIN = 128 << 10
 };
 
-static size_t budget_bytes(const struct hub *hub)
+size_t client_budget_total_bytes(const struct hub *hub)
 {
     size_t bytes = config_maxmemory_clients(hub->config);
     return bytes > 0 ? MAX(bytes, BUDGET_BYTES_MIN) : SIZE_MAX;
+}
+
+size_t client_budget_bytes(const struct client *client)
+{
+    return client->no_evict ? SIZE_MAX : client_budget_total_bytes(client->hub);
 }
 
 /* The unused room in its reply buffer is only lent, and may have been another client's doing. */
@@ -32,6 +37,34 @@ static int compare_greed(const void *first, const void *second)
     return (first_bytes < second_bytes) - (first_bytes > second_bytes);
 }
 
+/* Another client's script may go on for long, and fill the room that this one was to leave. Output
+ * that is being written or held must stay where it is. */
+static void drop_output_early(struct client *client)
+{
+    const struct hub *hub = client->hub;
+    if (hub->current == NULL || hub->current == client || hub->busy != NULL ||
+        client->held_from != NOT_HELD)
+        return;
+    client->dropped_len += client->reply.bytes.len;
+    buffer_free(&client->reply.bytes);
+}
+
+void client_budget_evict(struct client *client, size_t bytes)
+{
+    struct hub *hub = client->hub;
+    if (client->state == CLIENT_CLOSED)
+        return;
+    log_warning(hub->log,
+                "Closing client id=%" PRIu64
+                " addr=%s: with %zu bytes it is the largest, and all pass maxmemory-clients",
+                client->id, client->address, bytes);
+    hub->charged_bytes -= client->charged_bytes;
+    client->charged_bytes = 0;
+    hub->stats.evicted_clients++;
+    client_close(client);
+    drop_output_early(client);
+}
+
 static void close_greediest(struct hub *hub)
 {
     struct buffer ranking = {0};
@@ -40,23 +73,14 @@ static void close_greediest(struct hub *hub)
         *BUFFER_PUSH(&ranking, struct client *) = client;
     struct client **next = BUFFER_ITEMS(&ranking, struct client *);
     qsort(next, BUFFER_COUNT(&ranking, struct client *), sizeof(struct client *), compare_greed);
-    while (hub->charged_bytes > budget_bytes(hub)) {
-        client = *next++;
-        log_warning(hub->log,
-                    "Closing client id=%" PRIu64
-                    " addr=%s: with %zu bytes it is the largest, and all pass maxmemory-clients",
-                    client->id, client->address, client->charged_bytes);
-        hub->charged_bytes -= client->charged_bytes;
-        client->charged_bytes = 0;
-        hub->stats.evicted_clients++;
-        client_close(client);
-    }
+    for (; hub->charged_bytes > client_budget_total_bytes(hub); next++)
+        client_budget_evict(*next, (*next)->charged_bytes);
     buffer_free(&ranking);
 }
 
 void client_budget_review(struct hub *hub)
 {
-    if (budget_bytes(hub) == SIZE_MAX)
+    if (client_budget_total_bytes(hub) == SIZE_MAX)
         return;
     hub->charged_bytes = 0;
     hub->reviewed_input_bytes = hub->stats.input_bytes;
@@ -65,7 +89,7 @@ void client_budget_review(struct hub *hub)
         client->charged_bytes = charged_bytes(client);
         hub->charged_bytes += client->charged_bytes;
     }
-    if (hub->charged_bytes > budget_bytes(hub))
+    if (hub->charged_bytes > client_budget_total_bytes(hub))
         close_greediest(hub);
 }
 
@@ -73,18 +97,19 @@ void client_budget_review(struct hub *hub)
 void client_budget_note_growth(struct client *client)
 {
     struct hub *hub = client->hub;
-    if (budget_bytes(hub) == SIZE_MAX)
+    if (client_budget_total_bytes(hub) == SIZE_MAX)
         return;
     size_t bytes = MAX(charged_bytes(client), client->charged_bytes);
     hub->charged_bytes += bytes - client->charged_bytes;
     client->charged_bytes = bytes;
-    if (hub->charged_bytes > budget_bytes(hub))
+    if (hub->charged_bytes > client_budget_total_bytes(hub))
         client_budget_review(hub);
 }
 
 void client_budget_note_input(struct hub *hub)
 {
     uint64_t read_bytes = hub->stats.input_bytes - hub->reviewed_input_bytes;
-    if (read_bytes > budget_bytes(hub) - MIN(hub->charged_bytes, budget_bytes(hub)))
+    if (read_bytes >
+        client_budget_total_bytes(hub) - MIN(hub->charged_bytes, client_budget_total_bytes(hub)))
         client_budget_review(hub);
 }

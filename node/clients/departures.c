@@ -1,6 +1,6 @@
 #include "node/clients/departures.h"
 
-#include "node/clients/call.h"
+#include "node/clients/transaction.h"
 
 #include <stdlib.h>
 
@@ -29,35 +29,20 @@ static struct departing_key *find(const struct departures *departures, unsigned 
 struct search {
     const struct departures *departures;
     unsigned database;
-    const struct slice *argv;
     bool has_found;
 };
 
-static void look_for_key(void *context, size_t position, enum key_access access)
+static void look_for_key(void *context, struct slice key)
 {
-    (void)access;
     struct search *search = context;
-    search->has_found |= find(search->departures, search->database, search->argv[position]) != NULL;
-}
-
-static void search_queue(struct search *search, struct command_queue *queue)
-{
-    const struct queued_command *queued = BUFFER_ITEMS(&queue->commands, struct queued_command);
-    for (size_t i = 0; i < queue_count(queue); i++) {
-        search->argv = i == 0 ? queue_arguments(queue) : search->argv + queued[i - 1].argc;
-        command_each_key(queued[i].command->row, search->argv, queued[i].argc, look_for_key,
-                         search);
-    }
+    search->has_found |= find(search->departures, search->database, key) != NULL;
 }
 
 static enum verdict admit(void *context, struct call *call, unsigned flags)
 {
     (void)flags;
-    struct search search = {context, call->database, call->argv, false};
-    if (call->command->group == GROUP_TRANSACTION)
-        search_queue(&search, &call->client->transaction.queue);
-    else
-        command_each_key(call->command->row, call->argv, call->argc, look_for_key, &search);
+    struct search search = {context, call->database, false};
+    transaction_each_key(call, look_for_key, &search);
     return search.has_found ? VERDICT_PARK : VERDICT_RUN;
 }
 

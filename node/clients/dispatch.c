@@ -66,11 +66,8 @@ static void apply_reply_mode(const struct call *call, size_t mark)
 
 static inline void finish_reply(struct client *client)
 {
-    struct buffer *pushes = &client->hub->deferred_pushes.bytes;
-    if (pushes->len > 0 && client->hub->current == NULL) {
-        buffer_append(&client->reply.bytes, buffer_slice(pushes));
-        buffer_free(pushes);
-    }
+    if (client->deferred_pushes.bytes.len > 0)
+        client_send_deferred_pushes(client);
     client_replied(client);
 }
 
@@ -87,8 +84,7 @@ static inline bool serve(struct client *client, struct served_command *command,
 
     enum verdict verdict = admission_check_request(&call, &flags);
     if (verdict == VERDICT_PARK) {
-        hub->parked_count += client->state == CLIENT_READY;
-        client->state = client->state == CLIENT_READY ? CLIENT_PARKED : client->state;
+        client_park(client);
         return false;
     }
     if (verdict == VERDICT_RUN && client->transaction.open && (flags & CMD_NOT_QUEUED) == 0) {

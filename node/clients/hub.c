@@ -14,9 +14,9 @@
 
 #include <assert.h>
 
-/* Scripts can invent error codes without end. */
 enum {
-    ERROR_CODES_MAX = 128
+    ERROR_CODES_MAX = 128, /* scripts can invent them without end */
+    RECLAIM_STEPS = 512,
 };
 
 static void on_change(void *context, const struct change *change)
@@ -41,6 +41,7 @@ struct hub *hub_create(struct store *store, const struct config *config, const s
     hub->config = config;
     hub->log = log;
     hub->heap = heap_create();
+    hub->reclaimer = reclaimer_create(hub->heap);
     TAILQ_INIT(&hub->clients);
     TAILQ_INIT(&hub->attention);
     table_init(&hub->watched_keys.by_name, hub->heap, store->seed);
@@ -71,9 +72,9 @@ void hub_destroy(struct hub *hub)
     hub->store->before_expiry = NULL;
     buffer_free(&hub->noted_expiries);
     command_table_free(&hub->commands);
-    buffer_free(&hub->deferred_pushes.bytes);
     buffer_free(&hub->ready_keys);
     buffer_free(&hub->error_counts);
+    reclaimer_destroy(hub->reclaimer);
     heap_destroy(hub->heap);
     free(hub);
 }
@@ -131,6 +132,13 @@ int64_t hub_run_timers(struct hub *hub)
     int64_t next_us = wait_run_timeouts(hub);
     return hub->pause_mode != PAUSE_NONE && hub->pause_until_us < next_us ? hub->pause_until_us
                                                                           : next_us;
+}
+
+bool hub_free_memory(struct hub *hub, bool trims)
+{
+    return reclaimer_run(hub->store->reclaimer, RECLAIM_STEPS) ||
+           reclaimer_run(hub->reclaimer, RECLAIM_STEPS) ||
+           (trims && (heap_trim(hub->store->heap) || heap_trim(hub->heap)));
 }
 
 void hub_count_error(struct hub *hub, struct slice text)

@@ -78,8 +78,8 @@ struct hub {
 
     struct gate *gates;
     struct client *current; /* whose command is running */
-    struct reply deferred_pushes;
-    uint64_t write_count; /* of commands with CMD_WRITE that have run */
+    size_t push_mark;       /* where the message that is being pushed starts */
+    uint64_t write_count;   /* of commands with CMD_WRITE that have run */
     /* While a script runs too long: the error for commands without CMD_BUSY. The script's changes
      * are unfinished then, so nothing may be sent, applied, expired or evicted. */
     const char *busy;
@@ -95,7 +95,8 @@ struct hub {
     size_t charged_bytes; /* of all clients: see client_budget.h */
     uint64_t reviewed_input_bytes;
 
-    struct heap *heap; /* for the names in topics, and timed_waits */
+    struct heap *heap;           /* for the names in topics, tracking and timed_waits */
+    struct reclaimer *reclaimer; /* of that heap */
     struct store_observer observer;
     struct topics watched_keys;
     struct topics awaited_keys;
@@ -109,6 +110,8 @@ struct hub {
 
     struct buffer noted_expiries; /* for expired-stream */
     bool is_losing_expiries;
+
+    int64_t next_http_warning_us;
 
     struct hub_stats stats;
     struct buffer error_counts; /* struct error_count */
@@ -136,6 +139,10 @@ void hub_unpause(struct hub *hub);
 void hub_unpark(struct hub *hub);
 /* Ends the pause and the waits that are due. Returns when to call again, or INT64_MAX. */
 int64_t hub_run_timers(struct hub *hub);
+
+/* A short step of freeing what was deleted, from the data or from the clients' tables, and then, if
+ * asked to trim, of giving empty pages back. True if work remains. */
+bool hub_free_memory(struct hub *hub, bool trims);
 
 /* Counts an error reply that starts at text. Dispatch does so for what a handler replies. */
 void hub_count_error(struct hub *hub, struct slice text);

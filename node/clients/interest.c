@@ -1,5 +1,6 @@
 #include "node/clients/interest.h"
 
+#include "node/clients/client_budget.h"
 #include "node/store/table/index.h"
 #include "proto/memory.h"
 
@@ -57,7 +58,7 @@ struct interest *interest_add(struct topics *topics, struct interest_list *own,
                               struct client *client, unsigned database, struct slice name)
 {
     struct topic *topic = topics_find(topics, name);
-    if (find_in(topic, own, database) != NULL)
+    if (client->state == CLIENT_CLOSED || find_in(topic, own, database) != NULL)
         return NULL;
     if (topic == NULL)
         topic = create_topic(topics, name);
@@ -68,6 +69,9 @@ struct interest *interest_add(struct topics *topics, struct interest_list *own,
     *interest = (struct interest){.topic = topic, .client = client, .database = database};
     TAILQ_INSERT_TAIL(&topic->interests.items, interest, in_topic);
     TAILQ_INSERT_TAIL(&own->items, interest, in_client);
+    client->interest_count++;
+    client->interest_name_bytes += name.len;
+    client_budget_note_growth(client);
     return interest;
 }
 
@@ -77,6 +81,8 @@ void interest_remove(struct topics *topics, struct interest_list *own, struct in
     TAILQ_REMOVE(&topic->interests.items, interest, in_topic);
     TAILQ_REMOVE(&own->items, interest, in_client);
     own->count--;
+    interest->client->interest_count--;
+    interest->client->interest_name_bytes -= topic->name.len;
     free(interest);
     if (--topic->interests.count > 0)
         return;

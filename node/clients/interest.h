@@ -52,7 +52,7 @@ void topics_each(const struct topics *topics, topic_fn *visit, void *context);
 /* own is the client's list for these topics, linked by in_client. All zeroes is an empty one. */
 struct interest *interest_find(const struct topics *topics, const struct interest_list *own,
                                unsigned database, struct slice name);
-/* NULL if the client had that interest already. */
+/* NULL if the client had that interest already, or is closed, as it may be for having too many. */
 struct interest *interest_add(struct topics *topics, struct interest_list *own,
                               struct client *client, unsigned database, struct slice name);
 void interest_remove(struct topics *topics, struct interest_list *own, struct interest *interest);

@@ -54,8 +54,11 @@ static void show(const struct call *call)
     const struct buffer *list = &call->hub->monitors->clients;
     for (size_t i = 0; i < BUFFER_COUNT(list, struct client *); i++) {
         struct client *monitor = BUFFER_ITEMS(list, struct client *)[i];
-        buffer_append(&client_push(monitor)->bytes, buffer_slice(&line));
-        client_replied(monitor);
+        struct reply *push = client_push(monitor);
+        if (push == NULL)
+            continue;
+        buffer_append(&push->bytes, buffer_slice(&line));
+        client_pushed(monitor);
     }
     buffer_free(&line);
 }

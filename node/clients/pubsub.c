@@ -14,16 +14,16 @@ static void send_to_subscribers(struct delivery *delivery, const struct topic *t
     static const char *const labels[CHANNEL_KINDS] = {"message", "pmessage", "smessage"};
     const struct interest *each;
     TAILQ_FOREACH (each, &topic->interests.items, in_topic) {
-        if (each->client->state == CLIENT_CLOSED)
-            continue;
         struct reply *reply = client_push(each->client);
+        if (reply == NULL)
+            continue;
         reply_push(reply, kind == CHANNEL_PATTERN ? 4 : 3);
         reply_text(reply, labels[kind]);
         if (kind == CHANNEL_PATTERN)
             reply_bulk(reply, topic_name(topic));
         reply_bulk(reply, delivery->channel);
         reply_bulk(reply, delivery->message);
-        client_replied(each->client);
+        client_pushed(each->client);
         delivery->receiver_count++;
     }
 }

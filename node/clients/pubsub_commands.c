@@ -38,6 +38,7 @@ static void cmd_subscribe(struct call *call)
                      call->argv[i]);
         confirm(call, kind, &call->argv[i], 0);
     }
+    client_limit_reply(call->client);
 }
 
 static void cmd_unsubscribe(struct call *call)
@@ -45,6 +46,8 @@ static void cmd_unsubscribe(struct call *call)
     enum channel_kind kind = kind_of(call);
     struct topics *topics = &call->hub->channels[kind];
     struct interest_list *own = &call->client->channels[kind];
+    /* It may be leaving the subscribers' limit behind, and the reply takes the names' place. */
+    call->reply->len_max = 0;
     if (call->argc == 1 && own->count == 0)
         confirm(call, kind, NULL, 0);
     while (call->argc == 1 && own->count > 0) {
@@ -59,6 +62,7 @@ static void cmd_unsubscribe(struct call *call)
             interest_remove(topics, own, interest);
         confirm(call, kind, &call->argv[i], 0);
     }
+    client_limit_reply(call->client);
 }
 
 /* A message goes the way of a change, so that it reaches the replicas in order with the data. */

@@ -2,8 +2,7 @@
 #include "proto/memory.h"
 
 enum {
-    TRIM_STEPS = 256,
-    RECLAIM_STEPS = 4096
+    TRIM_STEPS = 256
 };
 
 void tracking_send(struct client *client, const struct slice *keys, size_t count)
@@ -11,12 +10,12 @@ void tracking_send(struct client *client, const struct slice *keys, size_t count
     const struct client_tracking *own = client->tracking;
     bool redirected = own->options.redirect_id != NO_CLIENT;
     if (redirected && own->redirect == NULL) {
-        if (client->reply.resp3) {
-            struct reply *push = client_push(client);
+        struct reply *push = client->reply.resp3 ? client_push(client) : NULL;
+        if (push != NULL) {
             reply_push(push, 2);
             reply_text(push, "tracking-redir-broken");
             reply_integer(push, (int64_t)own->options.redirect_id);
-            client_replied(client);
+            client_pushed(client);
         }
         return;
     }
@@ -24,6 +23,8 @@ void tracking_send(struct client *client, const struct slice *keys, size_t count
     if (!target->reply.resp3 && !(redirected && client_is_subscribed(target)))
         return;
     struct reply *push = client_push(target);
+    if (push == NULL)
+        return;
     reply_push(push, target->reply.resp3 ? 2 : 3);
     if (!target->reply.resp3)
         reply_text(push, "message");
@@ -32,7 +33,7 @@ void tracking_send(struct client *client, const struct slice *keys, size_t count
         reply_bulks(push, keys, count);
     else
         reply_null(push);
-    client_replied(target);
+    client_pushed(target);
 }
 
 static void invalidate(struct tracking *tracking, struct slice key, uint64_t writer_id)
@@ -93,7 +94,6 @@ struct tracking *tracking_create(struct hub *hub)
     struct tracking *tracking = memory_zeroed(1, sizeof *tracking);
     tracking->hub = hub;
     tracking->observer = (struct store_observer){.on_change = note_change, .context = tracking};
-    tracking->reclaimer = reclaimer_create(hub->heap);
     tracking->random = hub->store->random;
     table_init(&tracking->clients, hub->heap, hub->store->seed);
     table_init(&tracking->readers, hub->heap, hub->store->seed);
@@ -105,7 +105,6 @@ struct tracking *tracking_create(struct hub *hub)
 void tracking_destroy(struct tracking *tracking)
 {
     tracking_end_turn(tracking);
-    reclaimer_destroy(tracking->reclaimer);
     free(tracking);
 }
 
@@ -178,8 +177,6 @@ void tracking_end_turn(struct tracking *tracking)
     if (tracking->changed.count > 0)
         tracking_broadcast(tracking);
     tracking_trim_readers(tracking, TRIM_STEPS);
-    if (reclaimer_pending(tracking->reclaimer) > 0)
-        reclaimer_run(tracking->reclaimer, RECLAIM_STEPS);
 }
 
 struct tracking_counts tracking_count(const struct tracking *tracking)

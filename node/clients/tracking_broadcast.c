@@ -2,13 +2,23 @@
 #include "node/clients/acl.h"
 #include "node/clients/tracking_internal.h"
 
+enum {
+    /* A script can change any number of keys in one turn. Past this, they go early. */
+    GATHERED_BYTES_MAX = 1 << 20
+};
+
 void tracking_plan_broadcast(struct tracking *tracking, struct slice key, uint64_t writer_id)
 {
     struct entry *entry = index_find_entry(&tracking->changed, key);
-    if (entry == NULL)
-        index_add(&tracking->changed, key, id_bytes(&writer_id));
-    else if (id_at(entry, 0) != writer_id)
-        memset(entry_value_bytes(entry), NO_CLIENT, sizeof writer_id);
+    if (entry != NULL) {
+        if (id_at(entry, 0) != writer_id)
+            memset(entry_value_bytes(entry), NO_CLIENT, sizeof writer_id);
+        return;
+    }
+    index_add(&tracking->changed, key, id_bytes(&writer_id));
+    tracking->changed_bytes += TRACKED_KEY_BYTES + key.len;
+    if (tracking->changed_bytes >= GATHERED_BYTES_MAX)
+        tracking_broadcast(tracking);
 }
 
 struct broadcast {
@@ -62,5 +72,6 @@ void tracking_broadcast(struct tracking *tracking)
     topics_each(&tracking->prefixes, broadcast_prefix, &broadcast);
     buffer_free(&broadcast.entries);
     buffer_free(&broadcast.keys);
+    tracking->changed_bytes = 0;
     table_release(&tracking->changed, free_entry, tracking->hub->heap, &(size_t){SIZE_MAX});
 }

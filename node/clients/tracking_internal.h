@@ -6,6 +6,11 @@
 
 #define NO_CLIENT 0
 
+enum {
+    /* About what a table takes for a key, beside its name and the ids. */
+    TRACKED_KEY_BYTES = 20
+};
+
 /* Clients are named by id, so that one that leaves need not be looked for under every key. */
 struct tracking {
     struct hub *hub;
@@ -13,9 +18,10 @@ struct tracking {
     struct table clients; /* id to struct client *; the observer is on while there are any */
     struct table readers; /* key to the ascending ids of the clients that read it */
     size_t reader_count;
+    size_t read_name_bytes;
     struct topics prefixes;
     struct table changed; /* key, yet to be broadcast, to the id of the one client that did it */
-    struct reclaimer *reclaimer;
+    size_t changed_bytes;
     struct random random;
     bool has_announced_flush; /* in this turn, and at this count of commands */
     uint64_t flush_command_count;

@@ -1,4 +1,5 @@
 /* Which clients have read which keys. */
+#include "node/clients/client_budget.h"
 #include "node/clients/tracking_internal.h"
 
 static size_t id_count(const struct entry *entry)
@@ -21,6 +22,7 @@ static void tell_readers(struct tracking *tracking, struct entry *entry, uint64_
             tracking_send(client, &key, 1);
     }
     tracking->reader_count -= id_count(entry);
+    tracking->read_name_bytes -= key.len;
     index_remove(&tracking->readers, key);
 }
 
@@ -34,8 +36,9 @@ void tracking_tell_readers(struct tracking *tracking, struct slice key, uint64_t
 void tracking_forget_readers(struct tracking *tracking)
 {
     if (tracking->readers.count > 0)
-        reclaim_table(tracking->reclaimer, &tracking->readers);
+        reclaim_table(tracking->hub->reclaimer, &tracking->readers);
     tracking->reader_count = 0;
+    tracking->read_name_bytes = 0;
 }
 
 static bool has_reader(const struct entry *entry, uint64_t id)
@@ -84,20 +87,33 @@ static void remember_key(void *context, size_t position, enum key_access access)
     if (entry == NULL) {
         index_add(&tracking->readers, call->argv[position], id_bytes(&call->client->id));
         tracking->reader_count++;
+        tracking->read_name_bytes += call->argv[position].len;
     } else if (!has_reader(entry, call->client->id)) {
         add_reader(tracking, entry, call->client->id);
     }
 }
 
+static bool has_too_many_readers(const struct tracking *tracking)
+{
+    size_t keys_max = tracking->hub->config->tracking_table_max_keys;
+    size_t bytes = tracking->read_name_bytes + tracking->readers.count * TRACKED_KEY_BYTES +
+                   tracking->reader_count * sizeof(uint64_t);
+    return (keys_max > 0 && tracking->readers.count > keys_max) ||
+           bytes > client_budget_total_bytes(tracking->hub) / 2;
+}
+
 void tracking_trim_readers(struct tracking *tracking, size_t steps)
 {
-    size_t limit = tracking->hub->config->tracking_table_max_keys;
-    for (; limit > 0 && tracking->readers.count > limit && steps > 0; steps--)
+    for (; steps > 0 && tracking->readers.count > 0 && has_too_many_readers(tracking); steps--)
         tell_readers(tracking, table_random(&tracking->readers, &tracking->random), NO_CLIENT);
 }
 
 void tracking_remember_keys(const struct call *call)
 {
+    struct tracking *tracking = call->hub->tracking;
+    size_t earlier_bytes = tracking->read_name_bytes;
     command_each_key(call->command->row, call->argv, call->argc, remember_key, (void *)call);
-    tracking_trim_readers(call->hub->tracking, call->argc);
+    /* One long name may take the room of many short ones. */
+    tracking_trim_readers(tracking, call->argc + (tracking->read_name_bytes - earlier_bytes) /
+                                                     TRACKED_KEY_BYTES);
 }

@@ -1,5 +1,6 @@
 #include "node/clients/transaction.h"
 
+#include "node/clients/client_budget.h"
 #include "node/types/descriptor/descriptor.h"
 
 void transaction_begin(struct client *client)
@@ -15,8 +16,12 @@ void transaction_add(struct client *client, struct served_command *command, unsi
     struct transaction *transaction = &client->transaction;
     transaction->any_flags |= flags;
     transaction->all_flags &= flags;
-    if (!transaction->refused && !transaction->watch_broken)
-        queue_add(&transaction->queue, command, argv, argc);
+    if (transaction->refused || transaction->watch_broken)
+        return;
+    size_t earlier_bytes = queue_memory_bytes(&transaction->queue);
+    queue_add(&transaction->queue, command, argv, argc);
+    if (queue_memory_bytes(&transaction->queue) > earlier_bytes)
+        client_budget_note_growth(client);
 }
 
 void transaction_end(struct client *client)
@@ -25,6 +30,35 @@ void transaction_end(struct client *client)
     client->transaction.refused = false;
     queue_clear(&client->transaction.queue);
     transaction_unwatch(client);
+}
+
+struct key_visitor {
+    key_name_fn *visit;
+    void *context;
+    const struct slice *argv;
+};
+
+static void visit_argument(void *context, size_t position, enum key_access access)
+{
+    (void)access;
+    const struct key_visitor *visitor = context;
+    visitor->visit(visitor->context, visitor->argv[position]);
+}
+
+void transaction_each_key(struct call *call, key_name_fn *visit, void *context)
+{
+    struct key_visitor visitor = {visit, context, call->argv};
+    if (call->command->group != GROUP_TRANSACTION) {
+        command_each_key(call->command->row, call->argv, call->argc, visit_argument, &visitor);
+        return;
+    }
+    struct command_queue *queue = &call->client->transaction.queue;
+    const struct queued_command *queued = BUFFER_ITEMS(&queue->commands, struct queued_command);
+    for (size_t i = 0; i < queue_count(queue); i++) {
+        visitor.argv = i == 0 ? queue_arguments(queue) : visitor.argv + queued[i - 1].argc;
+        command_each_key(queued[i].command->row, visitor.argv, queued[i].argc, visit_argument,
+                         &visitor);
+    }
 }
 
 /* 0 for an absent key. It falls when the key or one of its fields expires, deleted or not. */

@@ -10,7 +10,6 @@ enum {
     TICKS_PER_SECOND = 10,
     SLICE_US = 400,
     SLICE_MAX_US = 25 * 1000,
-    RECLAIM_STEPS = 512,
 };
 
 static bool has_idled_out(const struct client *client)
@@ -49,9 +48,7 @@ static void tick(struct upkeep *upkeep)
 /* True if work remains. */
 static bool free_memory(struct upkeep *upkeep, int64_t until_us)
 {
-    struct store *store = upkeep->server->hub->store;
-    while (reclaimer_run(store->reclaimer, RECLAIM_STEPS) ||
-           (upkeep->is_trimming && heap_trim(store->heap))) {
+    while (hub_free_memory(upkeep->server->hub, upkeep->is_trimming)) {
         if (monotonic_now_us() >= until_us)
             return true;
     }

@@ -57,6 +57,7 @@ struct redis_replay *redis_replay_create(struct store *store, const struct confi
     command_table_add(&replay->hub->commands, &FAMILY, NULL);
     replay->scripting = scripting_create(replay->hub);
     client_init(&replay->client, replay->hub, "", "");
+    replay->client.no_evict = true;
     replay->parser.argument_len_max = RDB_STRING_LEN_MAX;
     return replay;
 }
