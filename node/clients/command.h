@@ -96,8 +96,8 @@ struct command {
     unsigned (*flags_for)(void *context, const struct slice *argv, size_t argc, unsigned flags);
     /* Optional: the access to the keys of the ranges for these arguments, where it varies. */
     enum key_access (*access_for)(const struct slice *argv, size_t argc);
-    /* Optional: false if the call would store nothing now. Asked before keys are evicted for a
-     * large request. It changes no live key, and what it replies is dropped. */
+    /* Optional: false if the call would store nothing now. Asked before a large request is
+     * refused for want of room. It changes no live key, and what it replies is dropped. */
     bool (*would_store)(struct call *call);
     /* Optional: an earlier command, whose access rules decide for this one too. */
     const char *same_right_as;

@@ -1,14 +1,16 @@
 #include "node/clients/memory_limit.h"
 
 #include "node/clients/call.h"
+#include "node/clients/expired_stream.h"
+#include "node/clients/transaction.h"
 
 #include <sys/param.h>
 
 enum {
-    /* A write that needs more than a few thousand keys to go waits, and lets others be served. */
+    /* Beyond a few thousand keys, eviction goes on in slices, and lets others be served. */
     STEPS_PER_WRITE_MAX = 128,
     MANY_ARGUMENTS = 256,
-    /* A smaller write costs too few keys to be worth a look at whether they go in vain. */
+    /* Room for a smaller write is always made within those steps. */
     LARGE_WRITE_BYTES = 16 << 10,
 };
 
@@ -85,49 +87,94 @@ static bool would_store(struct call *call)
     return stores;
 }
 
-/* Under other policies the limit alone tells, or nothing is evicted. */
-static bool would_evict_in_vain(const struct hub *hub, size_t bytes, size_t allowed_bytes)
-{
-    size_t wanted_bytes = eviction_counted_bytes(hub->store) + bytes;
-    return eviction_takes_timed_keys_only(hub->config->maxmemory_policy) &&
-           wanted_bytes > allowed_bytes &&
-           !eviction_timed_keys_hold(hub->store, wanted_bytes - allowed_bytes);
-}
-
 bool memory_limit_allows_growth(struct call *call, size_t old_len, size_t new_len)
 {
-    size_t allowed_bytes = call->hub->config->maxmemory.bytes;
+    const struct config *config = call->hub->config;
+    size_t allowed_bytes = config->maxmemory.bytes;
     /* A transaction or script is never left half done. */
     if (new_len < old_len + LARGE_WRITE_BYTES || allowed_bytes == 0 ||
         call->origin != ORIGIN_CLIENT || reclaimer_pending(call->store->reclaimer) > 0)
         return true;
-    return !would_evict_in_vain(call->hub, new_len - old_len, allowed_bytes) ||
-           call_fail(call, ERR_OOM);
+    const struct evictor evictor = {.store = call->store, .policy = config->maxmemory_policy};
+    size_t wanted_bytes = eviction_counted_bytes(call->store) + new_len - old_len;
+    /* Under other policies the limit alone tells, or nothing is evicted. */
+    return !eviction_takes_timed_keys_only(evictor.policy) || wanted_bytes <= allowed_bytes ||
+           eviction_can_free(&evictor, wanted_bytes - allowed_bytes) || call_fail(call, ERR_OOM);
 }
 
-static enum verdict make_room(struct memory_limit *limit, size_t bytes)
+/* False if nothing is left that may go. */
+static bool evict_some(struct memory_limit *limit, size_t goal_bytes)
 {
-    bool is_catching_up = limit->tolerated_bytes > limit_bytes(limit) &&
-                          eviction_candidate_count(&limit->evictor) > 0;
-    size_t allowed_bytes = is_catching_up ? limit->tolerated_bytes : limit_bytes(limit);
-    bool is_in_doubt =
-        bytes >= LARGE_WRITE_BYTES && eviction_takes_timed_keys_only(limit->evictor.policy);
+    enum eviction_outcome outcome = eviction_step(&limit->evictor, goal_bytes);
+    expired_stream_write(limit->hub);
+    return outcome == EVICTION_FREED;
+}
+
+static size_t allowed_bytes_for(const struct memory_limit *limit, bool is_large)
+{
+    size_t bytes = MAX(limit->tolerated_bytes, is_large ? 0 : limit->overdrawn_bytes);
+    bool is_catching_up =
+        bytes > limit_bytes(limit) && eviction_candidate_count(&limit->evictor) > 0;
+    return is_catching_up ? bytes : limit_bytes(limit);
+}
+
+/* Evicts only for what earlier writes have stored. For this one it frees only dead data, which
+ * cannot be weighed, and then judges whether evicting could make up for the rest. */
+static enum verdict find_room(struct memory_limit *limit, size_t bytes)
+{
+    size_t allowed_bytes = allowed_bytes_for(limit, bytes >= LARGE_WRITE_BYTES);
     for (size_t steps = 0; used_bytes(limit) + bytes > allowed_bytes; steps++) {
-        /* Dead data cannot be weighed, so it is freed first. */
-        if (is_in_doubt && !eviction_has_dead_data(limit->hub->store)) {
-            if (would_evict_in_vain(limit->hub, bytes, allowed_bytes))
-                return VERDICT_REFUSE;
-            is_in_doubt = false;
-        }
+        if (used_bytes(limit) <= allowed_bytes && !eviction_has_dead_data(limit->hub->store))
+            return eviction_can_free(&limit->evictor, used_bytes(limit) + bytes - allowed_bytes)
+                       ? VERDICT_RUN
+                       : VERDICT_REFUSE;
         if (steps == STEPS_PER_WRITE_MAX) {
-            limit->awaited_bytes = MAX(limit->awaited_bytes, is_in_doubt ? 1 : MAX(bytes, 1));
+            limit->awaited_bytes = MAX(limit->awaited_bytes, MAX(bytes, 1));
             return VERDICT_PARK;
         }
-        size_t goal_bytes = allowed_bytes - MIN(bytes, allowed_bytes);
-        if (eviction_step(&limit->evictor, goal_bytes) == EVICTION_EXHAUSTED)
+        if (!evict_some(limit, allowed_bytes))
             return VERDICT_REFUSE;
     }
     return VERDICT_RUN;
+}
+
+/* Its writer's next command waits for the slices, and other clients' small writes do not. */
+static void overdraw(struct memory_limit *limit, struct client *writer)
+{
+    limit->overdrawn_bytes = used_bytes(limit);
+    limit->awaited_bytes = MAX(limit->awaited_bytes, 1);
+    client_park(writer);
+}
+
+static void evict_for_write(void *context, struct client *client, uint64_t reply_position)
+{
+    (void)reply_position;
+    struct memory_limit *limit = context;
+    limit->gate.after_write = NULL;
+    size_t allowed_bytes = allowed_bytes_for(limit, limit->owes_for_large_write);
+    for (size_t steps = 0; may_evict(limit->hub) && used_bytes(limit) > allowed_bytes; steps++) {
+        if (steps == STEPS_PER_WRITE_MAX && limit->owes_for_large_write)
+            overdraw(limit, client);
+        if (steps == STEPS_PER_WRITE_MAX || !evict_some(limit, allowed_bytes))
+            return;
+    }
+}
+
+static void spare_key(void *evictor, struct slice key)
+{
+    eviction_spare(evictor, key);
+}
+
+/* What a write has just stored must not be what goes to make room for it. */
+static void plan_eviction(struct memory_limit *limit, struct call *call, size_t bytes)
+{
+    limit->gate.after_write = evict_for_write;
+    limit->owes_for_large_write = bytes >= LARGE_WRITE_BYTES;
+    if (limit->overdrawn_bytes > 0 && !limit->owes_for_large_write)
+        return;
+    limit->overdrawn_bytes = 0;
+    eviction_spare_none(&limit->evictor);
+    transaction_each_key(call, spare_key, &limit->evictor);
 }
 
 /* No key vanishes under a script, and one that has begun to write is never left half done. */
@@ -150,16 +197,24 @@ admit_when_full(struct memory_limit *limit, struct call *call, unsigned flags, s
         return VERDICT_RUN;
     if ((flags & CMD_GROWS) == 0) {
         bool must_wait = limit->is_undeclared_script && call->origin != ORIGIN_SCRIPT &&
-                         make_room(limit, 0) == VERDICT_PARK;
+                         find_room(limit, 0) == VERDICT_PARK;
         return must_wait ? VERDICT_PARK : VERDICT_RUN;
     }
     if (!call_fits_maxmemory(call, bytes))
         return VERDICT_REFUSE;
-    if (bytes >= LARGE_WRITE_BYTES && call->origin != ORIGIN_SCRIPT && !would_store(call))
-        bytes = 0;
-    enum verdict verdict = call->origin == ORIGIN_SCRIPT ? judge_in_script(limit)
-                                                         : make_room(limit, bytes + bytes / 16);
-    if (verdict == VERDICT_REFUSE)
+    if (call->origin == ORIGIN_SCRIPT) {
+        enum verdict verdict = judge_in_script(limit);
+        if (verdict == VERDICT_REFUSE)
+            call_fail(call, ERR_OOM);
+        return verdict;
+    }
+    bytes += bytes / 16;
+    enum verdict verdict = find_room(limit, bytes);
+    if (verdict == VERDICT_REFUSE && bytes >= LARGE_WRITE_BYTES && !would_store(call))
+        verdict = find_room(limit, 0);
+    if (verdict == VERDICT_RUN)
+        plan_eviction(limit, call, bytes);
+    else if (verdict == VERDICT_REFUSE)
         call_fail(call, ERR_OOM);
     return verdict;
 }
@@ -186,10 +241,13 @@ bool memory_limit_step(struct memory_limit *limit)
     struct hub *hub = limit->hub;
     if (!may_evict(hub) || limit->tolerated_bytes > used_bytes(limit))
         tolerate_present_use(limit);
-    size_t allowed_bytes = limit_bytes(limit) - MIN(limit->awaited_bytes, limit_bytes(limit));
-    if (may_evict(hub) && used_bytes(limit) > allowed_bytes &&
-        eviction_step(&limit->evictor, allowed_bytes) == EVICTION_FREED)
+    limit->overdrawn_bytes = MIN(limit->overdrawn_bytes, used_bytes(limit));
+    bool wants_room = used_bytes(limit) > limit_bytes(limit) ||
+                      (used_bytes(limit) + limit->awaited_bytes > limit_bytes(limit) &&
+                       eviction_has_dead_data(hub->store));
+    if (wants_room && may_evict(hub) && evict_some(limit, limit_bytes(limit)))
         return true;
+    limit->overdrawn_bytes = 0;
     if (limit->awaited_bytes > 0)
         hub_unpark(hub);
     limit->awaited_bytes = 0;
@@ -212,9 +270,14 @@ void memory_limit_init(struct memory_limit *limit, struct hub *hub, struct confi
     *limit = (struct memory_limit){
         .hub = hub,
         .gate = {.context = limit, .admit = admit},
-        .evictor = {.store = hub->store},
+        .evictor = {.store = hub->store, .kept_name = &config->expired_stream.key},
     };
     hub_add_gate(hub, &limit->gate);
     config_listen(config, "maxmemory maxmemory-policy", read_settings, limit);
     read_settings(limit, NULL);
+}
+
+void memory_limit_free(struct memory_limit *limit)
+{
+    eviction_free(&limit->evictor);
 }

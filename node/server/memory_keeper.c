@@ -125,6 +125,7 @@ struct memory_keeper *memory_keeper_create(struct server *server)
 
 void memory_keeper_destroy(struct memory_keeper *keeper)
 {
+    memory_limit_free(&keeper->limit);
     compaction_free(&keeper->compactor);
     free(keeper);
 }

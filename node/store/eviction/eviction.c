@@ -5,6 +5,7 @@
 #include "node/store/keyspace/usage.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
 enum {
     SAMPLE_MIN = 112,
@@ -20,6 +21,7 @@ enum {
     INDIRECT_VALUE_BYTES = 4096, /* assumed, since measuring takes too long */
     MARGIN_BYTES_MAX = 32 << 10,
     RECLAIM_STEPS = 256,
+    KEPT_SPARED_BYTES = 4096,
     GHOSTS_PER_KEY = 2,
     GHOSTS_SHARE_OF_LIMIT = 32,
 };
@@ -50,6 +52,11 @@ static bool takes_any_key(enum maxmemory_policy policy)
 bool eviction_takes_timed_keys_only(enum maxmemory_policy policy)
 {
     return policy != POLICY_NOEVICTION && !takes_any_key(policy);
+}
+
+void eviction_free(struct evictor *evictor)
+{
+    buffer_free(&evictor->spared_hashes);
 }
 
 void eviction_set_policy(struct evictor *evictor, enum maxmemory_policy policy)
@@ -112,13 +119,68 @@ static size_t weigh_timed_keys(struct database *database, size_t enough_bytes)
     return bytes;
 }
 
-bool eviction_timed_keys_hold(struct store *store, size_t bytes)
+static bool timed_keys_hold(struct store *store, size_t bytes)
 {
     /* The history of evicted keys shrinks with the number of candidates. */
     size_t held_bytes = ghosts_memory_bytes(&store->usage->ghosts);
     for (unsigned i = 0; i < store->database_count && held_bytes < bytes; i++)
         held_bytes += weigh_timed_keys(&store->databases[i], bytes - held_bytes);
     return held_bytes >= bytes;
+}
+
+static void add_size(void *total_bytes, struct entry *entry)
+{
+    *(size_t *)total_bytes += entry_size(entry);
+}
+
+bool eviction_can_free(const struct evictor *evictor, size_t bytes)
+{
+    struct store *store = evictor->store;
+    size_t count = eviction_candidate_count(evictor);
+    if (count == 0 || count * TABLE_BYTES_PER_KEY >= bytes)
+        return count > 0;
+    if (!takes_any_key(evictor->policy))
+        return timed_keys_hold(store, bytes);
+    size_t library_bytes = 0;
+    table_each(&store->functions, add_size, &library_bytes);
+    return eviction_counted_bytes(store) - library_bytes >= bytes;
+}
+
+void eviction_spare(struct evictor *evictor, struct slice key)
+{
+    *BUFFER_PUSH(&evictor->spared_hashes, uint64_t) =
+        table_hash(&evictor->store->databases[0].keys, key);
+    evictor->spared_are_sorted = false;
+}
+
+void eviction_spare_none(struct evictor *evictor)
+{
+    if (evictor->spared_hashes.capacity > KEPT_SPARED_BYTES)
+        buffer_free(&evictor->spared_hashes);
+    evictor->spared_hashes.len = 0;
+    evictor->spared_in_a_row = 0;
+}
+
+static int compare_hashes(const void *a, const void *b)
+{
+    uint64_t first = *(const uint64_t *)a;
+    uint64_t second = *(const uint64_t *)b;
+    return (first > second) - (first < second);
+}
+
+static bool is_spared(struct evictor *evictor, const struct key_ref *ref)
+{
+    if (evictor->kept_name != NULL && evictor->kept_name->len > 0 && ref->database == 0 &&
+        slice_equal(ref->key, buffer_slice(evictor->kept_name)))
+        return true;
+    size_t count = BUFFER_COUNT(&evictor->spared_hashes, uint64_t);
+    if (count == 0)
+        return false;
+    if (!evictor->spared_are_sorted)
+        qsort(evictor->spared_hashes.data, count, sizeof(uint64_t), compare_hashes);
+    evictor->spared_are_sorted = true;
+    return bsearch(&ref->hash, evictor->spared_hashes.data, count, sizeof(uint64_t),
+                   compare_hashes) != NULL;
 }
 
 static void sweep(struct evictor *evictor, struct sample *sample)
@@ -245,33 +307,37 @@ static size_t take_lowest(struct ranking *ranking)
     return index;
 }
 
-static void evict(struct store *store, unsigned database, struct entry *entry)
+static void evict(struct key_ref *ref)
 {
-    struct usage *usage = store->usage;
-    struct key_ref ref = key_of_entry(store, database, entry);
+    struct usage *usage = ref->store->usage;
     if (usage->is_counting)
-        ghosts_add(&usage->ghosts, ref.hash, usage->tick, usage_history(usage, entry));
-    key_delete(&ref, EVENT_EVICTED);
+        ghosts_add(&usage->ghosts, ref->hash, usage->tick, usage_history(usage, ref->entry));
+    key_delete(ref, EVENT_EVICTED);
 }
 
-static size_t evict_lowest(struct evictor *evictor, const struct sample *sample, size_t goal_bytes)
+static size_t evict_lowest(struct evictor *evictor, const struct sample *sample, size_t goal_bytes,
+                           bool spares)
 {
     struct store *store = evictor->store;
     size_t margin_bytes = goal_bytes / 512 < MARGIN_BYTES_MAX ? goal_bytes / 512 : MARGIN_BYTES_MAX;
     struct ranking ranking;
     rank(&ranking, sample);
     size_t count = 0;
-    int64_t last_score = 0;
-    do {
+    int64_t last_score = evictor->usual_score;
+    for (size_t taken = 0; taken < sample->count; taken++) {
         size_t index = take_lowest(&ranking);
         /* Rather than take a key that is worth far more than usual, look at more keys. */
         if (count > 0 && sample->scores[index] > evictor->usual_score + SCORE_DOUBLING)
             break;
+        struct key_ref ref = key_of_entry(store, sample->databases[index], sample->entries[index]);
+        if (spares && is_spared(evictor, &ref))
+            continue;
         last_score = sample->scores[index];
-        evict(store, sample->databases[index], sample->entries[index]);
-    } while (++count < sample->count / KEYS_PER_VICTIM &&
-             reclaimer_pending(store->reclaimer) == 0 &&
-             eviction_counted_bytes(store) + margin_bytes > goal_bytes);
+        evict(&ref);
+        if (++count >= sample->count / KEYS_PER_VICTIM || reclaimer_pending(store->reclaimer) > 0 ||
+            eviction_counted_bytes(store) + margin_bytes <= goal_bytes)
+            break;
+    }
     evictor->usual_score += (last_score - evictor->usual_score) / 8;
     return count;
 }
@@ -295,7 +361,15 @@ enum eviction_outcome eviction_step(struct evictor *evictor, size_t goal_bytes)
     if (sample.count == 0)
         return EVICTION_EXHAUSTED;
     score(evictor, &sample, candidate_count, goal_bytes);
-    size_t evicted_count = evict_lowest(evictor, &sample, goal_bytes);
+    /* Two rounds, since the samples of one need not meet every key. */
+    bool spares = evictor->spared_in_a_row < 2 * candidate_count;
+    size_t evicted_count = evict_lowest(evictor, &sample, goal_bytes, spares);
+    if (evicted_count == 0) {
+        evictor->spared_in_a_row += sample.count;
+        return EVICTION_FREED;
+    }
+    if (spares || eviction_counted_bytes(store) <= goal_bytes)
+        evictor->spared_in_a_row = 0;
     store->stats.evicted += evicted_count;
     usage_note_evictions(store, evicted_count, candidate_count);
     return EVICTION_FREED;

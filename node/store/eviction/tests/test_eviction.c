@@ -24,6 +24,14 @@ static void configure(struct desk *desk, const char *name, const char *value)
     buffer_free(&error);
 }
 
+static int tear_down(void **state)
+{
+    memory_limit_free(&limit);
+    return desk_tear_down(state);
+}
+
+#define LIMIT_TEST(name) cmocka_unit_test_setup_teardown(name, desk_set_up, tear_down)
+
 static struct desk *limited(void **state, const char *policy)
 {
     struct desk *desk = *state;
@@ -271,10 +279,19 @@ static void a_large_write_that_stores_nothing_evicts_nothing(void **state)
         {"HSETNX hash f", "", ":0"},
         {"HSETNX k0 f", "", "-WRONGTYPE"},
         {"SADD hash", "", "-WRONGTYPE"},
+        {"SETEX absent 0", "", "-ERR invalid expire"},
+        {"SADD set", "", ":0"},
+        {"ZADD absent XX 1", "", ":0"},
+        {"ZADD absent nan", "", "-ERR value is not"},
+        {"XADD absent NOMKSTREAM * f", "", "$-1"},
+        {"XADD absent 0-0 f", "", "-ERR The ID"},
+        {"HSET hash f v", "", "-ERR wrong number"},
+        {"LINSERT absent BEFORE pivot", "", ":0"},
     };
     struct desk *desk = limited(state, "allkeys-lru");
-    fill(desk, "k", 900, "");
+    fill(desk, "k", 500, "");
     EXPECT(desk, "HSET hash f v", ":1");
+    assert_string_equal(run(desk, "SADD set %0100000d", 0), ":1");
     for (size_t i = 0; i < COUNT_OF(writes); i++) {
         const char *reply = run(desk, "%s %0100000d %s", writes[i][0], 0, writes[i][1]);
         assert_memory_equal(reply, writes[i][2], strlen(writes[i][2]));
@@ -282,6 +299,84 @@ static void a_large_write_that_stores_nothing_evicts_nothing(void **state)
     }
     assert_string_equal(run(desk, "HSETNX hash g %0100000d", 0), ":1");
     assert_true(desk->store->stats.evicted > 0);
+}
+
+static void a_transaction_that_stores_nothing_evicts_nothing(void **state)
+{
+    /* What another client does meanwhile, how it ends, and the reply. */
+    static const char *const endings[][3] = {
+        {"EXISTS k0", "DISCARD", "+OK"},
+        {"DEL k0", "EXEC", "*-1"},
+        {"EXISTS k0", "EXEC", "*2 $-1 $-1"},
+    };
+    struct desk *desk = limited(state, "allkeys-lru");
+    fill(desk, "k", 900, "");
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        EXPECT(desk, "WATCH k0", "+OK");
+        EXPECT(desk, "MULTI", "+OK");
+        for (int n = 0; n < 2; n++)
+            assert_string_equal(run(desk, "SET absent %0100000d XX", 0), "+QUEUED");
+        desk_run(desk, &desk->other, endings[i][0]);
+        EXPECT(desk, endings[i][1], endings[i][2]);
+        assert_false(memory_limit_step(&limit));
+        assert_int_equal(desk->store->stats.evicted, 0);
+    }
+}
+
+static void a_small_write_that_stores_nothing_evicts_nothing(void **state)
+{
+    struct desk *desk = limited(state, "allkeys-lru");
+    fill(desk, "k", 2 * CAPACITY, "");
+    assert_false(memory_limit_step(&limit));
+    uint64_t evicted = desk->store->stats.evicted;
+    assert_string_equal(run(desk, "SET absent %08000d XX", 0), "$-1");
+    assert_int_equal(desk->store->stats.evicted, evicted);
+}
+
+static void a_write_is_not_evicted_to_make_its_own_room(void **state)
+{
+    struct desk *desk = limited(state, "allkeys-random");
+    fill(desk, "k", CAPACITY, "");
+    EXPECT(desk, "MULTI", "+OK");
+    for (int i = 0; i < 100; i++)
+        assert_string_equal(run(desk, "SET new%d %02000d", i, 0), "+QUEUED");
+    assert_memory_equal(run(desk, "EXEC"), "*100 +OK", 8);
+    while (memory_limit_step(&limit))
+        continue;
+    assert_int_equal(memory_limit_excess_bytes(&limit), 0);
+    assert_int_equal(count_present(desk, "new", 100), 100);
+}
+
+static void small_writes_go_on_while_room_is_made_for_a_large_one(void **state)
+{
+    struct desk *desk = limited(state, "allkeys-random");
+    for (int i = 0; i < 12000; i++)
+        run(desk, "SET %d v", i);
+    assert_string_equal(run(desk, "SET large %0200000d", 0), "+OK");
+    size_t excess_bytes = memory_limit_excess_bytes(&limit);
+    assert_true(excess_bytes > 64 << 10);
+    assert_int_equal(desk->client.state, CLIENT_PARKED);
+    for (int i = 0; i < 100; i++)
+        assert_int_equal(desk_run(desk, &desk->other, "APPEND small 0123456789")[0], ':');
+    assert_in_range(memory_limit_excess_bytes(&limit), excess_bytes - 4096, excess_bytes);
+    while (memory_limit_step(&limit))
+        continue;
+    assert_int_equal(memory_limit_excess_bytes(&limit), 0);
+    EXPECT(desk, "STRLEN large", ":200000");
+}
+
+static void the_expired_stream_is_evicted_last(void **state)
+{
+    struct desk *desk = limited(state, "allkeys-random");
+    configure(desk, "expired-stream", "expired 1000");
+    fill(desk, "due", 10, "PX 10");
+    desk->store->now_ms += 11;
+    fill(desk, "k", 20 * CAPACITY, "");
+    EXPECT(desk, "XLEN expired", ":10");
+    configure(desk, "maxmemory", "1");
+    while (memory_limit_step(&limit))
+        continue;
+    EXPECT(desk, "DBSIZE", ":0");
 }
 
 static void a_lowered_limit_is_reached_in_slices_while_writes_go_on(void **state)
@@ -332,22 +427,27 @@ static void a_sweep_meets_each_entry_once(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        DESK_TEST(every_policy_keeps_the_cache_full_and_within_the_limit),
-        DESK_TEST(a_full_node_refuses_writes_and_serves_reads_and_deletes),
-        DESK_TEST(a_transaction_needs_room_for_all_its_commands),
-        DESK_TEST(volatile_policies_spare_keys_without_a_ttl),
-        DESK_TEST(volatile_ttl_takes_the_soonest_and_leaves_expiry_exact),
-        DESK_TEST(overdue_keys_go_before_any_live_one),
-        DESK_TEST(lru_tells_keys_apart_within_one_second),
-        DESK_TEST(lfu_outlasts_a_scan_and_follows_a_shift),
-        DESK_TEST(object_shows_what_the_policy_keeps),
-        DESK_TEST(a_value_beyond_the_limit_is_refused_and_evicts_nothing),
-        DESK_TEST(a_write_that_timed_keys_cannot_make_room_for_evicts_none),
-        DESK_TEST(one_large_member_of_a_timed_key_counts_as_room),
-        DESK_TEST(a_large_write_that_stores_nothing_evicts_nothing),
-        DESK_TEST(a_lowered_limit_is_reached_in_slices_while_writes_go_on),
-        DESK_TEST(a_deleted_collection_is_freed_before_any_key_is_evicted),
-        DESK_TEST(a_sweep_meets_each_entry_once),
+        LIMIT_TEST(every_policy_keeps_the_cache_full_and_within_the_limit),
+        LIMIT_TEST(a_full_node_refuses_writes_and_serves_reads_and_deletes),
+        LIMIT_TEST(a_transaction_needs_room_for_all_its_commands),
+        LIMIT_TEST(volatile_policies_spare_keys_without_a_ttl),
+        LIMIT_TEST(volatile_ttl_takes_the_soonest_and_leaves_expiry_exact),
+        LIMIT_TEST(overdue_keys_go_before_any_live_one),
+        LIMIT_TEST(lru_tells_keys_apart_within_one_second),
+        LIMIT_TEST(lfu_outlasts_a_scan_and_follows_a_shift),
+        LIMIT_TEST(object_shows_what_the_policy_keeps),
+        LIMIT_TEST(a_value_beyond_the_limit_is_refused_and_evicts_nothing),
+        LIMIT_TEST(a_write_that_timed_keys_cannot_make_room_for_evicts_none),
+        LIMIT_TEST(one_large_member_of_a_timed_key_counts_as_room),
+        LIMIT_TEST(a_large_write_that_stores_nothing_evicts_nothing),
+        LIMIT_TEST(a_transaction_that_stores_nothing_evicts_nothing),
+        LIMIT_TEST(a_small_write_that_stores_nothing_evicts_nothing),
+        LIMIT_TEST(a_write_is_not_evicted_to_make_its_own_room),
+        LIMIT_TEST(small_writes_go_on_while_room_is_made_for_a_large_one),
+        LIMIT_TEST(the_expired_stream_is_evicted_last),
+        LIMIT_TEST(a_lowered_limit_is_reached_in_slices_while_writes_go_on),
+        LIMIT_TEST(a_deleted_collection_is_freed_before_any_key_is_evicted),
+        LIMIT_TEST(a_sweep_meets_each_entry_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
