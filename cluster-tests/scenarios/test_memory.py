@@ -188,6 +188,20 @@ def test_memory_goes_back_to_the_system(cluster, way, size):
 
 
 @pytest.mark.usefixtures("own_allocator")
+@pytest.mark.parametrize("purges", [False, True])
+def test_the_tracking_table_goes_back_to_the_system(node, purges):
+    empty = resident(node)
+    node.call("CLIENT", "TRACKING", "ON")
+    node.call("EVAL", "for i = 1, 100000 do redis.call('GET', ARGV[1] .. i) end", 0, "k" * 300)
+    assert resident(node) > empty + 30 * MB
+    node.call("CLIENT", "TRACKING", "OFF")
+    if purges:
+        node.call("MEMORY", "PURGE")
+        assert resident(node) < empty + 8 * MB
+    wait_for(lambda: resident(node) < empty + 8 * MB, "resident memory to fall")
+
+
+@pytest.mark.usefixtures("own_allocator")
 def test_gaps_are_closed_unless_activedefrag_is_off(cluster):
     node = cluster.node(activedefrag="no")
     empty = resident(node)
