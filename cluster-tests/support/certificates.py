@@ -12,7 +12,8 @@ NEW_KEY = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"]
 class Authority:
     def __init__(self, directory: Path) -> None:
         self.directory = directory
-        self.certificate, self._key = self._make("authority", ["-nodes"])
+        self.certificate, self._key = self._make(
+            "authority", ["-nodes", "-addext", "keyUsage=critical,keyCertSign"])
 
     def issue(self, name: str, passphrase: Optional[str] = None) -> tuple[Path, Path]:
         """A certificate for localhost, and its key."""

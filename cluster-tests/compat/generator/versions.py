@@ -43,6 +43,12 @@ REPLIES_DIFFER: list[tuple[Version, Version, list[str]]] = [
         # A consumer that has been given nothing does not exist yet.
         r"XGROUP CREATECONSUMER",
     ]),
+    ((8, 0), (8, 1), [
+        # A negative offset may give members.
+        r".*\bZ(REV)?RANGE\S* .*LIMIT -",
+        # The bounds of a range of scores are read by another parser than scores are.
+        r".*\bZ(COUNT|\S*RANGE\S*) .*(0X|[ (]_\d)",
+    ]),
     ((8, 0), NEWEST, [
         r"H\S+ .* FIELDS .* (NX|XX|GT|LT|FNX|FXX|KEEPTTL|PERSIST)$",
         # The number is capped at that of the entries added.
