@@ -167,5 +167,5 @@ void config_set_replicaof(struct config *config, struct slice host, int port)
     char *copy = memory_copy_text(host);
     free(config->replicaof.host);
     config->replicaof = (struct config_address){copy, host.len > 0 ? port : 0};
-    directive_state(config, directive_find(SLICE("replicaof")))->is_as_included = false;
+    directive_state(config, directive_find(SLICE("replicaof")))->is_left_to_file = false;
 }

@@ -31,8 +31,9 @@ enum directive_flag {
     IMMUTABLE = 1, /* read only at start-up */
     PROTECTED = 2, /* subject to enable-protected-configs */
     SECRET = 4,
-    NO_FIELD = 8, /* the value is only remembered, in the directive's state */
-    CAPPED = 16,  /* a number above the maximum counts as the maximum */
+    NO_FIELD = 8,   /* the value is only remembered, in the directive's state */
+    CAPPED = 16,    /* a number above the maximum counts as the maximum */
+    ONE_START = 32, /* on the command line, it must not outlast the process */
 };
 
 struct directive {
@@ -53,8 +54,8 @@ struct directive_state {
         char *text;
     } value;
     bool given;
-    bool included;       /* given by an included file */
-    bool is_as_included; /* and by nothing since */
+    bool included;        /* given by an included file */
+    bool is_left_to_file; /* as it or a ONE_START flag gave it, so CONFIG REWRITE passes it by */
 };
 
 extern const struct directive directives[];

@@ -125,7 +125,7 @@ const struct directive directives[] = {
      INTEGER(min_replicas_max_lag_seconds, 10, 0, INT_MAX)},
     {"sync-replicas", INTEGER(sync_replicas, 0, 0, INT_MAX)},
     {"sync-timeout-ms", INTEGER(sync_timeout_ms, 1000, 1, MILLISECONDS_MAX)},
-    {"recover-from-replicas", BOOL(recover_from_replicas, "yes")},
+    {"recover-from-replicas", BOOL(recover_from_replicas, "yes"), .flags = ONE_START},
 
     {"save", KIND(save, save, "3600 1 300 100 60 10000")},
     {"dbfilename", KIND(file_name, dbfilename, "dump.rdb"), .flags = PROTECTED},

@@ -132,7 +132,8 @@ static bool load_value(struct loader *loader, const char *origin, struct slice n
                                                                state->given, loader->error}))
         return false;
     state->given = true;
-    state->is_as_included = loader->depth > 0 && !loader->is_past_file;
+    state->is_left_to_file =
+        loader->is_past_file ? (directive->flags & ONE_START) != 0 : loader->depth > 0;
     state->included |= loader->depth > 0;
     return true;
 }

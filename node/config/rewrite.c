@@ -40,7 +40,7 @@ static void rewrite_line(struct rewrite *rewrite, struct slice line)
     bool has_name = !text_line_is_blank(line) && text_split(&words, line);
     struct slice name = has_name ? words.items[0] : SLICE("");
     const struct directive *directive = directive_find(name);
-    if (directive != NULL && !directive_state(rewrite->config, directive)->is_as_included) {
+    if (directive != NULL && !directive_state(rewrite->config, directive)->is_left_to_file) {
         /* A value that an include also sets goes to the end, where it wins. */
         if (!rewrite->written[directive - directives] &&
             !directive_state(rewrite->config, directive)->included)
@@ -56,7 +56,7 @@ static void rewrite_line(struct rewrite *rewrite, struct slice line)
 static bool must_append(const struct rewrite *rewrite, const struct directive *directive)
 {
     const struct directive_state *state = directive_state(rewrite->config, directive);
-    if (rewrite->written[directive - directives] || state->is_as_included)
+    if (rewrite->written[directive - directives] || state->is_left_to_file)
         return false;
     /* The default of `dir` depends on where the next start happens. */
     return state->included || directive->kind == &kind_directory ||

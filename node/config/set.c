@@ -136,7 +136,7 @@ bool config_set(struct config *config, const struct slice *words, size_t count, 
     for (size_t i = 0; i < count; i++) {
         struct directive_state *state = directive_state(config, assignments[i].directive);
         state->given |= done;
-        state->is_as_included &= !done;
+        state->is_left_to_file &= !done;
         buffer_free(&assignments[i].previous);
     }
     buffer_free(&cause);

@@ -279,6 +279,30 @@ static void a_rewritten_file_gives_the_same_settings(void **state)
     free(first);
 }
 
+static void a_rewrite_leaves_out_a_flag_that_is_for_one_start(void **state)
+{
+    struct fixture *fixture = *state;
+    static const char *const files[] = {"# Mine.\n", "RECOVER-from-replicas  yes\n",
+                                        "recover-from-replicas no\n", "include more.conf\n"};
+    write_file("more.conf", "recover-from-replicas yes\n");
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        write_file("a.conf", files[i]);
+        assert_ok(START("a.conf", "--recover-from-replicas", "no", "--hz", "30"));
+        assert_false(fixture->config.recover_from_replicas);
+        assert_string_not_equal(SET("recover-from-replicas", "no", "hz", "x"), "");
+        assert_true(config_rewrite(&fixture->config, &fixture->error));
+        const char *text = read_file(fixture, "a.conf");
+        assert_memory_equal(text, files[i], strlen(files[i]));
+        assert_null(strstr(text + strlen(files[i]), "recover"));
+        assert_contains(text, "hz 30\n");
+
+        assert_ok(SET("recover-from-replicas", "no"));
+        assert_true(config_rewrite(&fixture->config, &fixture->error));
+        assert_ok(START("a.conf"));
+        assert_false(fixture->config.recover_from_replicas);
+    }
+}
+
 static void a_rewrite_keeps_links_and_permissions(void **state)
 {
     struct fixture *fixture = *state;
@@ -335,6 +359,7 @@ int main(void)
         TEST(directives_without_effect_are_remembered_and_listed),
         TEST(a_set_of_several_is_all_or_nothing),
         TEST(a_rewritten_file_gives_the_same_settings),
+        TEST(a_rewrite_leaves_out_a_flag_that_is_for_one_start),
         TEST(a_rewrite_keeps_links_and_permissions),
         TEST(the_tightest_cgroup_limit_counts),
         TEST(the_log_keeps_a_message_on_one_line),
