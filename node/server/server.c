@@ -2,6 +2,7 @@
 
 #include "node/clients/blocking.h"
 #include "node/server/carriers.h"
+#include "node/server/clocks.h"
 #include "node/server/connection.h"
 #include "node/server/listeners.h"
 #include "node/server/shutdown.h"
@@ -18,17 +19,22 @@ static int64_t read_ns(clockid_t clock)
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+static int64_t read_us(clockid_t clock)
+{
+    return read_ns(clock) / 1000;
+}
+
 int64_t monotonic_now_us(void)
 {
-    return read_ns(CLOCK_MONOTONIC) / 1000;
+    return read_us(CLOCK_MONOTONIC);
 }
 
 void server_set_time(struct server *server)
 {
     struct hub *hub = server->hub;
-    /* In this order, a pause between the two cannot look like a forward step of the wall clock. */
-    hub->wall_us = read_ns(CLOCK_REALTIME) / 1000;
-    hub->now_us = monotonic_now_us();
+    struct instant now = clocks_read(read_us, (struct instant){hub->wall_us, hub->now_us});
+    hub->wall_us = now.wall_us;
+    hub->now_us = now.monotonic_us;
     if (hub->busy != NULL)
         return;
     for (const struct server_module *each = server->modules; each != NULL; each = each->next) {
