@@ -207,8 +207,9 @@ static bool rephrase_xnack(struct rephrasing *rephrasing, const struct slice *ar
         uint64_t count =
             count_after_release(&chosen, pending != NULL ? pending->delivery_count : 0);
         struct stream_consumer *nobody = stream_nameless_consumer(&chosen.ref, chosen.group);
-        stream_put_pending(&chosen.ref, chosen.group,
-                           (struct stream_pending){id, nobody, 0, count});
+        stream_put_pending(
+            &chosen.ref, chosen.group,
+            (struct stream_pending){id, nobody, date_to_time(rephrasing->store, 0), count});
     }
     return true;
 }

@@ -255,5 +255,6 @@ struct stream_consumer *stream_nameless_consumer(struct key_ref *ref, struct str
 {
     struct stream_consumer *consumer = stream_find_consumer(group, SLICE(""));
     return consumer != NULL ? consumer
-                            : stream_put_consumer(ref, group, SLICE(""), 0, STREAM_NEVER_ACTIVE);
+                            : stream_put_consumer(ref, group, SLICE(""),
+                                                  date_to_time(ref->store, 0), STREAM_NEVER_ACTIVE);
 }
