@@ -136,19 +136,21 @@ static void cmd_cat(struct call *call)
     size_t mark = call->reply->bytes.len;
     size_t count = 0;
     if (call->argc == 2) {
-        for (; acl_categories[count].name != NULL; count++)
-            reply_text(call->reply, acl_categories[count].name);
+        struct acl_categories all;
+        acl_categories_list(&all);
+        for (; count < all.count; count++)
+            reply_text(call->reply, all.items[count].name);
         reply_aggregate_at(call->reply, mark, AGGREGATE_ARRAY, count);
         return;
     }
-    const struct acl_category *category = acl_category_find(call->argv[2]);
-    if (category == NULL) {
+    struct acl_category category;
+    if (!acl_category_find(call->argv[2], &category)) {
         reply_errorf(call->reply, "ERR Unknown category '%.*s'", SLICE_FORMAT(call->argv[2]));
         return;
     }
     const struct command_table *table = &call->hub->commands;
     for (size_t i = 0; i < table->count; i++) {
-        if (acl_category_has(category, &table->commands[i])) {
+        if (acl_category_has(&category, &table->commands[i])) {
             reply_text(call->reply, table->commands[i].full_name);
             count++;
         }
@@ -270,4 +272,4 @@ static const struct command ROWS[] = {
     {0},
 };
 
-const struct command_family acl_commands = {GROUP_SERVER, ROWS};
+const struct command_family acl_commands = {&GROUP_SERVER, ROWS};

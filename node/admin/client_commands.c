@@ -182,4 +182,4 @@ static const struct command ROWS[] = {
     {0},
 };
 
-const struct command_family client_commands = {GROUP_CONNECTION, ROWS};
+const struct command_family client_commands = {&GROUP_CONNECTION, ROWS};

@@ -1,7 +1,7 @@
 /* The handlers of CLIENT that have files of their own. */
 #pragma once
 
-#include "node/clients/call.h"
+#include "node/clients/hub.h"
 
 /* NULL if there is none. */
 struct client *client_with_id(const struct hub *hub, int64_t id);

@@ -70,9 +70,9 @@ static bool passes_filter(const struct call *call, const struct served_command *
         return true;
     if (slice_is(call->argv[3], "pattern"))
         return glob_match_any_case(call->argv[4], slice_of(command->full_name));
-    const struct acl_category *category = acl_category_find(call->argv[4]);
-    return slice_is(call->argv[3], "aclcat") && category != NULL &&
-           acl_category_has(category, command);
+    struct acl_category category;
+    return slice_is(call->argv[3], "aclcat") && acl_category_find(call->argv[4], &category) &&
+           acl_category_has(&category, command);
 }
 
 static void cmd_list(struct call *call)
@@ -123,13 +123,13 @@ static bool list_keys(struct call *call, bool with_flags)
     if (command == NULL)
         return call_fail(call, "ERR Invalid command specified");
     const struct command *row = command->row;
-    if ((row->keys[0].first == 0 && row->find_keys == NULL) || command->group == GROUP_PUBSUB)
+    if ((row->keys[0].first == 0 && row->find_keys == NULL) || command->group == &GROUP_PUBSUB)
         return call_fail(call, "ERR The command has no key arguments");
     if (!command_takes(row, argc))
         return call_fail(call, "ERR Invalid number of arguments specified for command");
     size_t mark = call->reply->bytes.len;
     bool valid = command_each_key(row, listing.argv, argc, list_key, &listing);
-    if (command->group != GROUP_SCRIPTING && (!valid || listing.count == 0)) {
+    if (command->group != &GROUP_SCRIPTING && (!valid || listing.count == 0)) {
         call->reply->bytes.len = mark;
         return call_fail(call, "ERR Invalid arguments specified for command");
     }
@@ -170,4 +170,4 @@ static const struct command ROWS[] = {
     {0},
 };
 
-const struct command_family command_commands = {GROUP_CONNECTION, ROWS};
+const struct command_family command_commands = {&GROUP_CONNECTION, ROWS};

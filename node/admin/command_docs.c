@@ -14,24 +14,6 @@ struct argument {
     bool is_multiple;
 };
 
-static const char *const GROUP_NAMES[] = {
-    [GROUP_SERVER] = "server",
-    [GROUP_CONNECTION] = "connection",
-    [GROUP_KEYSPACE] = "generic",
-    [GROUP_STRING] = "string",
-    [GROUP_BITMAP] = "bitmap",
-    [GROUP_HYPERLOGLOG] = "hyperloglog",
-    [GROUP_LIST] = "list",
-    [GROUP_SET] = "set",
-    [GROUP_SORTED_SET] = "sorted-set",
-    [GROUP_GEO] = "geo",
-    [GROUP_HASH] = "hash",
-    [GROUP_STREAM] = "stream",
-    [GROUP_PUBSUB] = "pubsub",
-    [GROUP_TRANSACTION] = "transactions",
-    [GROUP_SCRIPTING] = "scripting",
-};
-
 /* What comes before the first such mark outside brackets. */
 static struct slice up_to(struct slice text, char mark)
 {
@@ -166,7 +148,7 @@ static void begin_docs(struct reply *reply, const struct served_command *command
     reply_text(reply, command->full_name);
     reply_map(reply, 2 + (size_t)(has_arguments + (command->subcommand_count > 0)));
     field_text(reply, "summary", row->summary != NULL ? row->summary : "");
-    field_text(reply, "group", GROUP_NAMES[command->group]);
+    field_text(reply, "group", command->group->name);
     if (has_arguments)
         reply_parts(reply, slice_of(row->syntax), false);
     if (command->subcommand_count > 0) {

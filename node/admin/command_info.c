@@ -33,7 +33,7 @@ static void reply_command_flags(struct reply *reply, const struct served_command
         {"readonly", (row->flags & CMD_READ) != 0},
         {"denyoom", (row->flags & CMD_GROWS) != 0},
         {"admin", (row->flags & CMD_ADMIN) != 0},
-        {"pubsub", command->group == GROUP_PUBSUB && !is_container},
+        {"pubsub", command->group == &GROUP_PUBSUB && !is_container},
         {"noscript", (row->flags & CMD_NO_SCRIPT) != 0},
         {"blocking", (row->flags & CMD_BLOCKING) != 0},
         {"loading", (row->flags & CMD_LOADING) != 0},
@@ -54,7 +54,9 @@ static void reply_categories(struct reply *reply, const struct served_command *c
 {
     size_t mark = reply->bytes.len;
     size_t count = 0;
-    for (const struct acl_category *each = acl_categories; each->name != NULL; each++) {
+    struct acl_categories all;
+    acl_categories_list(&all);
+    for (const struct acl_category *each = all.items; each < all.items + all.count; each++) {
         if (acl_category_has(each, command)) {
             buffer_printf(&reply->bytes, "+@%s\r\n", each->name);
             count++;

@@ -1,7 +1,7 @@
 /* A row of the command table as COMMAND INFO and COMMAND DOCS give it. */
 #pragma once
 
-#include "node/clients/command.h"
+#include "node/types/call/command.h"
 #include "proto/reply.h"
 
 void command_reply_info(struct reply *reply, const struct served_command *command);

@@ -86,4 +86,4 @@ static const struct command ROWS[] = {
     {0},
 };
 
-const struct command_family config_commands = {GROUP_SERVER, ROWS};
+const struct command_family config_commands = {&GROUP_SERVER, ROWS};

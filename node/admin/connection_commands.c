@@ -138,4 +138,4 @@ static const struct command ROWS[] = {
     {0},
 };
 
-const struct command_family connection_commands = {GROUP_CONNECTION, ROWS};
+const struct command_family connection_commands = {&GROUP_CONNECTION, ROWS};

@@ -205,4 +205,4 @@ static const struct command ROWS[] = {
     {0},
 };
 
-const struct command_family diagnostic_commands = {GROUP_SERVER, ROWS};
+const struct command_family diagnostic_commands = {&GROUP_SERVER, ROWS};

@@ -92,4 +92,4 @@ static const struct command ROWS[] = {
     {0},
 };
 
-const struct command_family info_commands = {GROUP_SERVER, ROWS};
+const struct command_family info_commands = {&GROUP_SERVER, ROWS};

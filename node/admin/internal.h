@@ -2,7 +2,7 @@
 #pragma once
 
 #include "node/admin/admin.h"
-#include "node/clients/help.h"
+#include "node/types/call/help.h"
 
 #define REDIS_VERSION "7.4.0"
 

@@ -166,4 +166,4 @@ static const struct command ROWS[] = {
     {0},
 };
 
-const struct command_family memory_commands = {GROUP_SERVER, ROWS};
+const struct command_family memory_commands = {&GROUP_SERVER, ROWS};

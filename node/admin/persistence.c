@@ -85,7 +85,7 @@ static const struct command rows[] = {
     {0},
 };
 
-static const struct command_family commands = {GROUP_SERVER, rows};
+static const struct command_family commands = {&GROUP_SERVER, rows};
 
 /* INFO */
 

@@ -224,5 +224,5 @@ static const struct command waiting_rows[] = {
     {0},
 };
 
-const struct command_family replication_commands = {GROUP_SERVER, rows};
-const struct command_family replication_waiting_commands = {GROUP_CONNECTION, waiting_rows};
+const struct command_family replication_commands = {&GROUP_SERVER, rows};
+const struct command_family replication_waiting_commands = {&GROUP_CONNECTION, waiting_rows};

@@ -129,4 +129,4 @@ static const struct command ROWS[] = {
     {0},
 };
 
-const struct command_family server_commands = {GROUP_SERVER, ROWS};
+const struct command_family server_commands = {&GROUP_SERVER, ROWS};

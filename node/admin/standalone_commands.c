@@ -43,5 +43,5 @@ static const struct command CONNECTION_ROWS[] = {
     {0},
 };
 
-const struct command_family standalone_commands = {GROUP_SERVER, SERVER_ROWS};
-const struct command_family redirection_commands = {GROUP_CONNECTION, CONNECTION_ROWS};
+const struct command_family standalone_commands = {&GROUP_SERVER, SERVER_ROWS};
+const struct command_family redirection_commands = {&GROUP_CONNECTION, CONNECTION_ROWS};

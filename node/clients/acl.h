@@ -2,7 +2,7 @@
 #pragma once
 
 #include "node/clients/acl_user.h"
-#include "node/clients/call.h"
+#include "node/clients/hub.h"
 
 /* Ascending by how far a command got. */
 enum acl_reason {

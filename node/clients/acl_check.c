@@ -98,7 +98,7 @@ static inline struct acl_denial check_selector(const struct acl_selector *select
         (command->flags & CMD_NO_AUTH) == 0 &&
         (argc < 2 || !allows_first_argument(selector, command->id, argv[1])))
         return (struct acl_denial){DENIED_COMMAND, 0};
-    bool is_pubsub = command->group == GROUP_PUBSUB;
+    bool is_pubsub = command->group == &GROUP_PUBSUB;
     size_t position = 0;
     if (is_pubsub && !selector->all_channels)
         position = first_denied_channel(selector, slice_of(command->full_name), argv, argc);

@@ -1,49 +1,80 @@
 #include "node/clients/acl_selector.h"
 
+#include "node/types/descriptor/descriptor.h"
 #include "proto/memory.h"
 
+#include <assert.h>
 #include <ctype.h>
 
 #define SYNTAX_ERROR "Syntax error"
 #define UNKNOWN_NAME "Unknown command or category name in ACL"
-#define NO_GROUP (-1)
 
-const struct acl_category acl_categories[] = {
-    {"keyspace", .group = GROUP_KEYSPACE},
-    {"read", .flags = CMD_READ, .group = NO_GROUP},
-    {"write", .flags = CMD_WRITE, .group = NO_GROUP},
-    {"set", .group = GROUP_SET, .also = {"sort", "sort_ro"}},
-    {"sortedset", .group = GROUP_SORTED_SET, .also = {"sort", "sort_ro"}},
-    {"list", .group = GROUP_LIST},
-    {"hash", .group = GROUP_HASH},
-    {"string", .group = GROUP_STRING},
-    {"bitmap", .group = GROUP_BITMAP},
-    {"hyperloglog", .group = GROUP_HYPERLOGLOG},
-    {"geo", .group = GROUP_GEO},
-    {"stream", .group = GROUP_STREAM},
-    {"pubsub", .group = GROUP_PUBSUB},
-    {"admin", .flags = CMD_ADMIN, .group = NO_GROUP, .also = {"role", "lastsave"}},
-    {"fast", .flags = CMD_FAST, .group = NO_GROUP},
-    {"slow", .group = NO_GROUP}, /* all that are not fast */
-    {"blocking", .flags = CMD_BLOCKING, .group = NO_GROUP},
-    {"dangerous", .flags = CMD_ADMIN | CMD_DANGEROUS, .group = NO_GROUP},
-    {"connection", .group = GROUP_CONNECTION, .also = {"waitaof"}},
-    {"transaction", .group = GROUP_TRANSACTION},
-    {"scripting", .group = GROUP_SCRIPTING},
-    {0},
+/* In Redis's order. */
+static const struct acl_category REDIS_CATEGORIES[] = {
+    {.name = "keyspace"},
+    {"read", .flags = CMD_READ},
+    {"write", .flags = CMD_WRITE},
+    {"set", .also = {"sort", "sort_ro"}},
+    {"sortedset", .also = {"sort", "sort_ro"}},
+    {.name = "list"},
+    {.name = "hash"},
+    {.name = "string"},
+    {.name = "bitmap"},
+    {.name = "hyperloglog"},
+    {.name = "geo"},
+    {.name = "stream"},
+    {.name = "pubsub"},
+    {"admin", .flags = CMD_ADMIN, .also = {"role", "lastsave"}},
+    {"fast", .flags = CMD_FAST},
+    {.name = "slow"}, /* all that are not fast */
+    {"blocking", .flags = CMD_BLOCKING},
+    {"dangerous", .flags = CMD_ADMIN | CMD_DANGEROUS},
+    {"connection", .also = {"waitaof"}},
+    {.name = "transaction"},
+    {.name = "scripting"},
 };
 
-const struct acl_category *acl_category_find(struct slice name)
+static bool is_named(const struct acl_category *category, const char *name)
 {
-    for (const struct acl_category *each = acl_categories; each->name != NULL; each++)
-        if (slice_is(name, each->name))
-            return each;
-    return NULL;
+    return name != NULL && strcmp(category->name, name) == 0;
+}
+
+static void add_category(struct acl_categories *all, const char *name)
+{
+    for (size_t i = 0; i < all->count; i++)
+        if (is_named(&all->items[i], name))
+            return;
+    assert(all->count < COUNT_OF(all->items));
+    all->items[all->count++] = (struct acl_category){.name = name};
+}
+
+void acl_categories_list(struct acl_categories *all)
+{
+    memcpy(all->items, REDIS_CATEGORIES, sizeof REDIS_CATEGORIES);
+    all->count = COUNT_OF(REDIS_CATEGORIES);
+    for (unsigned type = 0; type < TYPE_COUNT; type++) {
+        const struct command_family *const *family = type_descriptor_of(type)->families;
+        for (; *family != NULL; family++)
+            if ((*family)->group->category != NULL)
+                add_category(all, (*family)->group->category);
+    }
+}
+
+bool acl_category_find(struct slice name, struct acl_category *category)
+{
+    struct acl_categories all;
+    acl_categories_list(&all);
+    for (size_t i = 0; i < all.count; i++) {
+        *category = all.items[i];
+        if (slice_is(name, category->name))
+            return true;
+    }
+    return false;
 }
 
 bool acl_category_has(const struct acl_category *category, const struct served_command *command)
 {
-    if (category->flags == 0 && category->group == NO_GROUP)
+    if (strcmp(category->name, "slow") == 0)
         return (command->flags & CMD_FAST) == 0;
     /* A container's subcommands differ, so it takes no group of its own. */
     if (command->subcommand_count > 0 && command->row->run == NULL)
@@ -52,9 +83,9 @@ bool acl_category_has(const struct acl_category *category, const struct served_c
         if (strcmp(category->also[i], command->full_name) == 0)
             return true;
     /* A right to read must not bring with it the right to run scripts. */
-    if (category->flags == CMD_READ && command->group == GROUP_SCRIPTING)
+    if (category->flags == CMD_READ && command->group == &GROUP_SCRIPTING)
         return false;
-    return (command->flags & category->flags) != 0 || (int)command->group == category->group;
+    return (command->flags & category->flags) != 0 || is_named(category, command->group->category);
 }
 
 struct acl_selector acl_selector_make(const struct acl_vocabulary *vocabulary)
@@ -211,12 +242,12 @@ static void record_rule(struct acl_selector *selector, struct slice rule)
 static const char *apply_category(struct acl_selector *selector, const struct command_table *table,
                                   struct slice name, bool allowed)
 {
-    const struct acl_category *category = acl_category_find(name);
-    if (category == NULL)
+    struct acl_category category;
+    if (!acl_category_find(name, &category))
         return UNKNOWN_NAME;
     /* Unlike a rule that names a container, a category says nothing about its subcommands. */
     for (size_t id = 0; id < table->count; id++)
-        if (acl_category_has(category, &table->commands[id]))
+        if (acl_category_has(&category, &table->commands[id]))
             set_command(selector, &(struct served_command){.id = id}, allowed);
     return NULL;
 }

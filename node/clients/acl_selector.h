@@ -3,18 +3,25 @@
 
 #include "node/clients/acl_user.h"
 
-/* A command is in a category if it has any of the flags, is in the group, or is named. */
+/* A command is in a category if it has any of the flags, is in a group of its name, or is named. */
 struct acl_category {
     const char *name;
     unsigned flags;
-    int group; /* or -1 */
     const char *also[2];
 };
 
-/* Ends with one that has no name. */
-extern const struct acl_category acl_categories[];
+enum {
+    ACL_CATEGORIES_MAX = 64
+};
 
-const struct acl_category *acl_category_find(struct slice name);
+struct acl_categories {
+    size_t count;
+    struct acl_category items[ACL_CATEGORIES_MAX];
+};
+
+/* Redis's, and any that a type adds. */
+void acl_categories_list(struct acl_categories *all);
+bool acl_category_find(struct slice name, struct acl_category *category);
 bool acl_category_has(const struct acl_category *category, const struct served_command *command);
 
 /* With no right to any command or key. */

@@ -1,7 +1,7 @@
 /* A user, and the rules of ACL SETUSER that shape it. */
 #pragma once
 
-#include "node/clients/command.h"
+#include "node/types/call/command.h"
 
 enum {
     PASSWORD_HASH_BYTES = 32

@@ -1,7 +1,7 @@
 /* Decides whether a command may run now. */
 #pragma once
 
-#include "node/clients/call.h"
+#include "node/clients/hub.h"
 
 /* The row's flags for these arguments. */
 static inline unsigned call_flags(const struct call *call)

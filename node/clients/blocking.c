@@ -5,9 +5,6 @@
 #include "node/store/keyspace/date.h"
 #include "node/types/descriptor/descriptor.h"
 #include "proto/memory.h"
-#include "proto/number.h"
-
-#include <math.h>
 
 struct blocked {
     struct wait wait;
@@ -16,31 +13,6 @@ struct blocked {
     struct interest_list keys;
     bool blocked_again;
 };
-
-static bool check_timeout(struct call *call, long double timeout_ms, int64_t *checked_ms)
-{
-    if (timeout_ms < 0)
-        return call_fail(call, "ERR timeout is negative");
-    if (timeout_ms > (long double)(INT64_MAX - date_now(call->store)))
-        return call_fail(call, "ERR timeout is out of range");
-    *checked_ms = (int64_t)timeout_ms;
-    return true;
-}
-
-bool call_timeout_seconds(struct call *call, size_t position, int64_t *timeout_ms)
-{
-    long double seconds;
-    if (!number_parse_long_double(call->argv[position], &seconds))
-        return call_fail(call, "ERR timeout is not a float or out of range");
-    return check_timeout(call, ceill(seconds * 1000), timeout_ms);
-}
-
-bool call_timeout_ms(struct call *call, size_t position, int64_t *timeout_ms)
-{
-    return call_integer_in(call, position, INT64_MIN, INT64_MAX,
-                           "ERR timeout is not an integer or out of range", timeout_ms) &&
-           check_timeout(call, (long double)*timeout_ms, timeout_ms);
-}
 
 static void forget(struct wait *wait, struct client *client)
 {
@@ -73,13 +45,9 @@ size_t blocking_memory_bytes(const struct client *client)
                : 0;
 }
 
-void call_block(struct call *call, struct block block)
+void blocking_begin(struct call *call, struct block block)
 {
     struct client *client = call->client;
-    if (!call_may_wait(call)) {
-        reply_null_array(call->reply);
-        return;
-    }
     if (client->wait != NULL) {
         blocked_of(client)->blocked_again = true;
         return;
@@ -87,7 +55,8 @@ void call_block(struct call *call, struct block block)
     struct blocked *blocked = memory_zeroed(1, sizeof *blocked);
     blocked->wait = (struct wait){.on_timeout = time_out, .on_cancel = forget};
     blocked->block = block;
-    queue_add(&blocked->command, call->command, call->argv, call->argc);
+    queue_add(&blocked->command, call->command, block.argv != NULL ? block.argv : call->argv,
+              call->argc);
     wait_begin(client, &blocked->wait, block.timeout_ms);
     for (size_t i = 0; i < block.key_count; i++)
         interest_add(&call->hub->awaited_keys, &blocked->keys, client, call->database,

@@ -4,22 +4,8 @@
 
 #include "node/clients/waiting.h"
 
-struct block {
-    size_t first_key; /* positions in call->argv */
-    size_t key_count;
-    enum value_type type; /* a key of another type wakes nobody */
-    bool wakes_when_gone; /* runs again also when a key is deleted or changes type */
-    int64_t timeout_ms;
-};
-
-/* Reads a timeout in seconds, fractions allowed. */
-bool call_timeout_seconds(struct call *call, size_t position, int64_t *timeout_ms);
-/* Reads a timeout in whole milliseconds. */
-bool call_timeout_ms(struct call *call, size_t position, int64_t *timeout_ms);
-
-/* In place of a reply. A timeout gives a null array, and so does a call that may not wait. The
- * later runs get a copy of call->argv. */
-void call_block(struct call *call, struct block block);
+/* For a call that has ended with OUTCOME_BLOCK. The later runs get a copy of its arguments. */
+void blocking_begin(struct call *call, struct block block);
 
 void blocking_note_change(struct hub *hub, const struct change *change);
 /* Has the next blocking_serve try those again that had a key ready, but were not admitted. */

@@ -1,7 +1,7 @@
 /* The commands that a node serves without sockets, files or replicas. */
 #pragma once
 
-#include "node/clients/command.h"
+#include "node/types/call/command.h"
 
 extern const struct command_family transaction_commands;
 extern const struct command_family pubsub_commands;

@@ -3,8 +3,8 @@
 #include "node/clients/admission.h"
 #include "node/clients/blocking.h"
 #include "node/clients/execution.h"
-#include "node/clients/lookahead.h"
 #include "node/clients/transaction.h"
+#include "node/types/call/lookahead.h"
 
 enum {
     WINDOW_REQUESTS_MAX = 2 * PREFETCH_WINDOW
@@ -21,6 +21,8 @@ static inline struct call client_call(struct client *client, struct served_comma
         .database = client->database,
         .client = client,
         .hub = client->hub,
+        .host = &client->hub->call_host,
+        .no_touch = client->no_touch,
         .command = command,
     };
 }
@@ -43,7 +45,7 @@ static inline void run_unit(struct call *call, unsigned flags)
         hub->store->change_count != change_count && (flags & (CMD_WRITE | CMD_MAY_REPLICATE)) != 0;
     if (!has_changed && hub->write_count == write_count)
         return;
-    if (call->command->group != GROUP_PUBSUB)
+    if (call->command->group != &GROUP_PUBSUB)
         client->written_change_count = hub->store->change_count;
     for (const struct gate *gate = hub->gates; gate != NULL; gate = gate->next) {
         if (gate->after_write != NULL)
@@ -57,7 +59,7 @@ static void apply_reply_mode(const struct call *call, size_t mark)
     struct buffer *output = &client->reply.bytes;
     /* What confirms a subscription is a message, and no reply. */
     bool is_message = output->len > mark && output->data[mark] != '-' &&
-                      call->command->group == GROUP_PUBSUB &&
+                      call->command->group == &GROUP_PUBSUB &&
                       (call->command->flags & CMD_SUBSCRIBED) != 0 && !client->transaction.open;
     /* A command that waits is muted when it replies. */
     if (client->wait == NULL)

@@ -1,7 +1,7 @@
 /* Takes requests through their checks to their handlers. */
 #pragma once
 
-#include "node/clients/call.h"
+#include "node/clients/hub.h"
 
 struct request {
     struct client *client;

@@ -1,10 +1,14 @@
 #include "node/clients/execution.h"
 
+#include "node/clients/acl.h"
+#include "node/clients/blocking.h"
 #include "node/clients/expired_stream.h"
 #include "node/clients/latency.h"
 #include "node/clients/monitor.h"
+#include "node/clients/notify.h"
 #include "node/clients/slowlog.h"
 #include "node/clients/tracking.h"
+#include "proto/memory.h"
 
 /* Beside a GET, reading the clock twice is dear. So once a quick command is common, one call in
  * several is timed, and stands for the others. */
@@ -12,7 +16,6 @@ enum {
     ALWAYS_TIMED_CALLS = 1024,
     SAMPLE_INTERVAL = 32,
     QUICK_ARGC_MAX = 32,
-    QUICK_MEMBERS_MAX = 256,
     QUICK_SLOWLOG_THRESHOLD_US = 1000,
     LONG_ARGUMENT_BYTES = 64 * 1024,
     /* After a command this long, the next one must not see the same time. */
@@ -54,10 +57,35 @@ static void finish_timing(struct call *call)
                  duration_us);
 }
 
-void execution_expect(struct call *call, size_t members)
+static void time_long_call(struct call *call)
 {
-    if (members > QUICK_MEMBERS_MAX)
-        start_timing(call, 1);
+    start_timing(call, 1);
+}
+
+static void announce_miss(struct call *call, struct slice key)
+{
+    notify_event(call->hub, EVENT_KEYMISS, call->database, key);
+}
+
+struct call_host execution_host(const struct config *config)
+{
+    return (struct call_host){.config = config,
+                              .start_timing = time_long_call,
+                              .announce_miss = announce_miss,
+                              .may_read_every_key = acl_may_read_every_key};
+}
+
+static __attribute__((noinline)) void act_on_outcome(struct call *call)
+{
+    const struct hub_host *host = &call->hub->host;
+    const union call_result *result = &call->host->result;
+    if (call->outcome == OUTCOME_BLOCK) {
+        blocking_begin(call, result->block);
+        free(result->block.argv);
+    } else if (host->send_string == NULL ||
+               !host->send_string(host->context, call->client, result->string)) {
+        reply_bulk(call->reply, result->string);
+    }
 }
 
 void execution_run(struct call *call)
@@ -80,6 +108,8 @@ void execution_run(struct call *call)
     else if (command->stats.calls % SAMPLE_INTERVAL == 0)
         start_timing(call, SAMPLE_INTERVAL);
     command->row->run(call);
+    if (call->outcome != OUTCOME_REPLIED)
+        act_on_outcome(call);
     if (call->timing_weight > 0)
         finish_timing(call);
     if (is_monitored)

@@ -2,6 +2,7 @@
 
 #include "node/clients/acl.h"
 #include "node/clients/blocking.h"
+#include "node/clients/execution.h"
 #include "node/clients/expired_stream.h"
 #include "node/clients/latency.h"
 #include "node/clients/monitor.h"
@@ -39,6 +40,7 @@ struct hub *hub_create(struct store *store, const struct config *config, const s
     struct hub *hub = memory_zeroed(1, sizeof *hub);
     hub->store = store;
     hub->config = config;
+    hub->call_host = execution_host(config);
     hub->log = log;
     hub->heap = heap_create();
     hub->reclaimer = reclaimer_create(hub->heap);

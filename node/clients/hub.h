@@ -2,9 +2,9 @@
 #pragma once
 
 #include "node/clients/client.h"
-#include "node/clients/command.h"
 #include "node/config/log.h"
 #include "node/store/keyspace/store.h"
+#include "node/types/call/call.h"
 #include "node/types/containers/ordered.h"
 
 /* What only the process around the hub can do. */
@@ -72,6 +72,7 @@ struct hub {
     const struct config *config;
     const struct log *log;
     struct hub_host host;
+    struct call_host call_host;
     int64_t now_us; /* monotonic */
     int64_t wall_us;
     bool time_is_stale; /* a long command has run since the time was set */

@@ -1,7 +1,7 @@
 #include "node/clients/memory_limit.h"
 
-#include "node/clients/call.h"
 #include "node/clients/expired_stream.h"
+#include "node/clients/hub.h"
 #include "node/clients/transaction.h"
 
 #include <sys/param.h>
@@ -10,8 +10,6 @@ enum {
     /* Beyond a few thousand keys, eviction goes on in slices, and lets others be served. */
     STEPS_PER_WRITE_MAX = 128,
     MANY_ARGUMENTS = 256,
-    /* Room for a smaller write is always made within those steps. */
-    LARGE_WRITE_BYTES = 16 << 10,
 };
 
 static size_t used_bytes(const struct memory_limit *limit)
@@ -41,22 +39,12 @@ static bool may_evict(const struct hub *hub)
            !hub->store->loading;
 }
 
-/* A little less than what headers and tables add for each argument, which dwarfs a short one. */
-static size_t overhead_bytes(const struct call *call)
-{
-    static const uint8_t by_group[] = {[GROUP_STRING] = 8,
-                                       [GROUP_HASH] = 8,
-                                       [GROUP_GEO] = 12,
-                                       [GROUP_SET] = 16,
-                                       [GROUP_SORTED_SET] = 20};
-    size_t group = call->command->group;
-    return group < COUNT_OF(by_group) ? by_group[group] * call->argc : 0;
-}
-
 /* What a write is taken to add. Where it adds more, the next one makes up for that. */
 static inline size_t request_bytes(const struct call *call)
 {
-    size_t bytes = call->argc > MANY_ARGUMENTS ? overhead_bytes(call) : 0;
+    size_t bytes = call->argc > MANY_ARGUMENTS
+                       ? call->command->group->argument_overhead_bytes * call->argc
+                       : 0;
     for (size_t i = 0; i < call->argc; i++)
         bytes += call->argv[i].len;
     bool is_exec = (call->command->flags & CMD_NOT_QUEUED) != 0;
@@ -65,17 +53,13 @@ static inline size_t request_bytes(const struct call *call)
 
 static bool has_wrong_type(struct call *call)
 {
-    static const uint8_t by_group[] = {
-        [GROUP_LIST] = TYPE_LIST, [GROUP_SET] = TYPE_SET,   [GROUP_SORTED_SET] = TYPE_ZSET,
-        [GROUP_GEO] = TYPE_ZSET,  [GROUP_HASH] = TYPE_HASH, [GROUP_STREAM] = TYPE_STREAM};
-    size_t group = call->command->group;
+    enum value_type type = call->command->group->type;
     /* A command with further keys may replace its first, as a string's command does. */
     const struct key_range *keys = call->command->row->keys;
-    if (group >= COUNT_OF(by_group) || by_group[group] == TYPE_STRING || keys[0].last != 1 ||
-        keys[1].first != 0)
+    if (type == TYPE_PLAIN || keys[0].last != 1 || keys[1].first != 0)
         return false;
     const struct entry *entry = key_find(call->store, call->database, call->argv[1]).entry;
-    return entry != NULL && entry->type != by_group[group];
+    return entry != NULL && entry->type != type;
 }
 
 static bool would_store(struct call *call)
@@ -85,21 +69,6 @@ static bool would_store(struct call *call)
     bool stores = !has_wrong_type(call) && (row->would_store == NULL || row->would_store(call));
     call->reply->bytes.len = mark;
     return stores;
-}
-
-bool memory_limit_allows_growth(struct call *call, size_t old_len, size_t new_len)
-{
-    const struct config *config = call->hub->config;
-    size_t allowed_bytes = config->maxmemory.bytes;
-    /* A transaction or script is never left half done. */
-    if (new_len < old_len + LARGE_WRITE_BYTES || allowed_bytes == 0 ||
-        call->origin != ORIGIN_CLIENT || reclaimer_pending(call->store->reclaimer) > 0)
-        return true;
-    const struct evictor evictor = {.store = call->store, .policy = config->maxmemory_policy};
-    size_t wanted_bytes = eviction_counted_bytes(call->store) + new_len - old_len;
-    /* Under other policies the limit alone tells, or nothing is evicted. */
-    return !eviction_takes_timed_keys_only(evictor.policy) || wanted_bytes <= allowed_bytes ||
-           eviction_can_free(&evictor, wanted_bytes - allowed_bytes) || call_fail(call, ERR_OOM);
 }
 
 /* False if nothing is left that may go. */
@@ -225,7 +194,7 @@ static enum verdict admit(void *context, struct call *call, unsigned flags)
     bool is_outermost = call->origin != ORIGIN_SCRIPT;
     if (is_outermost)
         limit->is_undeclared_script =
-            (flags & CMD_MAY_REPLICATE) != 0 && call->command->group != GROUP_PUBSUB;
+            (flags & CMD_MAY_REPLICATE) != 0 && call->command->group != &GROUP_PUBSUB;
     /* With a margin, for the rounding of a large value's size. */
     size_t bytes = request_bytes(call);
     enum verdict verdict = used_bytes(limit) + bytes + bytes / 8 <= limit_bytes(limit)

@@ -31,8 +31,4 @@ void memory_limit_free(struct memory_limit *limit);
 /* A short step of eviction between commands. False if none is needed, or none is possible. */
 bool memory_limit_step(struct memory_limit *limit);
 
-/* For a short request that is about to lengthen a string. False, with a reply, if evicting every
- * key that a volatile policy lets go would not make up for it. */
-bool memory_limit_allows_growth(struct call *call, size_t old_len, size_t new_len);
-
 size_t memory_limit_excess_bytes(const struct memory_limit *limit);

@@ -65,12 +65,12 @@ static void show(const struct call *call)
 
 void monitor_before(const struct call *call)
 {
-    if (call->command->group == GROUP_SCRIPTING)
+    if (call->command->group == &GROUP_SCRIPTING)
         show(call);
 }
 
 void monitor_after(const struct call *call)
 {
-    if (call->command->group != GROUP_SCRIPTING)
+    if (call->command->group != &GROUP_SCRIPTING)
         show(call);
 }

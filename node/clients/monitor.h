@@ -1,7 +1,7 @@
 /* Clients that watch every command go by. */
 #pragma once
 
-#include "node/clients/call.h"
+#include "node/clients/hub.h"
 
 struct monitors {
     struct buffer clients; /* struct client * */

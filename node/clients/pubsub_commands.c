@@ -1,7 +1,7 @@
 /* Subscribing, publishing, and asking who listens. */
-#include "node/clients/call.h"
 #include "node/clients/commands.h"
-#include "node/clients/help.h"
+#include "node/clients/hub.h"
+#include "node/types/call/help.h"
 #include "proto/glob.h"
 
 /* A NULL name is for a client that had nothing to leave. */
@@ -173,4 +173,4 @@ static const struct command rows[] = {
 };
 // clang-format on
 
-const struct command_family pubsub_commands = {GROUP_PUBSUB, rows};
+const struct command_family pubsub_commands = {&GROUP_PUBSUB, rows};

@@ -1,7 +1,7 @@
 /* The most recent commands that took long. */
 #pragma once
 
-#include "node/clients/call.h"
+#include "node/clients/hub.h"
 
 struct slowlog *slowlog_create(void);
 void slowlog_destroy(struct slowlog *slowlog);

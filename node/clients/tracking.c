@@ -163,7 +163,7 @@ void tracking_after_command(const struct call *call)
     const struct tracking_options *options = &own->options;
     const struct served_command *command = call->command;
     bool declined = own->caching ? options->opt_out : options->opt_in;
-    if ((command->flags & CMD_READ) != 0 && command->group != GROUP_SCRIPTING &&
+    if ((command->flags & CMD_READ) != 0 && command->group != &GROUP_SCRIPTING &&
         !options->broadcast && !declined)
         tracking_remember_keys(call);
     if (own->caching && call->origin == ORIGIN_CLIENT && !call->client->transaction.open &&

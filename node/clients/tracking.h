@@ -2,7 +2,7 @@
  * keys are tracked by name, whatever their database. */
 #pragma once
 
-#include "node/clients/call.h"
+#include "node/clients/hub.h"
 
 /* Each new prefix is compared with all of the client's others. */
 enum {

@@ -48,7 +48,7 @@ static void visit_argument(void *context, size_t position, enum key_access acces
 void transaction_each_key(struct call *call, key_name_fn *visit, void *context)
 {
     struct key_visitor visitor = {visit, context, call->argv};
-    if (call->command->group != GROUP_TRANSACTION) {
+    if (call->command->group != &GROUP_TRANSACTION) {
         command_each_key(call->command->row, call->argv, call->argc, visit_argument, &visitor);
         return;
     }

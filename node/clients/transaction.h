@@ -1,7 +1,7 @@
 /* The state behind MULTI and WATCH. */
 #pragma once
 
-#include "node/clients/call.h"
+#include "node/clients/hub.h"
 
 void transaction_begin(struct client *client);
 void transaction_add(struct client *client, struct served_command *command, unsigned flags,

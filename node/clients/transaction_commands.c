@@ -75,4 +75,4 @@ static const struct command rows[] = {
 };
 // clang-format on
 
-const struct command_family transaction_commands = {GROUP_TRANSACTION, rows};
+const struct command_family transaction_commands = {&GROUP_TRANSACTION, rows};

@@ -1,7 +1,7 @@
 /* Commands that reply later: those that block on keys, and others such as WAIT. */
 #pragma once
 
-#include "node/clients/call.h"
+#include "node/clients/hub.h"
 
 #define NO_TIMEOUT 0
 
@@ -16,12 +16,6 @@ struct wait {
     int64_t until_us;
     uint64_t serial; /* orders the waits that end at the same time */
 };
-
-/* Inside a transaction or script a command must answer at once. */
-static inline bool call_may_wait(const struct call *call)
-{
-    return call->origin == ORIGIN_CLIENT;
-}
 
 /* The client runs nothing more until the wait ends. */
 void wait_begin(struct client *client, struct wait *wait, int64_t timeout_ms);

@@ -1,6 +1,6 @@
-#include "node/clients/help.h"
 #include "node/scripting/commands.h"
 #include "node/scripting/shebang.h"
+#include "node/types/call/help.h"
 #include "proto/glob.h"
 #include "proto/memory.h"
 #include "proto/rdb/read.h"
@@ -290,4 +290,4 @@ static const struct command rows[] = {
     {0},
 };
 
-const struct command_family function_commands = {GROUP_SCRIPTING, rows};
+const struct command_family function_commands = {&GROUP_SCRIPTING, rows};

@@ -1,6 +1,6 @@
-#include "node/clients/help.h"
 #include "node/scripting/commands.h"
 #include "node/scripting/shebang.h"
+#include "node/types/call/help.h"
 
 #define ERR_NO_SCRIPT "NOSCRIPT No matching script. Please use EVAL."
 
@@ -149,4 +149,4 @@ static const struct command rows[] = {
     {0},
 };
 
-const struct command_family script_commands = {GROUP_SCRIPTING, rows};
+const struct command_family script_commands = {&GROUP_SCRIPTING, rows};

@@ -311,7 +311,7 @@ static const struct command ROWS[] = {
 
 struct migrator *migrator_create(struct server *server)
 {
-    static const struct command_family family = {GROUP_KEYSPACE, ROWS};
+    static const struct command_family family = {&GROUP_KEYSPACE, ROWS};
     struct migrator *migrator = memory_allocate(sizeof *migrator);
     *migrator = (struct migrator){.server = server, .courier = courier_create(server)};
     migrator->module = (struct server_module){migrator, .before_replies = before_replies};

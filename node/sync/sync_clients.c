@@ -49,7 +49,7 @@ static unsigned access_of(const struct call *call, unsigned flags)
     unsigned access =
         (flags & READING_FLAGS ? SYNC_READS : 0) | (flags & CMD_WRITE ? SYNC_WRITES : 0);
     if (flags & CMD_MAY_REPLICATE)
-        access |= call->command->group == GROUP_PUBSUB ? SYNC_PUBLISHES : SYNC_MAY_WRITE;
+        access |= call->command->group == &GROUP_PUBSUB ? SYNC_PUBLISHES : SYNC_MAY_WRITE;
     return access;
 }
 

@@ -2,9 +2,9 @@
 
 #include "node/clients/commands.h"
 #include "node/clients/dispatch.h"
-#include "node/clients/lookahead.h"
 #include "node/persist/redis/dialect.h"
 #include "node/scripting/scripting.h"
+#include "node/types/call/lookahead.h"
 #include "proto/memory.h"
 #include "proto/words.h"
 
@@ -33,7 +33,7 @@ static void run_select(struct call *call)
 
 /* The node's own SELECT stands with the commands about connections, which this hub lacks. */
 static const struct command ROWS[] = {{.name = "select", run_select, 2, CMD_READ}, {0}};
-static const struct command_family FAMILY = {GROUP_CONNECTION, ROWS};
+static const struct command_family FAMILY = {&GROUP_CONNECTION, ROWS};
 
 /* Redis has accepted these writes under its own limits. */
 static void refresh_config(struct redis_replay *replay)
@@ -97,7 +97,7 @@ static bool run(struct redis_replay *replay, struct served_command *command,
         return fail(replay, argv[0], SLICE("it has no such command"));
     if (command->row->run == NULL || !command_takes(command->row, argc) ||
         ((command->flags & (CMD_READ | CMD_WRITE | CMD_MAY_REPLICATE)) == 0 &&
-         command->group != GROUP_SCRIPTING))
+         command->group != &GROUP_SCRIPTING))
         return fail(replay, argv[0], SLICE("it is not in a form that Redis writes"));
     struct client *client = &replay->client;
     struct call call = {
@@ -109,6 +109,7 @@ static bool run(struct redis_replay *replay, struct served_command *command,
         .origin = ORIGIN_TRANSACTION, /* so that nothing blocks */
         .client = client,
         .hub = replay->hub,
+        .host = &replay->hub->call_host,
         .command = command,
         .context = command->context,
     };

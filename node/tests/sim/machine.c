@@ -200,7 +200,7 @@ static void cmd_select(struct call *call)
 }
 
 static const struct command select_rows[] = {{"select", cmd_select, 2, .flags = CMD_FAST}, {0}};
-static const struct command_family select_commands = {GROUP_CONNECTION, select_rows};
+static const struct command_family select_commands = {&GROUP_CONNECTION, select_rows};
 
 static void configure(struct machine *machine, const struct machine *primary)
 {

@@ -1,8 +1,7 @@
 /* The arguments of LMPOP and ZMPOP: "numkeys key [key ...] END [COUNT count]". */
 #pragma once
 
-#include "node/clients/blocking.h"
-#include "node/clients/call.h"
+#include "node/types/call/call.h"
 
 struct multi_pop {
     struct block block; /* its keys */

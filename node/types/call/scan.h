@@ -1,7 +1,7 @@
 /* What SCAN, HSCAN, SSCAN and ZSCAN share. */
 #pragma once
 
-#include "node/clients/call.h"
+#include "node/types/call/call.h"
 
 enum scan_option {
     SCAN_TYPE = 1,

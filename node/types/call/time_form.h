@@ -1,8 +1,8 @@
 /* The four ways in which commands give and get a deadline. */
 #pragma once
 
-#include "node/clients/call.h"
 #include "node/store/keyspace/date.h"
+#include "node/types/call/call.h"
 
 enum time_form {
     TIME_SECONDS,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "node/clients/command.h"
+#include "node/types/call/command.h"
 
 extern const struct command_family key_commands;
 extern const struct command_family database_commands;

@@ -168,4 +168,4 @@ static const struct command rows[] = {
 };
 // clang-format on
 
-const struct command_family database_commands = {GROUP_KEYSPACE, rows};
+const struct command_family database_commands = {&GROUP_KEYSPACE, rows};

@@ -139,4 +139,4 @@ static const struct command rows[] = {
 };
 // clang-format on
 
-const struct command_family deadline_commands = {GROUP_KEYSPACE, rows};
+const struct command_family deadline_commands = {&GROUP_KEYSPACE, rows};

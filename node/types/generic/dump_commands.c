@@ -1,7 +1,7 @@
 /* DUMP and RESTORE: one value, in Redis's format. */
-#include "node/clients/call.h"
 #include "node/store/keyspace/date.h"
 #include "node/store/keyspace/usage.h"
+#include "node/types/call/call.h"
 #include "node/types/generic/commands.h"
 #include "node/types/rdb/build.h"
 #include "node/types/rdb/dump.h"
@@ -146,4 +146,4 @@ static const struct command ROWS[] = {
 };
 // clang-format on
 
-const struct command_family dump_commands = {GROUP_KEYSPACE, ROWS};
+const struct command_family dump_commands = {&GROUP_KEYSPACE, ROWS};

@@ -1,5 +1,5 @@
 /* Commands on a key of any type. */
-#include "node/clients/call.h"
+#include "node/types/call/call.h"
 #include "node/types/generic/commands.h"
 
 #define ERR_SAME_KEY "ERR source and destination objects are the same"
@@ -36,10 +36,10 @@ static void cmd_exists(struct call *call)
 
 static void cmd_touch(struct call *call)
 {
-    bool no_touch = call->client->no_touch;
-    call->client->no_touch = false;
+    bool no_touch = call->no_touch;
+    call->no_touch = false;
     count_found(call, call_find);
-    call->client->no_touch = no_touch;
+    call->no_touch = no_touch;
 }
 
 static void cmd_type(struct call *call)
@@ -153,4 +153,4 @@ static const struct command rows[] = {
 };
 // clang-format on
 
-const struct command_family key_commands = {GROUP_KEYSPACE, rows};
+const struct command_family key_commands = {&GROUP_KEYSPACE, rows};

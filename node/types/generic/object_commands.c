@@ -1,7 +1,7 @@
 /* OBJECT: how a key is stored and used. */
-#include "node/clients/call.h"
-#include "node/clients/help.h"
 #include "node/store/keyspace/usage.h"
+#include "node/types/call/call.h"
+#include "node/types/call/help.h"
 #include "node/types/generic/commands.h"
 
 #define ADVICE                                                                       \
@@ -72,4 +72,4 @@ static const struct command rows[] = {
 };
 // clang-format on
 
-const struct command_family object_commands = {GROUP_KEYSPACE, rows};
+const struct command_family object_commands = {&GROUP_KEYSPACE, rows};

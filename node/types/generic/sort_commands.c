@@ -1,10 +1,10 @@
 /* SORT. Every text is copied, since looking up further keys can expire and so move what was read.
  */
-#include "node/clients/acl.h"
-#include "node/clients/call.h"
+#include "node/types/call/call.h"
 #include "node/types/descriptor/descriptor.h"
 #include "node/types/generic/commands.h"
 #include "node/types/generic/sort_order.h"
+#include "node/types/list/commands.h"
 #include "node/types/list/list.h"
 #include "node/types/members/storage/members.h"
 
@@ -58,7 +58,7 @@ static struct pattern pattern_of(struct slice text)
 
 static bool may_follow(struct call *call, struct pattern pattern, const char *option)
 {
-    if (!pattern.has_star || acl_may_read_every_key(call))
+    if (!pattern.has_star || call->host->may_read_every_key(call))
         return true;
     reply_errorf(call->reply, "ERR %s option of SORT denied due to insufficient ACL permissions.",
                  option);
@@ -330,4 +330,4 @@ static const struct command rows[] = {
     {0},
 };
 
-const struct command_family sort_commands = {GROUP_LIST, rows};
+const struct command_family sort_commands = {&GROUP_LIST, rows};

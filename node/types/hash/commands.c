@@ -238,4 +238,4 @@ static const struct command rows[] = {
     {0},
 };
 
-const struct command_family hash_commands = {GROUP_HASH, rows};
+const struct command_family hash_commands = {&GROUP_HASH, rows};

@@ -1,7 +1,9 @@
 #pragma once
 
-#include "node/clients/command.h"
+#include "node/types/call/command.h"
 #include "node/types/descriptor/dialect.h"
+
+extern const struct command_group GROUP_HASH;
 
 extern const struct command_family hash_commands;
 extern const struct command_family hash_deadline_commands;

@@ -26,6 +26,8 @@ static const char *hash_encoding(const struct entry *entry)
     return entry->timed_members ? "listpackex" : "listpack";
 }
 
+const struct command_group GROUP_HASH = {"hash", "hash", TYPE_HASH, .argument_overhead_bytes = 8};
+
 static const struct command_family *const FAMILIES[] = {
     &hash_commands,
     &hash_deadline_commands,

@@ -1,6 +1,6 @@
 /* List commands that add, read and edit. Those that pop are in pop_commands.c. */
 #include "node/types/list/commands.h"
-#include "node/clients/execution.h"
+#include "node/types/call/call.h"
 #include "node/types/list/list.h"
 
 #include <stdlib.h>
@@ -143,7 +143,7 @@ static void cmd_lrange(struct call *call)
     struct list_range range;
     if (!find_range(call, &range))
         return;
-    execution_expect(call, range.count);
+    call_expect(call, range.count);
     reply_array(call->reply, range.count);
     if (range.count > 0)
         reply_range(call->reply, &range);
@@ -179,7 +179,7 @@ static void cmd_linsert(struct call *call)
         reply_integer(call->reply, 0);
         return;
     }
-    execution_expect(call, length);
+    call_expect(call, length);
     struct element pivot = element_of(call->argv[3]);
     struct list_iterator iterator;
     list_seek(&iterator, ref.entry, 0);
@@ -218,7 +218,7 @@ static void cmd_lrem(struct call *call)
     if (!call_integer_in(call, 2, -INT64_MAX, INT64_MAX, NULL, &count) ||
         !find_list(call, &ref, &length))
         return;
-    execution_expect(call, length);
+    call_expect(call, length);
     struct element wanted = element_of(call->argv[3]);
     size_t limit = count == 0 ? length : (size_t)llabs(count);
     size_t removed = length > 0 ? remove_matches(&ref, &wanted, count < 0, limit) : 0;
@@ -258,7 +258,7 @@ static size_t reply_positions(struct call *call, const struct entry *entry,
     size_t limit = query.compared_max > 0 ? MIN((size_t)query.compared_max, length) : length;
     size_t wanted_count = query.count == 0 ? length : (size_t)llabs(query.count);
     bool backward = query.rank < 0;
-    execution_expect(call, limit);
+    call_expect(call, limit);
     struct element wanted = element_of(call->argv[2]);
     struct list_iterator iterator;
     list_seek(&iterator, entry, backward ? length : 0);
@@ -328,4 +328,4 @@ static const struct command rows[] = {
     {0},
 };
 
-const struct command_family list_commands = {GROUP_LIST, rows};
+const struct command_family list_commands = {&GROUP_LIST, rows};

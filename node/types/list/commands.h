@@ -1,6 +1,8 @@
 #pragma once
 
-#include "node/clients/command.h"
+#include "node/types/call/command.h"
+
+extern const struct command_group GROUP_LIST;
 
 extern const struct command_family list_commands;
 extern const struct command_family list_pop_commands;

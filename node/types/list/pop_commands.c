@@ -1,7 +1,6 @@
 /* List commands that take elements off an end, and their blocking forms. */
-#include "node/clients/blocking.h"
-#include "node/clients/execution.h"
 #include "node/store/heap/scratch.h"
+#include "node/types/call/call.h"
 #include "node/types/call/multi_pop.h"
 #include "node/types/list/commands.h"
 #include "node/types/list/list.h"
@@ -55,7 +54,7 @@ static inline void pop_elements(struct call *call, struct key_ref *ref, enum lis
 static void pop_array(struct call *call, struct key_ref *ref, enum list_end end, int64_t wanted)
 {
     size_t count = MIN((size_t)wanted, list_length(ref->entry));
-    execution_expect(call, count);
+    call_expect(call, count);
     reply_array(call->reply, count);
     if (count > 0)
         pop_elements(call, ref, end, count);
@@ -244,4 +243,4 @@ static const struct command rows[] = {
     {0},
 };
 
-const struct command_family list_pop_commands = {GROUP_LIST, rows};
+const struct command_family list_pop_commands = {&GROUP_LIST, rows};

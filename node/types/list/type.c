@@ -125,6 +125,8 @@ static bool breaks_watch(const struct change *change)
     return change->event == EVENT_LTRIM;
 }
 
+const struct command_group GROUP_LIST = {"list", "list", .type = TYPE_LIST};
+
 static const struct command_family *const FAMILIES[] = {
     &list_commands,
     &list_pop_commands,

@@ -106,4 +106,4 @@ static const struct command rows[] = {
     {0},
 };
 
-const struct command_family set_algebra_commands = {GROUP_SET, rows};
+const struct command_family set_algebra_commands = {&GROUP_SET, rows};

@@ -69,7 +69,7 @@ static void cmd_spop(struct call *call)
             edit_remove_all(&edit);
         return;
     }
-    execution_expect(call, (size_t)wanted);
+    call_expect(call, (size_t)wanted);
     if (is_counted)
         reply_set(call->reply, (size_t)wanted);
     else if (size == 0)
@@ -149,4 +149,4 @@ static const struct command rows[] = {
     {0},
 };
 
-const struct command_family set_commands = {GROUP_SET, rows};
+const struct command_family set_commands = {&GROUP_SET, rows};

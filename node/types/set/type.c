@@ -17,6 +17,8 @@ static void each_element(const struct entry *entry, struct rank_range range, tex
     members_each(entry, HIDE_NOTHING, members_visit_name, &(struct name_visitor){visit, context});
 }
 
+const struct command_group GROUP_SET = {"set", "set", TYPE_SET, .argument_overhead_bytes = 16};
+
 static const struct command_family *const FAMILIES[] = {
     &set_commands,
     &set_algebra_commands,

@@ -62,6 +62,8 @@ static bool concerns_readers(const struct change *change)
            change->detail == STREAM_DROP_GROUP;
 }
 
+const struct command_group GROUP_STREAM = {"stream", "stream", .type = TYPE_STREAM};
+
 static const struct command_family *const FAMILIES[] = {
     &stream_commands,
     &stream_claim_commands,

@@ -1,7 +1,6 @@
 /* Commands that read and write single bits, and integers of any width, in a string. */
-#include "node/clients/call.h"
-#include "node/clients/memory_limit.h"
 #include "node/store/heap/scratch.h"
+#include "node/types/call/call.h"
 #include "node/types/string/commands.h"
 #include "node/types/string/string_value.h"
 #include "proto/number.h"
@@ -66,7 +65,8 @@ static bool parse_offset(struct call *call, size_t at, bool may_count_fields, st
 {
     struct slice text = call->argv[at];
     bool counts_fields = may_count_fields && text.len > 0 && text.data[0] == '#';
-    size_t bytes_max = MIN(call->hub->config->proto_max_bulk_len, STRING_LEN_MAX - sizeof(int64_t));
+    size_t bytes_max =
+        MIN(call->host->config->proto_max_bulk_len, STRING_LEN_MAX - sizeof(int64_t));
     int64_t number;
     return (number_parse_integer(slice_after(text, counts_fields), &number) &&
             !__builtin_mul_overflow(number, counts_fields ? field->width : 1, &field->offset) &&
@@ -77,7 +77,7 @@ static bool parse_offset(struct call *call, size_t at, bool may_count_fields, st
 static inline bool may_lengthen(struct call *call, const struct key_ref *ref, size_t len)
 {
     size_t old_len = string_or_empty(ref->entry).len;
-    return len <= old_len || memory_limit_allows_growth(call, old_len, len);
+    return len <= old_len || call_allows_growth(call, old_len, len);
 }
 
 static void cmd_getbit(struct call *call)
@@ -263,4 +263,4 @@ static const struct command rows[] = {
     {0},
 };
 
-const struct command_family bitfield_commands = {GROUP_BITMAP, rows};
+const struct command_family bitfield_commands = {&GROUP_BITMAP, rows};

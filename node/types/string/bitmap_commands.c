@@ -1,6 +1,6 @@
 /* Commands that count, find and combine the bits of strings. */
-#include "node/clients/execution.h"
 #include "node/store/heap/scratch.h"
+#include "node/types/call/call.h"
 #include "node/types/string/bits.h"
 #include "node/types/string/commands.h"
 #include "node/types/string/string_value.h"
@@ -57,7 +57,7 @@ static void cmd_bitcount(struct call *call)
         return;
     struct slice string = string_or_empty(ref.entry);
     struct bit_range range;
-    execution_expect(call, string.len / BYTES_PER_STEP);
+    call_expect(call, string.len / BYTES_PER_STEP);
     bool is_empty =
         (given.first < 0 && given.last < given.first) || !resolve(given, string, &range);
     reply_integer(call->reply, is_empty ? 0 : (int64_t)bits_count(string.data, range));
@@ -82,7 +82,7 @@ static void cmd_bitpos(struct call *call)
         return;
     struct slice string = string_or_empty(ref.entry);
     struct bit_range range;
-    execution_expect(call, string.len / BYTES_PER_STEP);
+    call_expect(call, string.len / BYTES_PER_STEP);
     if (!resolve(given, string, &range)) {
         reply_integer(call->reply, ref.entry == NULL && bit == 0 ? 0 : -1);
         return;
@@ -182,4 +182,4 @@ static const struct command rows[] = {
     {0},
 };
 
-const struct command_family bitmap_commands = {GROUP_BITMAP, rows};
+const struct command_family bitmap_commands = {&GROUP_BITMAP, rows};

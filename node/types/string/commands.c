@@ -1,7 +1,6 @@
 /* Whole strings and their ranges. */
 #include "node/types/string/commands.h"
-#include "node/clients/hub.h"
-#include "node/clients/memory_limit.h"
+#include "node/types/call/call.h"
 #include "node/types/call/time_form.h"
 #include "node/types/string/string_value.h"
 
@@ -188,20 +187,18 @@ enum {
     UNCOPIED_LEN_MIN = 64 * 1024
 };
 
-static inline bool send_without_copy(struct call *call, const struct entry *entry)
-{
-    const struct hub_host *host = &call->hub->host;
-    return entry != NULL && entry_value(entry).len >= UNCOPIED_LEN_MIN &&
-           call->origin == ORIGIN_CLIENT && host->send_string != NULL &&
-           host->send_string(host->context, call->client, entry_value(entry));
-}
-
 static void cmd_get(struct call *call)
 {
     struct key_ref ref;
-    if (call_find_typed(call, call->argv[1], TYPE_STRING, &ref) &&
-        !send_without_copy(call, ref.entry))
+    if (!call_find_typed(call, call->argv[1], TYPE_STRING, &ref))
+        return;
+    if (ref.entry != NULL && entry_value(ref.entry).len >= UNCOPIED_LEN_MIN &&
+        call->origin == ORIGIN_CLIENT) {
+        call->outcome = OUTCOME_STRING;
+        call->host->result.string = entry_value(ref.entry);
+    } else {
         reply_string(call->reply, ref.entry);
+    }
 }
 
 static void cmd_mget(struct call *call)
@@ -259,13 +256,13 @@ static void cmd_strlen(struct call *call)
 static void write_at(struct call *call, struct key_ref *ref, size_t offset, struct slice bytes,
                      enum event event)
 {
-    if (offset + bytes.len > call->hub->config->proto_max_bulk_len) {
+    if (offset + bytes.len > call->host->config->proto_max_bulk_len) {
         reply_error(call->reply, "ERR string exceeds maximum allowed size (proto-max-bulk-len)");
         return;
     }
     size_t old_len = string_or_empty(ref->entry).len;
     if (!call_fits_maxmemory(call, offset + bytes.len) ||
-        (offset > old_len && !memory_limit_allows_growth(call, old_len, offset + bytes.len)))
+        (offset > old_len && !call_allows_growth(call, old_len, offset + bytes.len)))
         return;
     if (ref->entry == NULL)
         key_set_string(ref, SLICE(""), NO_DEADLINE, EVENT_NONE);
@@ -381,4 +378,4 @@ static const struct command rows[] = {
 };
 // clang-format on
 
-const struct command_family string_commands = {GROUP_STRING, rows};
+const struct command_family string_commands = {&GROUP_STRING, rows};

@@ -1,7 +1,9 @@
 #pragma once
 
-#include "node/clients/command.h"
+#include "node/types/call/command.h"
 #include "node/types/descriptor/dialect.h"
+
+extern const struct command_group GROUP_STRING, GROUP_BITMAP, GROUP_HYPERLOGLOG;
 
 extern const struct command_family string_commands;
 extern const struct command_family bitfield_commands;

@@ -1,5 +1,5 @@
 /* Strings that hold numbers. The result travels as the whole string, with its deadline. */
-#include "node/clients/call.h"
+#include "node/types/call/call.h"
 #include "node/types/string/commands.h"
 #include "proto/number.h"
 
@@ -92,4 +92,4 @@ static const struct command rows[] = {
 };
 // clang-format on
 
-const struct command_family counter_commands = {GROUP_STRING, rows};
+const struct command_family counter_commands = {&GROUP_STRING, rows};

@@ -1,4 +1,4 @@
-#include "node/clients/call.h"
+#include "node/types/call/call.h"
 #include "node/types/string/commands.h"
 #include "node/types/string/hyperloglog/dense.h"
 #include "node/types/string/hyperloglog/estimate.h"
@@ -88,7 +88,8 @@ static __attribute__((noinline)) void add_to_copy(const struct call *call, struc
     struct hll hll;
     load(&hll, ref);
     for (; position < call->argc; position++)
-        hll_raise(&hll, hll_mark_of(call->argv[position]), call->hub->config->hll_sparse_max_bytes);
+        hll_raise(&hll, hll_mark_of(call->argv[position]),
+                  call->host->config->hll_sparse_max_bytes);
     save(ref, &hll);
 }
 
@@ -194,7 +195,7 @@ static void cmd_pfmerge(struct call *call)
         dense_fill(&hll, &registers);
     } else {
         load(&hll, &ref);
-        hll_raise_all(&hll, &registers, call->hub->config->hll_sparse_max_bytes);
+        hll_raise_all(&hll, &registers, call->host->config->hll_sparse_max_bytes);
     }
     save(&ref, &hll);
     announce_change(&ref);
@@ -263,7 +264,7 @@ static void cmd_pfselftest(struct call *call)
     struct hll_registers expected = {0};
     for (uint32_t count = 1, checkpoint = 1; count <= SELF_TEST_ELEMENTS; count++) {
         struct hll_mark mark = hll_mark_of((struct slice){(const char *)&count, sizeof count});
-        hll_raise(&hll, mark, call->hub->config->hll_sparse_max_bytes);
+        hll_raise(&hll, mark, call->host->config->hll_sparse_max_bytes);
         if (expected.values[mark.index] < mark.value)
             expected.values[mark.index] = mark.value;
         if (count < checkpoint)
@@ -304,4 +305,4 @@ static const struct command rows[] = {
     {0},
 };
 
-const struct command_family hyperloglog_commands = {GROUP_HYPERLOGLOG, rows};
+const struct command_family hyperloglog_commands = {&GROUP_HYPERLOGLOG, rows};

@@ -1,5 +1,5 @@
 /* The longest common subsequence of two strings, by the bit-parallel method of Crochemore et al. */
-#include "node/clients/call.h"
+#include "node/types/call/call.h"
 #include "node/types/string/commands.h"
 #include "proto/memory.h"
 
@@ -114,7 +114,7 @@ static void cmd_lcs(struct call *call)
         !read_options(call, &options))
         return;
     /* The rows, and the places of each byte value. */
-    if ((first.len + 257) * (second.len / 64 + 1) * 8 > call->hub->config->proto_max_bulk_len) {
+    if ((first.len + 257) * (second.len / 64 + 1) * 8 > call->host->config->proto_max_bulk_len) {
         reply_error(call->reply, "ERR Insufficient memory, transient memory for LCS exceeds "
                                  "proto-max-bulk-len");
         return;
@@ -145,4 +145,4 @@ static const struct command rows[] = {
 };
 // clang-format on
 
-const struct command_family lcs_commands = {GROUP_STRING, rows};
+const struct command_family lcs_commands = {&GROUP_STRING, rows};

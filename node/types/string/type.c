@@ -58,6 +58,10 @@ static bool string_walk(const struct entry *entry, struct value_cursor *cursor,
     return *sent_len == string.len;
 }
 
+const struct command_group GROUP_STRING = {"string", "string", .argument_overhead_bytes = 8};
+const struct command_group GROUP_BITMAP = {"bitmap", .category = "bitmap"};
+const struct command_group GROUP_HYPERLOGLOG = {"hyperloglog", .category = "hyperloglog"};
+
 static const struct command_family *const FAMILIES[] = {
     &string_commands,
     &bitfield_commands,

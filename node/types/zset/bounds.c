@@ -111,7 +111,7 @@ static void prefetch_next(const struct entry *entry, struct rank_range range)
 
 void range_remove(struct call *call, struct edit *edit, struct rank_range range, member_fn *list)
 {
-    execution_expect(call, range.count);
+    call_expect(call, range.count);
     if (range.count > 0 && range.count == collection_size(&edit->ref)) {
         if (list != NULL)
             zset_each(edit->ref.entry, range, list, call->reply);

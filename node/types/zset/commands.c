@@ -177,4 +177,4 @@ static const struct command rows[] = {
     {0},
 };
 
-const struct command_family zset_commands = {GROUP_SORTED_SET, rows};
+const struct command_family zset_commands = {&GROUP_SORTED_SET, rows};

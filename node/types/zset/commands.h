@@ -1,6 +1,8 @@
 #pragma once
 
-#include "node/clients/command.h"
+#include "node/types/call/command.h"
+
+extern const struct command_group GROUP_SORTED_SET, GROUP_GEO;
 
 extern const struct command_family zset_commands;
 extern const struct command_family zset_algebra_commands;

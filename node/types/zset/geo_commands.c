@@ -95,4 +95,4 @@ static const struct command rows[] = {
     {0},
 };
 
-const struct command_family geo_commands = {GROUP_GEO, rows};
+const struct command_family geo_commands = {&GROUP_GEO, rows};

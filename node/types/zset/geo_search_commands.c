@@ -177,4 +177,4 @@ static const struct command rows[] = {
     {0},
 };
 
-const struct command_family geo_search_commands = {GROUP_GEO, rows};
+const struct command_family geo_search_commands = {&GROUP_GEO, rows};

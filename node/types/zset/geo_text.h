@@ -1,7 +1,7 @@
 /* Places and distances in arguments and replies. */
 #pragma once
 
-#include "node/clients/call.h"
+#include "node/types/call/call.h"
 #include "node/types/zset/geohash.h"
 
 /* A longitude at the position, and a latitude after it. */

@@ -69,7 +69,7 @@ static void run_query(struct call *call, struct query query)
     struct rank_range range = bounds_resolve(&query.bounds, &ref);
     if (query.bounds.kind != BY_RANK)
         range = page_of_range(range, &query);
-    execution_expect(call, range.count);
+    call_expect(call, range.count);
     if (!query.stores) {
         member_fn *list = collection_begin(call->reply, TYPE_ZSET, range.count, query.with_scores);
         zset_each(ref.entry, range, list, call->reply);
@@ -187,4 +187,4 @@ static const struct command rows[] = {
     {0},
 };
 
-const struct command_family zset_range_commands = {GROUP_SORTED_SET, rows};
+const struct command_family zset_range_commands = {&GROUP_SORTED_SET, rows};

@@ -15,6 +15,10 @@ static void each_element(const struct entry *entry, struct rank_range range, tex
     zset_each(entry, range, members_visit_name, &(struct name_visitor){visit, context});
 }
 
+const struct command_group GROUP_SORTED_SET = {"sorted-set", "sortedset", TYPE_ZSET,
+                                               .argument_overhead_bytes = 20};
+const struct command_group GROUP_GEO = {"geo", "geo", TYPE_ZSET, .argument_overhead_bytes = 12};
+
 static const struct command_family *const FAMILIES[] = {
     &zset_commands,     &zset_algebra_commands, &geo_commands, &geo_search_commands,
     &zset_pop_commands, &zset_range_commands,   NULL,

@@ -54,7 +54,7 @@ void collection_reply_all(struct call *call, const struct key_ref *ref, enum agg
                           member_fn *list)
 {
     size_t size = collection_size(ref);
-    execution_expect(call, size);
+    call_expect(call, size);
     reply_aggregate(call->reply, kind, size);
     if (size > 0)
         members_each(ref->entry, key_hiding_time(ref->store), list, call->reply);
@@ -116,7 +116,7 @@ static void draw_with_repeats(struct call *call, const struct entry *entry, stru
         BATCH = 4096,
         ELEMENT_BYTES_MIN = 6
     };
-    size_t bytes_max = call->hub->config->proto_max_bulk_len;
+    size_t bytes_max = call->host->config->proto_max_bulk_len;
     struct bounded_list bounded = {call->reply, list, mark + bytes_max};
     bool fits = draw.count <= bytes_max / ELEMENT_BYTES_MIN;
     for (size_t left = draw.count; fits && left > 0; left -= draw.count) {
@@ -155,7 +155,7 @@ void collection_draw(struct call *call, enum value_type type, const char *detail
                         .hiding_ms = key_hiding_time(call->store),
                         .may_repeat = wanted < 0 && size > 0};
     draw.count = draw.may_repeat ? (size_t)-wanted : MIN((size_t)wanted, size);
-    execution_expect(call, draw.count);
+    call_expect(call, draw.count);
 
     size_t mark = call->reply->bytes.len;
     member_fn *list = list_name;

@@ -1,7 +1,7 @@
 /* What the commands of hashes, sets and sorted sets share. Their key is argument 1. */
 #pragma once
 
-#include "node/clients/execution.h"
+#include "node/types/call/call.h"
 #include "node/types/members/storage/members.h"
 
 /* One command's changes to a collection. Its event is announced once, if anything changed. */

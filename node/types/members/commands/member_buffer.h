@@ -1,7 +1,7 @@
 /* Copies of members, held while a command works out its result. All zeroes is empty. */
 #pragma once
 
-#include "node/clients/call.h"
+#include "node/types/call/call.h"
 #include "node/types/members/storage/member.h"
 
 struct buffered_member {

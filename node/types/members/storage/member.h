@@ -15,6 +15,7 @@ struct member {
     bool is_stored;
 
     /* Where it is, or would go, which spares a change a second search. */
+    const struct member_form *form; /* only where it was found by name */
     size_t index;
     size_t offset;
     uint64_t hash;

@@ -18,11 +18,17 @@ bool members_are_none(const struct entry *entry)
     return members_count_stored(entry) == 0;
 }
 
+static inline void find_place(const struct entry *entry, struct member *member)
+{
+    member->form = form_of(entry);
+    member->form->find(entry, member);
+}
+
 bool members_find(const struct entry *entry, struct slice name, struct member *member)
 {
     member->name = name;
     member_blank(member, false);
-    form_of(entry)->find(entry, member);
+    find_place(entry, member);
     return member->is_stored;
 }
 
@@ -72,6 +78,7 @@ static __attribute__((noinline)) void move_to_next_form(struct key_ref *ref, str
         member_table_adopt(ref, members_count(ref->entry, HIDE_NOTHING) + 1);
     struct member place;
     members_find(ref->entry, member->name, &place);
+    member->form = place.form;
     member->index = place.index;
     member->offset = place.offset;
     member->hash = place.hash;
@@ -102,11 +109,11 @@ void members_put_announcing(struct key_ref *ref, struct member *member, enum eve
     /* The forms must agree, and records cannot tell -0 from 0. */
     member->score += 0.0;
     int64_t integer;
-    if (ref->entry->type == TYPE_SET && entry_value(ref->entry).len == 0 &&
-        number_parse_integer(member->name, &integer)) {
+    if (member->form == &records_form && ref->entry->type == TYPE_SET &&
+        entry_value(ref->entry).len == 0 && number_parse_integer(member->name, &integer)) {
         integers_form.put(ref, member);
     } else {
-        while (!form_of(ref->entry)->put(ref, member))
+        while (!member->form->put(ref, member))
             move_to_next_form(ref, member);
     }
     key_emit(ref, member_put_change(ref->entry->type, member, event));
@@ -164,7 +171,7 @@ static bool put_each(struct key_ref *ref, struct member_list list, enum event ev
     for (size_t i = 0; i < list.count; i++) {
         struct member member;
         member_list_read(list, i, &member);
-        form_of(ref->entry)->find(ref->entry, &member);
+        find_place(ref->entry, &member);
         if (member.is_stored)
             return false;
         members_put_announcing(ref, &member, i + 1 == list.count ? event : EVENT_NONE);

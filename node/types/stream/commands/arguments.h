@@ -1,7 +1,7 @@
 /* What the stream commands share. A helper that returns false has replied. */
 #pragma once
 
-#include "node/clients/call.h"
+#include "node/types/call/call.h"
 #include "node/types/stream/storage/stream.h"
 
 #define ERR_STREAM_ID "ERR Invalid stream ID specified as stream command argument"

@@ -190,4 +190,4 @@ static const struct command rows[] = {
     {0},
 };
 
-const struct command_family stream_claim_commands = {GROUP_STREAM, rows};
+const struct command_family stream_claim_commands = {&GROUP_STREAM, rows};

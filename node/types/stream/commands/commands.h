@@ -1,7 +1,9 @@
 #pragma once
 
-#include "node/clients/command.h"
+#include "node/types/call/command.h"
 #include "node/types/descriptor/dialect.h"
+
+extern const struct command_group GROUP_STREAM;
 
 extern const struct command_family stream_commands;
 extern const struct command_family stream_claim_commands;

@@ -1,5 +1,5 @@
 /* XGROUP. */
-#include "node/clients/help.h"
+#include "node/types/call/help.h"
 #include "node/types/stream/commands/arguments.h"
 #include "node/types/stream/commands/commands.h"
 
@@ -134,4 +134,4 @@ static const struct command rows[] = {
     {0},
 };
 
-const struct command_family stream_group_commands = {GROUP_STREAM, rows};
+const struct command_family stream_group_commands = {&GROUP_STREAM, rows};

@@ -1,5 +1,5 @@
 /* XINFO. */
-#include "node/clients/help.h"
+#include "node/types/call/help.h"
 #include "node/types/stream/commands/arguments.h"
 #include "node/types/stream/commands/commands.h"
 #include "node/types/stream/commands/lag.h"
@@ -220,4 +220,4 @@ static const struct command rows[] = {
     {0},
 };
 
-const struct command_family stream_info_commands = {GROUP_STREAM, rows};
+const struct command_family stream_info_commands = {&GROUP_STREAM, rows};

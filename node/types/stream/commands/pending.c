@@ -118,4 +118,4 @@ static const struct command rows[] = {
     {0},
 };
 
-const struct command_family stream_pending_commands = {GROUP_STREAM, rows};
+const struct command_family stream_pending_commands = {&GROUP_STREAM, rows};

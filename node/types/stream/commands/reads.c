@@ -1,9 +1,10 @@
 /* XREAD and XREADGROUP. */
-#include "node/clients/blocking.h"
 #include "node/store/heap/scratch.h"
+#include "node/types/call/call.h"
 #include "node/types/stream/commands/arguments.h"
 #include "node/types/stream/commands/commands.h"
 #include "node/types/stream/commands/lag.h"
+#include "proto/memory.h"
 
 struct reading {
     bool is_by_group;
@@ -207,20 +208,19 @@ static bool serve(struct call *call, const struct reading *reading, struct sourc
 
 /* In the later runs, $ must still mean the last id of now. */
 static void block_with_fixed_ids(struct call *call, const struct reading *reading,
-                                 struct source *sources)
+                                 const struct source *sources)
 {
-    struct scratch scratch;
-    struct slice *argv = memcpy(scratch_open(&scratch, call->argc * sizeof *argv), call->argv,
-                                call->argc * sizeof *argv);
-    struct slice *ids = argv + reading->block.first_key + reading->block.key_count;
-    for (size_t i = 0; i < reading->block.key_count; i++) {
+    struct block block = reading->block;
+    size_t argv_bytes = call->argc * sizeof *call->argv;
+    block.argv = memcpy(memory_allocate(argv_bytes + block.key_count * sizeof sources->room),
+                        call->argv, argv_bytes);
+    struct slice *ids = block.argv + block.first_key + block.key_count;
+    char *rooms = (char *)block.argv + argv_bytes;
+    for (size_t i = 0; i < block.key_count; i++) {
         if (is_symbol(ids[i], '$'))
-            ids[i] = stream_id_format(sources[i].room, sources[i].after);
+            ids[i] = stream_id_format(rooms + i * sizeof sources->room, sources[i].after);
     }
-    struct call fixed = *call;
-    fixed.argv = argv;
-    call_block(&fixed, reading->block);
-    scratch_close(&scratch);
+    call_block(call, block);
 }
 
 static void read_sources(struct call *call, const struct reading *reading, struct source *sources)
@@ -290,4 +290,4 @@ static const struct command rows[] = {
     {0},
 };
 
-const struct command_family stream_read_commands = {GROUP_STREAM, rows};
+const struct command_family stream_read_commands = {&GROUP_STREAM, rows};

@@ -70,7 +70,7 @@ size_t trim_apply(struct call *call, struct key_ref *ref, const struct trim *tri
 {
     const struct stream_entries *entries = &stream_of(ref->entry)->entries;
     size_t count = trim->is_rough
-                       ? rough_excess_of(entries, trim, call->hub->config->stream_node_max_entries)
+                       ? rough_excess_of(entries, trim, call->host->config->stream_node_max_entries)
                        : excess_of(entries, trim, SIZE_MAX);
     stream_trim(ref, count, EVENT_XTRIM);
     return count;

@@ -1,7 +1,7 @@
 /* The HELP subcommand, which any command with subcommands gets by ending its rows with HELP_ROW. */
 #pragma once
 
-#include "node/clients/call.h"
+#include "node/types/call/call.h"
 
 /* Lists the syntax and summary of the sibling rows. */
 void help_run(struct call *call);

@@ -1,8 +1,8 @@
-/* Gathers the keys of the commands that are about to run, to prefetch them together. */
+/* Collects the keys of the commands that are about to run, to prefetch them together. */
 #pragma once
 
-#include "node/clients/command.h"
 #include "node/store/keyspace/store.h"
+#include "node/types/call/command.h"
 
 enum {
     LOOKAHEAD_KEYS_MAX = 4 * PREFETCH_WINDOW

@@ -1,10 +1,17 @@
-#include "node/clients/command.h"
+#include "node/types/call/command.h"
 
 #include "proto/number.h"
 
 #include <assert.h>
 #include <ctype.h>
 #include <stdlib.h>
+
+const struct command_group GROUP_SERVER = {.name = "server"};
+const struct command_group GROUP_CONNECTION = {.name = "connection", .category = "connection"};
+const struct command_group GROUP_KEYSPACE = {.name = "generic", .category = "keyspace"};
+const struct command_group GROUP_PUBSUB = {.name = "pubsub", .category = "pubsub"};
+const struct command_group GROUP_TRANSACTION = {.name = "transactions", .category = "transaction"};
+const struct command_group GROUP_SCRIPTING = {.name = "scripting", .category = "scripting"};
 
 static inline size_t slot_of(struct slice name)
 {

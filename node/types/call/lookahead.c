@@ -1,6 +1,6 @@
-#include "node/clients/lookahead.h"
+#include "node/types/call/lookahead.h"
 
-struct gathering {
+struct request_keys {
     struct lookahead *ahead;
     unsigned database;
     const struct slice *argv;
@@ -9,11 +9,19 @@ struct gathering {
 static void add_key(void *context, size_t position, enum key_access access)
 {
     (void)access;
-    const struct gathering *gathering = context;
-    struct lookahead *ahead = gathering->ahead;
+    const struct request_keys *request = context;
+    struct lookahead *ahead = request->ahead;
     if (ahead->count < LOOKAHEAD_KEYS_MAX)
         ahead->hints[ahead->count++] =
-            (struct key_hint){gathering->database, gathering->argv[position], SLICE(""), 0};
+            (struct key_hint){request->database, request->argv[position], SLICE(""), 0};
+}
+
+/* Apart, so that a command with one key needs no frame for it. */
+static __attribute__((noinline)) void add_each_key(struct lookahead *ahead,
+                                                   const struct command *row, unsigned database,
+                                                   const struct slice *argv, size_t argc)
+{
+    command_each_key(row, argv, argc, add_key, &(struct request_keys){ahead, database, argv});
 }
 
 void lookahead_add(struct lookahead *ahead, const struct command *row, unsigned database,
@@ -22,7 +30,7 @@ void lookahead_add(struct lookahead *ahead, const struct command *row, unsigned 
     if (row->keys[0].first == 0 || !command_takes(row, argc))
         return;
     if (row->keys[0].last != 1 || row->keys[0].first != 1 || row->keys[1].first != 0) {
-        command_each_key(row, argv, argc, add_key, &(struct gathering){ahead, database, argv});
+        add_each_key(ahead, row, database, argv, argc);
         return;
     }
     size_t member = row->member_at != 0 ? row->member_at : 2;

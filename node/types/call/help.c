@@ -1,4 +1,4 @@
-#include "node/clients/help.h"
+#include "node/types/call/help.h"
 
 static void reply_usage(struct reply *reply, const char *name, const char *syntax)
 {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "proto/buffer.h"
+#include "proto/value_types.h"
 
 struct call;
 
@@ -32,24 +33,18 @@ enum command_flag {
     CMD_DEMOTES = 1 << 22,      /* makes this node a replica */
 };
 
-/* The access category, and the group in COMMAND DOCS. */
-enum command_group {
-    GROUP_SERVER,
-    GROUP_CONNECTION,
-    GROUP_KEYSPACE,
-    GROUP_STRING,
-    GROUP_BITMAP,
-    GROUP_HYPERLOGLOG,
-    GROUP_LIST,
-    GROUP_SET,
-    GROUP_SORTED_SET,
-    GROUP_GEO,
-    GROUP_HASH,
-    GROUP_STREAM,
-    GROUP_PUBSUB,
-    GROUP_TRANSACTION,
-    GROUP_SCRIPTING,
+/* Commands that belong together. Each type defines its own. */
+struct command_group {
+    const char *name;     /* in COMMAND DOCS */
+    const char *category; /* in access rules, if it has one */
+    /* Optional: what a command's only key must hold, if it exists. */
+    enum value_type type;
+    /* Optional: a little less than what headers and tables add for each argument that is stored. */
+    unsigned argument_overhead_bytes;
 };
+
+extern const struct command_group GROUP_SERVER, GROUP_CONNECTION, GROUP_KEYSPACE, GROUP_PUBSUB,
+    GROUP_TRANSACTION, GROUP_SCRIPTING;
 
 /* What a command does with a key, as access rules see it. */
 enum key_access {
@@ -107,7 +102,7 @@ struct command {
 
 /* Every list of rows ends with one that has no name. */
 struct command_family {
-    enum command_group group;
+    const struct command_group *group;
     const struct command *commands;
 };
 
@@ -124,7 +119,7 @@ struct served_command {
     void *context;
     struct command_stats stats;
     unsigned flags;
-    enum command_group group;
+    const struct command_group *group;
     size_t id;       /* its index in the table */
     size_t right_id; /* of the command that access rules know it as */
     const struct served_command *parent;
