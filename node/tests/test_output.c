@@ -1,10 +1,10 @@
-#include "node/tests/desk.h"
+#include "node/tests/fixture.h"
 
 #include <sys/mman.h>
 
 static void without_a_limit_a_reply_is_cut_at_two_gigabytes(void **state)
 {
-    struct client *client = &((struct desk *)*state)->client;
+    struct client *client = &((struct fixture *)*state)->client;
     size_t len = (size_t)2 << 30;
     /* Never read, so it takes no memory. */
     char *zeroes = mmap(NULL, len, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -23,7 +23,7 @@ static void without_a_limit_a_reply_is_cut_at_two_gigabytes(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        DESK_TEST(without_a_limit_a_reply_is_cut_at_two_gigabytes),
+        FIXTURE_TEST(without_a_limit_a_reply_is_cut_at_two_gigabytes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,5 @@
 /* Which calls are timed, on a clock that takes a second between readings. */
-#include "node/tests/desk.h"
+#include "node/tests/fixture.h"
 
 enum {
     CALLS = 3200
@@ -10,14 +10,14 @@ static int64_t read_slow_clock_ns(void *readings)
     return ++*(int64_t *)readings * 1000000000;
 }
 
-static int64_t count_timed_calls(struct desk *desk, const char *line)
+static int64_t count_timed_calls(struct fixture *fixture, const char *line)
 {
     int64_t readings = 0;
-    desk->hub->host.read_clock_ns = read_slow_clock_ns;
-    desk->hub->host.context = &readings;
+    fixture->hub->host.read_clock_ns = read_slow_clock_ns;
+    fixture->hub->host.context = &readings;
     for (size_t i = 0; i < CALLS; i++)
-        desk_run(desk, &desk->client, line);
-    desk->hub->host.read_clock_ns = NULL;
+        fixture_run(fixture, &fixture->client, line);
+    fixture->hub->host.read_clock_ns = NULL;
     return readings / 2;
 }
 
@@ -30,22 +30,22 @@ static void short_calls_are_sampled_and_every_long_one_is_timed(void **state)
         {"LINSERT short AFTER x y", "LINSERT long AFTER x y"},
         {"BITCOUNT few", "BITCOUNT many"},
     };
-    struct desk *desk = *state;
-    EXPECT(desk, "RPUSH short a", ":1");
-    EXPECT(desk, "SETBIT many 1000000 1", ":0");
+    struct fixture *fixture = *state;
+    EXPECT(fixture, "RPUSH short a", ":1");
+    EXPECT(fixture, "SETBIT many 1000000 1", ":0");
     for (size_t i = 0; i < 300; i++)
-        desk_run(desk, &desk->client, "RPUSH long a");
+        fixture_run(fixture, &fixture->client, "RPUSH long a");
     for (size_t i = 0; i < COUNT_OF(calls); i++) {
-        count_timed_calls(desk, calls[i][0]);
-        assert_in_range(count_timed_calls(desk, calls[i][0]), 1, CALLS / 10);
-        assert_int_equal(count_timed_calls(desk, calls[i][1]), CALLS);
+        count_timed_calls(fixture, calls[i][0]);
+        assert_in_range(count_timed_calls(fixture, calls[i][0]), 1, CALLS / 10);
+        assert_int_equal(count_timed_calls(fixture, calls[i][1]), CALLS);
     }
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        DESK_TEST(short_calls_are_sampled_and_every_long_one_is_timed),
+        FIXTURE_TEST(short_calls_are_sampled_and_every_long_one_is_timed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

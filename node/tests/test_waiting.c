@@ -1,6 +1,6 @@
 /* The order in which timed waits end. */
 #include "node/clients/waiting.h"
-#include "node/tests/desk.h"
+#include "node/tests/fixture.h"
 #include "proto/memory.h"
 
 enum {
@@ -26,19 +26,19 @@ static void note_timeout(struct wait *wait, struct client *client)
 
 static void waits_time_out_by_deadline_and_then_by_arrival(void **state)
 {
-    struct desk *desk = *state;
+    struct fixture *fixture = *state;
     struct waiter *waiters = memory_zeroed(WAITER_COUNT, sizeof *waiters);
-    desk->hub->now_us = 0;
+    fixture->hub->now_us = 0;
     for (struct waiter *each = waiters; each < waiters + WAITER_COUNT; each++) {
-        client_init(&each->client, desk->hub, "", "");
+        client_init(&each->client, fixture->hub, "", "");
         each->wait.on_timeout = note_timeout;
-        each->timeout_ms = 1 + (int64_t)random_below(&desk->store->random, TIMEOUT_MS_MAX);
+        each->timeout_ms = 1 + (int64_t)random_below(&fixture->store->random, TIMEOUT_MS_MAX);
         wait_begin(&each->client, &each->wait, each->timeout_ms);
     }
     for (size_t i = 0; i < WAITER_COUNT; i += 3)
         wait_cancel(&waiters[i].client);
-    while (desk->hub->now_us != INT64_MAX)
-        desk->hub->now_us = wait_run_timeouts(desk->hub);
+    while (fixture->hub->now_us != INT64_MAX)
+        fixture->hub->now_us = wait_run_timeouts(fixture->hub);
 
     size_t rank = 0;
     for (int64_t timeout_ms = 1; timeout_ms <= TIMEOUT_MS_MAX; timeout_ms++) {
@@ -55,7 +55,7 @@ static void waits_time_out_by_deadline_and_then_by_arrival(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        DESK_TEST(waits_time_out_by_deadline_and_then_by_arrival),
+        FIXTURE_TEST(waits_time_out_by_deadline_and_then_by_arrival),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

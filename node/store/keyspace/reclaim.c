@@ -15,8 +15,8 @@ enum {
 };
 
 /* An entry, or else a table. */
-struct remains {
-    SLIST_ENTRY(remains) next;
+struct garbage {
+    SLIST_ENTRY(garbage) next;
     struct entry *entry;
     size_t returned_bytes;
     struct table table;
@@ -24,7 +24,7 @@ struct remains {
 
 struct reclaimer {
     struct heap *heap;
-    SLIST_HEAD(, remains) waiting;
+    SLIST_HEAD(, garbage) waiting;
     size_t pending;
     size_t returned_bytes; /* of the strings that wait */
     size_t ceiling_bytes;  /* what was held when the first of those that wait came */
@@ -62,20 +62,20 @@ void reclaimer_destroy(struct reclaimer *reclaimer)
     free(reclaimer);
 }
 
-static bool release_long_string(struct reclaimer *reclaimer, struct remains *remains, size_t *steps)
+static bool release_long_string(struct reclaimer *reclaimer, struct garbage *garbage, size_t *steps)
 {
-    char *start = entry_value_bytes(remains->entry);
-    const char *end = start + entry_value(remains->entry).len;
-    char *piece = start + (0 - (uintptr_t)start) % PIECE_BYTES + remains->returned_bytes;
+    char *start = entry_value_bytes(garbage->entry);
+    const char *end = start + entry_value(garbage->entry).len;
+    char *piece = start + (0 - (uintptr_t)start) % PIECE_BYTES + garbage->returned_bytes;
     for (; end - piece >= PIECE_BYTES; piece += PIECE_BYTES) {
         if (*steps == 0)
             return false;
         madvise(piece, PIECE_BYTES, MADV_DONTNEED);
-        remains->returned_bytes += PIECE_BYTES;
+        garbage->returned_bytes += PIECE_BYTES;
         reclaimer->returned_bytes += PIECE_BYTES;
         *steps -= *steps < PIECE_STEPS ? *steps : PIECE_STEPS;
     }
-    reclaimer->returned_bytes -= remains->returned_bytes;
+    reclaimer->returned_bytes -= garbage->returned_bytes;
     return true;
 }
 
@@ -84,24 +84,24 @@ static void release_table_entry(void *reclaimer, struct entry *entry)
     reclaim_entry(reclaimer, entry);
 }
 
-static bool release(struct reclaimer *reclaimer, struct remains *remains, size_t *steps)
+static bool release(struct reclaimer *reclaimer, struct garbage *garbage, size_t *steps)
 {
-    struct entry *entry = remains->entry;
+    struct entry *entry = garbage->entry;
     if (entry == NULL)
-        return table_release(&remains->table, release_table_entry, reclaimer, steps);
+        return table_release(&garbage->table, release_table_entry, reclaimer, steps);
     bool done = entry->indirect ? value_ops_of(entry->type)->release(reclaimer->heap, entry, steps)
-                                : release_long_string(reclaimer, remains, steps);
+                                : release_long_string(reclaimer, garbage, steps);
     if (done)
         entry_free(reclaimer->heap, entry);
     return done;
 }
 
-static void release_or_queue(struct reclaimer *reclaimer, struct remains remains, size_t steps)
+static void release_or_queue(struct reclaimer *reclaimer, struct garbage garbage, size_t steps)
 {
-    if (release(reclaimer, &remains, &steps))
+    if (release(reclaimer, &garbage, &steps))
         return;
-    struct remains *queued = memory_allocate(sizeof *queued);
-    *queued = remains;
+    struct garbage *queued = memory_allocate(sizeof *queued);
+    *queued = garbage;
     SLIST_INSERT_HEAD(&reclaimer->waiting, queued, next);
     if (reclaimer->pending++ == 0)
         reclaimer->ceiling_bytes = held_bytes(reclaimer);
@@ -117,14 +117,14 @@ void reclaim_entry(struct reclaimer *reclaimer, struct entry *entry)
     if (reclaim_is_immediate(entry))
         entry_free(reclaimer->heap, entry);
     else
-        release_or_queue(reclaimer, (struct remains){.entry = entry},
+        release_or_queue(reclaimer, (struct garbage){.entry = entry},
                          entry->indirect ? IMMEDIATE_STEPS : 0);
 }
 
 void reclaim_table(struct reclaimer *reclaimer, struct table *table)
 {
     size_t steps = table->count <= IMMEDIATE_STEPS ? IMMEDIATE_STEPS : 0;
-    release_or_queue(reclaimer, (struct remains){.table = *table}, steps);
+    release_or_queue(reclaimer, (struct garbage){.table = *table}, steps);
     table_init(table, table->heap, table->seed);
 }
 
@@ -137,13 +137,13 @@ bool reclaimer_run(struct reclaimer *reclaimer, size_t steps)
 {
     while (steps > 0 && !SLIST_EMPTY(&reclaimer->waiting)) {
         /* Off the list meanwhile: a table's large values join it as they come out. */
-        struct remains *remains = SLIST_FIRST(&reclaimer->waiting);
+        struct garbage *garbage = SLIST_FIRST(&reclaimer->waiting);
         SLIST_REMOVE_HEAD(&reclaimer->waiting, next);
-        if (release(reclaimer, remains, &steps)) {
-            free(remains);
+        if (release(reclaimer, garbage, &steps)) {
+            free(garbage);
             reclaimer->pending--;
         } else {
-            SLIST_INSERT_HEAD(&reclaimer->waiting, remains, next);
+            SLIST_INSERT_HEAD(&reclaimer->waiting, garbage, next);
             break;
         }
     }

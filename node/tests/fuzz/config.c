@@ -47,14 +47,14 @@ static void try_as_acl_file(const char *path)
 {
     struct subject subject;
     subject_open(&subject);
-    struct desk *desk = subject.desk;
-    free(desk->config.aclfile);
-    desk->config.aclfile = memory_copy_text(slice_of(path));
-    if (acl_file_load(desk->hub->acl, &desk->text)) {
-        bool loads_again = acl_file_save(desk->hub->acl, &desk->text) &&
-                           acl_file_load(desk->hub->acl, &desk->text);
+    struct fixture *fixture = subject.fixture;
+    free(fixture->config.aclfile);
+    fixture->config.aclfile = memory_copy_text(slice_of(path));
+    if (acl_file_load(fixture->hub->acl, &fixture->text)) {
+        bool loads_again = acl_file_save(fixture->hub->acl, &fixture->text) &&
+                           acl_file_load(fixture->hub->acl, &fixture->text);
         assert(loads_again);
-        desk_run(desk, &desk->client, "ACL DRYRUN a SET key value GET");
+        fixture_run(fixture, &fixture->client, "ACL DRYRUN a SET key value GET");
     }
     subject_close(&subject);
 }

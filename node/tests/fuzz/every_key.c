@@ -52,7 +52,7 @@ static void add_to_sample(void *context, struct entry *entry)
 void use_every_key(struct hub *hub)
 {
     struct client client;
-    client_init(&client, hub, "user:1", "desk:1");
+    client_init(&client, hub, "user:1", "node:1");
     client_limit_reply(&client);
     for (; client.database < hub->store->database_count; client.database++) {
         struct sample sample = {0};

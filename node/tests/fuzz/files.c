@@ -8,13 +8,13 @@
 
 #include <unistd.h>
 
-typedef enum load_status load_fn(struct desk *desk, const char *path, struct store *staging);
+typedef enum load_status load_fn(struct fixture *fixture, const char *path, struct store *staging);
 
-static void use_and_let_expire(struct desk *desk)
+static void use_and_let_expire(struct fixture *fixture)
 {
-    use_every_key(desk->hub);
-    desk->store->now_ms = INT64_C(1) << 46;
-    while (expiry_step(desk->store))
+    use_every_key(fixture->hub);
+    fixture->store->now_ms = INT64_C(1) << 46;
+    while (expiry_step(fixture->store))
         continue;
 }
 
@@ -22,29 +22,29 @@ static void load_and_use(struct slice bytes, load_fn *load)
 {
     struct subject subject;
     subject_open(&subject);
-    struct desk *desk = subject.desk;
+    struct fixture *fixture = subject.fixture;
     char path[MEMORY_PATH_SIZE];
     int descriptor = memory_file(bytes, path);
-    struct store *staging = store_create_staging(desk->store);
-    bool has_failed = load(desk, path, staging) == LOAD_FAILED;
-    assert(!has_failed || desk->text.len > 0);
+    struct store *staging = store_create_staging(fixture->store);
+    bool has_failed = load(fixture, path, staging) == LOAD_FAILED;
+    assert(!has_failed || fixture->text.len > 0);
     if (has_failed) {
         store_destroy(staging);
     } else {
-        store_adopt(desk->store, staging);
-        use_and_let_expire(desk);
+        store_adopt(fixture->store, staging);
+        use_and_let_expire(fixture);
     }
     close(descriptor);
     subject_close(&subject);
 }
 
-static enum load_status load_own(struct desk *desk, const char *path, struct store *staging)
+static enum load_status load_own(struct fixture *fixture, const char *path, struct store *staging)
 {
     struct reader reader;
     enum load_status status =
-        reader_open(&reader, path, staging, &desk->text) ? LOAD_MORE : LOAD_FAILED;
+        reader_open(&reader, path, staging, &fixture->text) ? LOAD_MORE : LOAD_FAILED;
     while (status == LOAD_MORE)
-        status = reader_step(&reader, &desk->text);
+        status = reader_step(&reader, &fixture->text);
     reader_close(&reader);
     return status;
 }
@@ -60,14 +60,15 @@ int fuzz_files(const uint8_t *data, size_t size)
     return 0;
 }
 
-static enum load_status load_foreign(struct desk *desk, const char *path, struct store *staging)
+static enum load_status load_foreign(struct fixture *fixture, const char *path,
+                                     struct store *staging)
 {
-    struct import *import = import_open_path(staging, &desk->config, NULL, path, &desk->text);
+    struct import *import = import_open_path(staging, &fixture->config, NULL, path, &fixture->text);
     if (import == NULL)
         return LOAD_FAILED;
     enum load_status status = LOAD_MORE;
     while (status == LOAD_MORE)
-        status = import_step(import, &desk->text);
+        status = import_step(import, &fixture->text);
     import_close(import);
     return status;
 }
@@ -77,15 +78,15 @@ static void restore_and_use(struct slice body)
 {
     struct subject subject;
     subject_open(&subject);
-    struct store *store = subject.desk->store;
+    struct store *store = subject.fixture->store;
     struct rdb_builder builder = {.ref = key_find(store, 0, SLICE("k")),
                                   .deadline_ms = NO_DEADLINE};
     if (rdb_restore(&builder, (struct rdb_payload){body, RDB_VERSION_REDIS_MAX}) == NULL) {
-        const char *reply = desk_run(subject.desk, &subject.desk->client,
-                                     "EVAL \"local d = redis.call('DUMP', 'k') "
-                                     "return d and redis.call('RESTORE', 'again', 0, d)\" 0");
+        const char *reply = fixture_run(subject.fixture, &subject.fixture->client,
+                                        "EVAL \"local d = redis.call('DUMP', 'k') "
+                                        "return d and redis.call('RESTORE', 'again', 0, d)\" 0");
         assert(reply[0] != '-' || strstr(reply, "memory") != NULL);
-        use_and_let_expire(subject.desk);
+        use_and_let_expire(subject.fixture);
     }
     subject_close(&subject);
 }

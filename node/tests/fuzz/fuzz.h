@@ -3,7 +3,7 @@
 
 #include "node/admin/admin.h"
 #include "node/scripting/scripting.h"
-#include "node/tests/desk.h"
+#include "node/tests/fixture.h"
 
 #include <assert.h>
 
@@ -13,9 +13,9 @@ int fuzz_files(const uint8_t *data, size_t size);
 int fuzz_rdb(const uint8_t *data, size_t size);
 int fuzz_config(const uint8_t *data, size_t size);
 
-/* A desk that also has scripts and the commands about the server, with small limits. */
+/* A fixture that also has scripts and the commands about the server, with small limits. */
 struct subject {
-    struct desk *desk;
+    struct fixture *fixture;
     struct admin *admin;
     struct scripting *scripting;
     int64_t clock_ns;

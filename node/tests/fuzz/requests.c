@@ -29,7 +29,7 @@ static void run_requests(struct hub *hub, struct slice input)
 {
     struct client clients[2];
     for (size_t i = 0; i < COUNT_OF(clients); i++)
-        client_init(&clients[i], hub, "fuzzer:1", "desk:1");
+        client_init(&clients[i], hub, "fuzzer:1", "node:1");
     struct request_parser parser = {.argument_len_max = hub->config->proto_max_bulk_len};
     size_t len;
     while (request_parse(&parser, &(struct request_progress){0}, input, &len) == REQUEST_COMPLETE) {
@@ -52,12 +52,12 @@ int fuzz_requests(const uint8_t *data, size_t size)
 {
     struct subject subject;
     subject_open(&subject);
-    struct store *primary = subject.desk->store;
+    struct store *primary = subject.fixture->store;
     struct store *replica = store_create(primary->database_count, primary->seed);
     struct store_observer observer = {.on_change = send_to_replica, .context = replica};
     store_observe(primary, &observer);
 
-    run_requests(subject.desk->hub, (struct slice){(const char *)data, size});
+    run_requests(subject.fixture->hub, (struct slice){(const char *)data, size});
 
     assert(digest_of_store(primary) == digest_of_store(replica));
     store_unobserve(primary, &observer);

@@ -18,29 +18,29 @@ static int64_t read_clock_ns(void *context)
 
 static void kill_script(void *context)
 {
-    struct desk *desk = ((struct subject *)context)->desk;
-    desk_run(desk, &desk->other, "SCRIPT KILL");
-    desk_run(desk, &desk->other, "FUNCTION KILL");
+    struct fixture *fixture = ((struct subject *)context)->fixture;
+    fixture_run(fixture, &fixture->other, "SCRIPT KILL");
+    fixture_run(fixture, &fixture->other, "FUNCTION KILL");
 }
 
 void subject_open(struct subject *subject)
 {
     *subject = (struct subject){0};
-    desk_set_up((void **)&subject->desk);
-    struct desk *desk = subject->desk;
-    bool is_loaded = config_load_text(&desk->config, "limits", slice_of(LIMITS), &desk->text);
+    fixture_set_up((void **)&subject->fixture);
+    struct fixture *fixture = subject->fixture;
+    bool is_loaded = config_load_text(&fixture->config, "limits", slice_of(LIMITS), &fixture->text);
     assert(is_loaded);
-    desk->hub->host = (struct hub_host){
+    fixture->hub->host = (struct hub_host){
         .context = subject, .read_clock_ns = read_clock_ns, .serve_while_busy = kill_script};
-    subject->scripting = scripting_create(desk->hub);
-    subject->admin = admin_create(desk->hub, &desk->config, (struct admin_host){0});
+    subject->scripting = scripting_create(fixture->hub);
+    subject->admin = admin_create(fixture->hub, &fixture->config, (struct admin_host){0});
 }
 
 void subject_close(struct subject *subject)
 {
     admin_destroy(subject->admin);
     scripting_destroy(subject->scripting);
-    desk_tear_down((void **)&subject->desk);
+    fixture_tear_down((void **)&subject->fixture);
 }
 
 int memory_file(struct slice bytes, char path[MEMORY_PATH_SIZE])

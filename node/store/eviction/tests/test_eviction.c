@@ -2,7 +2,7 @@
 #include "node/store/keyspace/expiry.h"
 #include "node/store/keyspace/key.h"
 #include "node/store/keyspace/usage.h"
-#include "node/tests/desk.h"
+#include "node/tests/fixture.h"
 
 #include <stdio.h>
 
@@ -16,81 +16,81 @@ enum {
 
 static struct memory_limit limit;
 
-static void configure(struct desk *desk, const char *name, const char *value)
+static void configure(struct fixture *fixture, const char *name, const char *value)
 {
     const struct slice words[] = {slice_of(name), slice_of(value)};
     struct buffer error = {0};
-    assert_true(config_set(&desk->config, words, 2, true, &error));
+    assert_true(config_set(&fixture->config, words, 2, true, &error));
     buffer_free(&error);
 }
 
 static int tear_down(void **state)
 {
     memory_limit_free(&limit);
-    return desk_tear_down(state);
+    return fixture_tear_down(state);
 }
 
-#define LIMIT_TEST(name) cmocka_unit_test_setup_teardown(name, desk_set_up, tear_down)
+#define LIMIT_TEST(name) cmocka_unit_test_setup_teardown(name, fixture_set_up, tear_down)
 
-static struct desk *limited(void **state, const char *policy)
+static struct fixture *limited(void **state, const char *policy)
 {
-    struct desk *desk = *state;
-    memory_limit_init(&limit, desk->hub, &desk->config);
-    configure(desk, "maxmemory", "256kb");
-    configure(desk, "maxmemory-policy", policy);
-    return desk;
+    struct fixture *fixture = *state;
+    memory_limit_init(&limit, fixture->hub, &fixture->config);
+    configure(fixture, "maxmemory", "256kb");
+    configure(fixture, "maxmemory-policy", policy);
+    return fixture;
 }
 
-static __attribute__((format(printf, 2, 3))) const char *run(struct desk *desk, const char *format,
-                                                             ...)
+static __attribute__((format(printf, 2, 3))) const char *run(struct fixture *fixture,
+                                                             const char *format, ...)
 {
     struct buffer line = {0};
     va_list arguments;
     va_start(arguments, format);
     buffer_vprintf(&line, format, arguments);
     va_end(arguments);
-    const char *reply = desk_run(desk, &desk->client, line.data);
+    const char *reply = fixture_run(fixture, &fixture->client, line.data);
     buffer_free(&line);
     return reply;
 }
 
-static const char *set(struct desk *desk, const char *prefix, int number, const char *options)
+static const char *set(struct fixture *fixture, const char *prefix, int number, const char *options)
 {
-    return run(desk, "SET %s%d %0*d %s", prefix, number, VALUE_LEN, 0, options);
+    return run(fixture, "SET %s%d %0*d %s", prefix, number, VALUE_LEN, 0, options);
 }
 
-static void fill(struct desk *desk, const char *prefix, int count, const char *options)
+static void fill(struct fixture *fixture, const char *prefix, int count, const char *options)
 {
     for (int i = 0; i < count; i++)
-        assert_string_equal(set(desk, prefix, i, options), "+OK");
+        assert_string_equal(set(fixture, prefix, i, options), "+OK");
 }
 
-static int count_present(struct desk *desk, const char *prefix, int count)
+static int count_present(struct fixture *fixture, const char *prefix, int count)
 {
     int present = 0;
     for (int i = 0; i < count; i++)
-        present += strcmp(run(desk, "EXISTS %s%d", prefix, i), ":1") == 0;
+        present += strcmp(run(fixture, "EXISTS %s%d", prefix, i), ":1") == 0;
     return present;
 }
 
 /* As a cache-aside client does. True for a hit. */
-static bool fetch(struct desk *desk, const char *prefix, int number)
+static bool fetch(struct fixture *fixture, const char *prefix, int number)
 {
-    if (strcmp(run(desk, "TOUCH %s%d", prefix, number), ":1") == 0)
+    if (strcmp(run(fixture, "TOUCH %s%d", prefix, number), ":1") == 0)
         return true;
-    assert_string_equal(set(desk, prefix, number, ""), "+OK");
+    assert_string_equal(set(fixture, prefix, number, ""), "+OK");
     return false;
 }
 
 /* Half of the requests are for 500 popular keys, and half for keys that never come again. Returns
  * the percentage of hits among the former. */
-static int mixed_traffic(struct desk *desk, const char *popular, int count)
+static int mixed_traffic(struct fixture *fixture, const char *popular, int count)
 {
     static int last_stranger;
     int hits = 0;
     for (int i = 0; i < count; i++) {
-        hits += fetch(desk, popular, (int)random_below(&desk->store->random, 500));
-        fetch(desk, "stranger", ++last_stranger);
+        hits += fetch(fixture, popular, (int)random_below(&fixture->store->random, 500));
+        fetch(fixture, "stranger", ++last_stranger);
     }
     return hits * 100 / count;
 }
@@ -100,166 +100,166 @@ static void every_policy_keeps_the_cache_full_and_within_the_limit(void **state)
     static const char *const policies[] = {"allkeys-lru",  "allkeys-lfu",  "allkeys-random",
                                            "volatile-lru", "volatile-lfu", "volatile-random",
                                            "volatile-ttl"};
-    struct desk *desk = limited(state, "noeviction");
+    struct fixture *fixture = limited(state, "noeviction");
     for (size_t policy = 0; policy < COUNT_OF(policies); policy++) {
-        configure(desk, "maxmemory-policy", policies[policy]);
+        configure(fixture, "maxmemory-policy", policies[policy]);
         for (int i = 0; i < 2 * CAPACITY; i++) {
-            run(desk, "SELECT %d", i % 3 * 5);
-            assert_string_equal(set(desk, policies[policy], i, "EX 100"), "+OK");
+            run(fixture, "SELECT %d", i % 3 * 5);
+            assert_string_equal(set(fixture, policies[policy], i, "EX 100"), "+OK");
             assert_true(memory_limit_excess_bytes(&limit) < 2048);
         }
-        assert_true(eviction_counted_bytes(desk->store) > (size_t)LIMIT_BYTES / 100 * 98);
+        assert_true(eviction_counted_bytes(fixture->store) > (size_t)LIMIT_BYTES / 100 * 98);
     }
-    assert_int_equal(desk->store->stats.evicted + store_key_count(desk->store),
+    assert_int_equal(fixture->store->stats.evicted + store_key_count(fixture->store),
                      COUNT_OF(policies) * 2 * CAPACITY);
 }
 
 static void a_full_node_refuses_writes_and_serves_reads_and_deletes(void **state)
 {
-    struct desk *desk = limited(state, "noeviction");
+    struct fixture *fixture = limited(state, "noeviction");
     int count = 0;
-    while (strcmp(set(desk, "k", count, "EX 100"), OOM) != 0)
+    while (strcmp(set(fixture, "k", count, "EX 100"), OOM) != 0)
         assert_in_range(++count, 1, 2 * CAPACITY);
-    uint64_t change_count = desk->store->change_count;
-    assert_string_equal(run(desk, "RPUSH list %0300d", 0), OOM);
-    EXPECT(desk, "MULTI", "+OK");
-    assert_string_equal(set(desk, "k", count, ""), OOM);
-    assert_memory_equal(run(desk, "EXEC"), "-EXECABORT", 10);
-    assert_int_equal(desk->store->change_count, change_count);
-    EXPECT(desk, "STRLEN k0", ":200");
-    EXPECT(desk, "DEL k0 k1 k2 k3 k4 k5", ":6");
-    assert_string_equal(set(desk, "k", count, ""), "+OK");
+    uint64_t change_count = fixture->store->change_count;
+    assert_string_equal(run(fixture, "RPUSH list %0300d", 0), OOM);
+    EXPECT(fixture, "MULTI", "+OK");
+    assert_string_equal(set(fixture, "k", count, ""), OOM);
+    assert_memory_equal(run(fixture, "EXEC"), "-EXECABORT", 10);
+    assert_int_equal(fixture->store->change_count, change_count);
+    EXPECT(fixture, "STRLEN k0", ":200");
+    EXPECT(fixture, "DEL k0 k1 k2 k3 k4 k5", ":6");
+    assert_string_equal(set(fixture, "k", count, ""), "+OK");
 }
 
 static void a_transaction_needs_room_for_all_its_commands(void **state)
 {
-    struct desk *desk = limited(state, "noeviction");
-    fill(desk, "k", CAPACITY / 2, "");
-    EXPECT(desk, "MULTI", "+OK");
+    struct fixture *fixture = limited(state, "noeviction");
+    fill(fixture, "k", CAPACITY / 2, "");
+    EXPECT(fixture, "MULTI", "+OK");
     for (int i = 0; i < 3; i++)
-        assert_string_equal(run(desk, "SET large%d %060000d", i, 0), "+QUEUED");
-    assert_non_null(strstr(run(desk, "EXEC"), "because of: OOM"));
-    assert_int_equal(count_present(desk, "large", 3), 0);
+        assert_string_equal(run(fixture, "SET large%d %060000d", i, 0), "+QUEUED");
+    assert_non_null(strstr(run(fixture, "EXEC"), "because of: OOM"));
+    assert_int_equal(count_present(fixture, "large", 3), 0);
 }
 
 static void volatile_policies_spare_keys_without_a_ttl(void **state)
 {
-    struct desk *desk = limited(state, "volatile-lfu");
-    fill(desk, "kept", 900, "");
-    fill(desk, "timed", CAPACITY, "EX 100");
+    struct fixture *fixture = limited(state, "volatile-lfu");
+    fill(fixture, "kept", 900, "");
+    fill(fixture, "timed", CAPACITY, "EX 100");
     int count = 0;
-    while (strcmp(set(desk, "more", count, ""), OOM) != 0)
+    while (strcmp(set(fixture, "more", count, ""), OOM) != 0)
         assert_in_range(++count, 1, CAPACITY);
-    assert_int_equal(count_present(desk, "kept", 900), 900);
-    assert_int_equal(count_present(desk, "timed", CAPACITY), 0);
+    assert_int_equal(count_present(fixture, "kept", 900), 900);
+    assert_int_equal(count_present(fixture, "timed", CAPACITY), 0);
 }
 
 static void volatile_ttl_takes_the_soonest_and_leaves_expiry_exact(void **state)
 {
-    struct desk *desk = limited(state, "volatile-ttl");
-    fill(desk, "late", 400, "EX 1000");
-    fill(desk, "soon", 400, "EX 10");
-    fill(desk, "kept", 600, "");
-    assert_in_range(count_present(desk, "late", 400), 395, 400);
-    assert_in_range(count_present(desk, "soon", 400), 1, 250);
-    desk->store->now_ms += 1000001;
-    while (expiry_step(desk->store))
+    struct fixture *fixture = limited(state, "volatile-ttl");
+    fill(fixture, "late", 400, "EX 1000");
+    fill(fixture, "soon", 400, "EX 10");
+    fill(fixture, "kept", 600, "");
+    assert_in_range(count_present(fixture, "late", 400), 395, 400);
+    assert_in_range(count_present(fixture, "soon", 400), 1, 250);
+    fixture->store->now_ms += 1000001;
+    while (expiry_step(fixture->store))
         continue;
-    EXPECT(desk, "DBSIZE", ":600");
+    EXPECT(fixture, "DBSIZE", ":600");
 }
 
 static void overdue_keys_go_before_any_live_one(void **state)
 {
-    struct desk *desk = limited(state, "allkeys-random");
-    fill(desk, "live", 400, "");
-    fill(desk, "due", 500, "PX 10");
-    desk->store->now_ms += 11;
-    fill(desk, "new", 500, "");
-    assert_int_equal(desk->store->stats.evicted, 0);
-    assert_true(desk->store->stats.expired_actively > 0);
+    struct fixture *fixture = limited(state, "allkeys-random");
+    fill(fixture, "live", 400, "");
+    fill(fixture, "due", 500, "PX 10");
+    fixture->store->now_ms += 11;
+    fill(fixture, "new", 500, "");
+    assert_int_equal(fixture->store->stats.evicted, 0);
+    assert_true(fixture->store->stats.expired_actively > 0);
 }
 
 static void lru_tells_keys_apart_within_one_second(void **state)
 {
-    struct desk *desk = limited(state, "allkeys-lru");
+    struct fixture *fixture = limited(state, "allkeys-lru");
     for (int i = 0; i < 5 * CAPACITY; i++) {
-        fetch(desk, "cold", i);
-        assert_true(fetch(desk, "hot", i % 50) || i < 2 * CAPACITY);
+        fetch(fixture, "cold", i);
+        assert_true(fetch(fixture, "hot", i % 50) || i < 2 * CAPACITY);
     }
-    assert_int_equal(count_present(desk, "cold", 2 * CAPACITY), 0);
-    desk->store->now_ms += 7000;
-    EXPECT(desk, "OBJECT IDLETIME hot1", ":7");
-    EXPECT(desk, "TOUCH hot1", ":1");
-    EXPECT(desk, "OBJECT IDLETIME hot1", ":0");
+    assert_int_equal(count_present(fixture, "cold", 2 * CAPACITY), 0);
+    fixture->store->now_ms += 7000;
+    EXPECT(fixture, "OBJECT IDLETIME hot1", ":7");
+    EXPECT(fixture, "TOUCH hot1", ":1");
+    EXPECT(fixture, "OBJECT IDLETIME hot1", ":0");
 }
 
 static void lfu_outlasts_a_scan_and_follows_a_shift(void **state)
 {
-    struct desk *desk = limited(state, "allkeys-lfu");
-    mixed_traffic(desk, "first", 4000);
-    assert_in_range(mixed_traffic(desk, "first", 1000), 97, 100);
-    fill(desk, "scanned", 5 * CAPACITY, "");
-    assert_in_range(count_present(desk, "first", 500), 475, 500);
-    mixed_traffic(desk, "second", 3000);
-    assert_in_range(mixed_traffic(desk, "second", 1000), 95, 100);
+    struct fixture *fixture = limited(state, "allkeys-lfu");
+    mixed_traffic(fixture, "first", 4000);
+    assert_in_range(mixed_traffic(fixture, "first", 1000), 97, 100);
+    fill(fixture, "scanned", 5 * CAPACITY, "");
+    assert_in_range(count_present(fixture, "first", 500), 475, 500);
+    mixed_traffic(fixture, "second", 3000);
+    assert_in_range(mixed_traffic(fixture, "second", 1000), 95, 100);
 }
 
 static void object_shows_what_the_policy_keeps(void **state)
 {
-    struct desk *desk = limited(state, "allkeys-lru");
-    EXPECT(desk, "MSET hot v cold v", "+OK");
-    assert_non_null(strstr(run(desk, "OBJECT FREQ hot"), "is not selected"));
-    configure(desk, "maxmemory-policy", "allkeys-lfu");
-    assert_non_null(strstr(run(desk, "OBJECT IDLETIME hot"), "is selected"));
+    struct fixture *fixture = limited(state, "allkeys-lru");
+    EXPECT(fixture, "MSET hot v cold v", "+OK");
+    assert_non_null(strstr(run(fixture, "OBJECT FREQ hot"), "is not selected"));
+    configure(fixture, "maxmemory-policy", "allkeys-lfu");
+    assert_non_null(strstr(run(fixture, "OBJECT IDLETIME hot"), "is selected"));
     for (int i = 0; i < 1000; i++)
-        EXPECT(desk, "TOUCH hot", ":1");
-    EXPECT(desk, "OBJECT FREQ cold", ":5");
-    EXPECT(desk, "OBJECT FREQ absent", "$-1");
-    const struct entry *hot = key_find(desk->store, 0, SLICE("hot")).entry;
-    assert_in_range(usage_frequency(desk->store, hot), 10, 20);
+        EXPECT(fixture, "TOUCH hot", ":1");
+    EXPECT(fixture, "OBJECT FREQ cold", ":5");
+    EXPECT(fixture, "OBJECT FREQ absent", "$-1");
+    const struct entry *hot = key_find(fixture->store, 0, SLICE("hot")).entry;
+    assert_in_range(usage_frequency(fixture->store, hot), 10, 20);
     for (int minute = 0; minute < 600; minute++)
-        usage_age(desk->store->usage);
-    EXPECT(desk, "OBJECT FREQ hot", ":6");
+        usage_age(fixture->store->usage);
+    EXPECT(fixture, "OBJECT FREQ hot", ":6");
 }
 
 static void a_value_beyond_the_limit_is_refused_and_evicts_nothing(void **state)
 {
-    struct desk *desk = limited(state, "allkeys-lru");
-    fill(desk, "k", 500, "");
-    assert_non_null(strstr(run(desk, "SET huge %0*d", LIMIT_BYTES, 0), "-OOM a value of"));
-    assert_non_null(strstr(run(desk, "SET huge %0*d", LIMIT_BYTES - 100, 0), "-OOM a value of"));
-    assert_non_null(strstr(run(desk, "SETRANGE huge 100000000 x"), "-OOM a value of"));
-    assert_non_null(strstr(run(desk, "SETBIT huge 100000000 1"), "-OOM a value of"));
+    struct fixture *fixture = limited(state, "allkeys-lru");
+    fill(fixture, "k", 500, "");
+    assert_non_null(strstr(run(fixture, "SET huge %0*d", LIMIT_BYTES, 0), "-OOM a value of"));
+    assert_non_null(strstr(run(fixture, "SET huge %0*d", LIMIT_BYTES - 100, 0), "-OOM a value of"));
+    assert_non_null(strstr(run(fixture, "SETRANGE huge 100000000 x"), "-OOM a value of"));
+    assert_non_null(strstr(run(fixture, "SETBIT huge 100000000 1"), "-OOM a value of"));
     assert_false(memory_limit_step(&limit));
-    EXPECT(desk, "DBSIZE", ":500");
+    EXPECT(fixture, "DBSIZE", ":500");
 }
 
 static void a_write_that_timed_keys_cannot_make_room_for_evicts_none(void **state)
 {
-    struct desk *desk = limited(state, "volatile-lfu");
-    fill(desk, "kept", 600, "");
-    fill(desk, "timed", 300, "EX 100");
+    struct fixture *fixture = limited(state, "volatile-lfu");
+    fill(fixture, "kept", 600, "");
+    fill(fixture, "timed", 300, "EX 100");
     for (int i = 0; i < 2000; i++)
-        run(desk, "RPUSH deleted %d", i);
-    EXPECT(desk, "DEL deleted", ":1");
-    assert_string_equal(run(desk, "SET large %0150000d", 0), OOM);
-    EXPECT(desk, "SETRANGE large 150000 x", OOM);
-    EXPECT(desk, "SETBIT large 1200000 1", OOM);
-    EXPECT(desk, "BITFIELD large SET u8 #150000 1", OOM);
+        run(fixture, "RPUSH deleted %d", i);
+    EXPECT(fixture, "DEL deleted", ":1");
+    assert_string_equal(run(fixture, "SET large %0150000d", 0), OOM);
+    EXPECT(fixture, "SETRANGE large 150000 x", OOM);
+    EXPECT(fixture, "SETBIT large 1200000 1", OOM);
+    EXPECT(fixture, "BITFIELD large SET u8 #150000 1", OOM);
     assert_false(memory_limit_step(&limit));
-    EXPECT(desk, "DBSIZE", ":900");
-    assert_string_equal(run(desk, "SET large %080000d", 0), "+OK");
-    assert_in_range(count_present(desk, "timed", 300), 1, 299);
+    EXPECT(fixture, "DBSIZE", ":900");
+    assert_string_equal(run(fixture, "SET large %080000d", 0), "+OK");
+    assert_in_range(count_present(fixture, "timed", 300), 1, 299);
 }
 
 static void one_large_member_of_a_timed_key_counts_as_room(void **state)
 {
-    struct desk *desk = limited(state, "volatile-lru");
+    struct fixture *fixture = limited(state, "volatile-lru");
     for (int i = 0; i < 1000; i++)
-        run(desk, "HSET timed %d v", i);
-    assert_string_equal(run(desk, "HSET timed large %0150000d", 0), ":1");
-    EXPECT(desk, "EXPIRE timed 100", ":1");
-    assert_string_equal(run(desk, "SET large %0150000d", 0), "+OK");
+        run(fixture, "HSET timed %d v", i);
+    assert_string_equal(run(fixture, "HSET timed large %0150000d", 0), ":1");
+    EXPECT(fixture, "EXPIRE timed 100", ":1");
+    assert_string_equal(run(fixture, "SET large %0150000d", 0), "+OK");
 }
 
 static void a_large_write_that_stores_nothing_evicts_nothing(void **state)
@@ -288,17 +288,17 @@ static void a_large_write_that_stores_nothing_evicts_nothing(void **state)
         {"HSET hash f v", "", "-ERR wrong number"},
         {"LINSERT absent BEFORE pivot", "", ":0"},
     };
-    struct desk *desk = limited(state, "allkeys-lru");
-    fill(desk, "k", 500, "");
-    EXPECT(desk, "HSET hash f v", ":1");
-    assert_string_equal(run(desk, "SADD set %0100000d", 0), ":1");
+    struct fixture *fixture = limited(state, "allkeys-lru");
+    fill(fixture, "k", 500, "");
+    EXPECT(fixture, "HSET hash f v", ":1");
+    assert_string_equal(run(fixture, "SADD set %0100000d", 0), ":1");
     for (size_t i = 0; i < COUNT_OF(writes); i++) {
-        const char *reply = run(desk, "%s %0100000d %s", writes[i][0], 0, writes[i][1]);
+        const char *reply = run(fixture, "%s %0100000d %s", writes[i][0], 0, writes[i][1]);
         assert_memory_equal(reply, writes[i][2], strlen(writes[i][2]));
-        assert_int_equal(desk->store->stats.evicted, 0);
+        assert_int_equal(fixture->store->stats.evicted, 0);
     }
-    assert_string_equal(run(desk, "HSETNX hash g %0100000d", 0), ":1");
-    assert_true(desk->store->stats.evicted > 0);
+    assert_string_equal(run(fixture, "HSETNX hash g %0100000d", 0), ":1");
+    assert_true(fixture->store->stats.evicted > 0);
 }
 
 static void a_transaction_that_stores_nothing_evicts_nothing(void **state)
@@ -309,109 +309,109 @@ static void a_transaction_that_stores_nothing_evicts_nothing(void **state)
         {"DEL k0", "EXEC", "*-1"},
         {"EXISTS k0", "EXEC", "*2 $-1 $-1"},
     };
-    struct desk *desk = limited(state, "allkeys-lru");
-    fill(desk, "k", 900, "");
+    struct fixture *fixture = limited(state, "allkeys-lru");
+    fill(fixture, "k", 900, "");
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
-        EXPECT(desk, "WATCH k0", "+OK");
-        EXPECT(desk, "MULTI", "+OK");
+        EXPECT(fixture, "WATCH k0", "+OK");
+        EXPECT(fixture, "MULTI", "+OK");
         for (int n = 0; n < 2; n++)
-            assert_string_equal(run(desk, "SET absent %0100000d XX", 0), "+QUEUED");
-        desk_run(desk, &desk->other, endings[i][0]);
-        EXPECT(desk, endings[i][1], endings[i][2]);
+            assert_string_equal(run(fixture, "SET absent %0100000d XX", 0), "+QUEUED");
+        fixture_run(fixture, &fixture->other, endings[i][0]);
+        EXPECT(fixture, endings[i][1], endings[i][2]);
         assert_false(memory_limit_step(&limit));
-        assert_int_equal(desk->store->stats.evicted, 0);
+        assert_int_equal(fixture->store->stats.evicted, 0);
     }
 }
 
 static void a_small_write_that_stores_nothing_evicts_nothing(void **state)
 {
-    struct desk *desk = limited(state, "allkeys-lru");
-    fill(desk, "k", 2 * CAPACITY, "");
+    struct fixture *fixture = limited(state, "allkeys-lru");
+    fill(fixture, "k", 2 * CAPACITY, "");
     assert_false(memory_limit_step(&limit));
-    uint64_t evicted = desk->store->stats.evicted;
-    assert_string_equal(run(desk, "SET absent %08000d XX", 0), "$-1");
-    assert_int_equal(desk->store->stats.evicted, evicted);
+    uint64_t evicted = fixture->store->stats.evicted;
+    assert_string_equal(run(fixture, "SET absent %08000d XX", 0), "$-1");
+    assert_int_equal(fixture->store->stats.evicted, evicted);
 }
 
 static void a_write_is_not_evicted_to_make_its_own_room(void **state)
 {
-    struct desk *desk = limited(state, "allkeys-random");
-    fill(desk, "k", CAPACITY, "");
-    EXPECT(desk, "MULTI", "+OK");
+    struct fixture *fixture = limited(state, "allkeys-random");
+    fill(fixture, "k", CAPACITY, "");
+    EXPECT(fixture, "MULTI", "+OK");
     for (int i = 0; i < 100; i++)
-        assert_string_equal(run(desk, "SET new%d %02000d", i, 0), "+QUEUED");
-    assert_memory_equal(run(desk, "EXEC"), "*100 +OK", 8);
+        assert_string_equal(run(fixture, "SET new%d %02000d", i, 0), "+QUEUED");
+    assert_memory_equal(run(fixture, "EXEC"), "*100 +OK", 8);
     while (memory_limit_step(&limit))
         continue;
     assert_int_equal(memory_limit_excess_bytes(&limit), 0);
-    assert_int_equal(count_present(desk, "new", 100), 100);
+    assert_int_equal(count_present(fixture, "new", 100), 100);
 }
 
 static void small_writes_go_on_while_room_is_made_for_a_large_one(void **state)
 {
-    struct desk *desk = limited(state, "allkeys-random");
+    struct fixture *fixture = limited(state, "allkeys-random");
     for (int i = 0; i < 12000; i++)
-        run(desk, "SET %d v", i);
-    assert_string_equal(run(desk, "SET large %0200000d", 0), "+OK");
+        run(fixture, "SET %d v", i);
+    assert_string_equal(run(fixture, "SET large %0200000d", 0), "+OK");
     size_t excess_bytes = memory_limit_excess_bytes(&limit);
     assert_true(excess_bytes > 64 << 10);
-    assert_int_equal(desk->client.state, CLIENT_PARKED);
+    assert_int_equal(fixture->client.state, CLIENT_PARKED);
     for (int i = 0; i < 100; i++)
-        assert_int_equal(desk_run(desk, &desk->other, "APPEND small 0123456789")[0], ':');
+        assert_int_equal(fixture_run(fixture, &fixture->other, "APPEND small 0123456789")[0], ':');
     assert_in_range(memory_limit_excess_bytes(&limit), excess_bytes - 4096, excess_bytes);
     while (memory_limit_step(&limit))
         continue;
     assert_int_equal(memory_limit_excess_bytes(&limit), 0);
-    EXPECT(desk, "STRLEN large", ":200000");
+    EXPECT(fixture, "STRLEN large", ":200000");
 }
 
 static void the_expired_stream_is_evicted_last(void **state)
 {
-    struct desk *desk = limited(state, "allkeys-random");
-    configure(desk, "expired-stream", "expired 1000");
-    fill(desk, "due", 10, "PX 10");
-    desk->store->now_ms += 11;
-    fill(desk, "k", 20 * CAPACITY, "");
-    EXPECT(desk, "XLEN expired", ":10");
-    configure(desk, "maxmemory", "1");
+    struct fixture *fixture = limited(state, "allkeys-random");
+    configure(fixture, "expired-stream", "expired 1000");
+    fill(fixture, "due", 10, "PX 10");
+    fixture->store->now_ms += 11;
+    fill(fixture, "k", 20 * CAPACITY, "");
+    EXPECT(fixture, "XLEN expired", ":10");
+    configure(fixture, "maxmemory", "1");
     while (memory_limit_step(&limit))
         continue;
-    EXPECT(desk, "DBSIZE", ":0");
+    EXPECT(fixture, "DBSIZE", ":0");
 }
 
 static void a_lowered_limit_is_reached_in_slices_while_writes_go_on(void **state)
 {
-    struct desk *desk = limited(state, "allkeys-lfu");
-    fill(desk, "k", 900, "");
-    configure(desk, "maxmemory", "32kb");
-    size_t bytes = eviction_counted_bytes(desk->store);
-    fill(desk, "new", 20, "");
-    assert_in_range(eviction_counted_bytes(desk->store), bytes - 4096, bytes + 1024);
+    struct fixture *fixture = limited(state, "allkeys-lfu");
+    fill(fixture, "k", 900, "");
+    configure(fixture, "maxmemory", "32kb");
+    size_t bytes = eviction_counted_bytes(fixture->store);
+    fill(fixture, "new", 20, "");
+    assert_in_range(eviction_counted_bytes(fixture->store), bytes - 4096, bytes + 1024);
     size_t steps = 0;
     while (memory_limit_step(&limit))
         steps++;
     assert_in_range(steps, 30, 900);
-    assert_in_range(eviction_counted_bytes(desk->store), 28 << 10, 32 << 10);
+    assert_in_range(eviction_counted_bytes(fixture->store), 28 << 10, 32 << 10);
 }
 
 static void a_deleted_collection_is_freed_before_any_key_is_evicted(void **state)
 {
-    struct desk *desk = limited(state, "allkeys-random");
+    struct fixture *fixture = limited(state, "allkeys-random");
     for (int i = 0; i < 2000; i++)
-        run(desk, "HSET large field%d %060d", i, 0);
-    EXPECT(desk, "DEL large", ":1");
-    assert_true(reclaimer_pending(desk->store->reclaimer) > 0);
-    fill(desk, "k", 900, "");
-    assert_int_equal(desk->store->stats.evicted, 0);
+        run(fixture, "HSET large field%d %060d", i, 0);
+    EXPECT(fixture, "DEL large", ":1");
+    assert_true(reclaimer_pending(fixture->store->reclaimer) > 0);
+    fill(fixture, "k", 900, "");
+    assert_int_equal(fixture->store->stats.evicted, 0);
 }
 
 static void a_sweep_meets_each_entry_once(void **state)
 {
-    struct desk *desk = *state;
-    struct table *keys = &desk->store->databases[0].keys;
+    struct fixture *fixture = *state;
+    struct table *keys = &fixture->store->databases[0].keys;
     for (int count = 1; count < 5000; count = count * 3 + 1) {
         for (int i = 0; i < count; i++)
-            run(desk, "SET k%d v %s", i, i % 100 == 0 ? "EX 100" : "");
+            run(fixture, "SET k%d v %s", i, i % 100 == 0 ? "EX 100" : "");
         for (int only_timed = 0; only_timed <= 1; only_timed++) {
             struct entry *entries[TABLE_SWEEP_MAX];
             uint64_t cursor = 0;

@@ -1,6 +1,6 @@
 #include "node/store/keyspace/compaction.h"
 #include "node/store/keyspace/expiry.h"
-#include "node/tests/desk.h"
+#include "node/tests/fixture.h"
 
 #include <stdio.h>
 
@@ -25,57 +25,57 @@ static const struct kind KINDS[] = {
     {"XADD stream%d 1-1 f %080d", "DEL stream%d stream%d", "XRANGE stream%d - +"},
 };
 
-static const char *run(struct desk *desk, const char *format, int item)
+static const char *run(struct fixture *fixture, const char *format, int item)
 {
     char line[256];
     snprintf(line, sizeof line, format, item, item);
-    const char *reply = desk_run(desk, &desk->client, line);
+    const char *reply = fixture_run(fixture, &fixture->client, line);
     assert_int_not_equal(reply[0], '-');
     return reply;
 }
 
-static void leave_gaps(struct desk *desk, const struct kind *kind)
+static void leave_gaps(struct fixture *fixture, const struct kind *kind)
 {
 #ifdef __SANITIZE_ADDRESS__
     skip(); /* every block comes from malloc */
 #endif
     for (int i = 0; i < ITEM_COUNT; i++)
-        run(desk, kind->add, i);
+        run(fixture, kind->add, i);
     for (int i = 0; i < ITEM_COUNT; i++) {
         if (i % KEPT_EVERY != 0)
-            run(desk, kind->remove, i);
+            run(fixture, kind->remove, i);
     }
 }
 
-static void read_kept(struct desk *desk, const struct kind *kind, struct buffer *replies)
+static void read_kept(struct fixture *fixture, const struct kind *kind, struct buffer *replies)
 {
     for (int i = 0; i < ITEM_COUNT; i += KEPT_EVERY)
-        buffer_append(replies, slice_of(run(desk, kind->read, i)));
+        buffer_append(replies, slice_of(run(fixture, kind->read, i)));
 }
 
 static void a_pass_closes_the_gaps_and_changes_no_data(void **state)
 {
-    struct desk *desk = *state;
-    struct heap *heap = desk->store->heap;
+    struct fixture *fixture = *state;
+    struct heap *heap = fixture->store->heap;
     for (const struct kind *kind = KINDS; kind < KINDS + COUNT_OF(KINDS); kind++) {
-        leave_gaps(desk, kind);
+        leave_gaps(fixture, kind);
         struct buffer before = {0};
-        read_kept(desk, kind, &before);
+        read_kept(fixture, kind, &before);
         size_t active_bytes = heap_active_bytes(heap);
         size_t gap_bytes = heap_compactable_bytes(heap);
-        uint64_t change_count = desk->store->change_count;
+        uint64_t change_count = fixture->store->change_count;
         assert_true(gap_bytes > (size_t)ITEM_COUNT * 60);
 
-        struct compactor compactor = {.store = desk->store};
+        struct compactor compactor = {.store = fixture->store};
         compaction_start_if_worth(&compactor, 0);
         while (compaction_step(&compactor))
             continue;
         assert_int_equal(compactor.stuck_bytes, 0);
         assert_true(heap_active_bytes(heap) <= active_bytes - gap_bytes);
-        assert_int_equal(desk->store->change_count, change_count);
+        assert_int_equal(fixture->store->change_count, change_count);
 
         struct buffer after = {0};
-        read_kept(desk, kind, &after);
+        read_kept(fixture, kind, &after);
         assert_true(slice_equal(buffer_slice(&before), buffer_slice(&after)));
         buffer_free(&before);
         buffer_free(&after);
@@ -84,31 +84,31 @@ static void a_pass_closes_the_gaps_and_changes_no_data(void **state)
 
 static void commands_may_run_between_the_steps(void **state)
 {
-    struct desk *desk = *state;
-    leave_gaps(desk, &KINDS[0]);
-    leave_gaps(desk, &KINDS[1]);
-    struct compactor compactor = {.store = desk->store};
+    struct fixture *fixture = *state;
+    leave_gaps(fixture, &KINDS[0]);
+    leave_gaps(fixture, &KINDS[1]);
+    struct compactor compactor = {.store = fixture->store};
     compaction_start_if_worth(&compactor, 0);
     int added = 0;
     while (compaction_step(&compactor)) {
         if (compactor.large_values.len > 0)
-            EXPECT(desk, "SET hash replaced PX 1", "+OK");
+            EXPECT(fixture, "SET hash replaced PX 1", "+OK");
         for (int i = 0; i < 50; i++)
-            run(desk, KINDS[0].add, ITEM_COUNT + added++);
+            run(fixture, KINDS[0].add, ITEM_COUNT + added++);
     }
-    EXPECT(desk, "GET hash", "$8 replaced");
-    assert_int_equal(store_key_count(desk->store), ITEM_COUNT / KEPT_EVERY + added + 1);
-    desk->store->now_ms += 100001;
-    while (expiry_step(desk->store))
+    EXPECT(fixture, "GET hash", "$8 replaced");
+    assert_int_equal(store_key_count(fixture->store), ITEM_COUNT / KEPT_EVERY + added + 1);
+    fixture->store->now_ms += 100001;
+    while (expiry_step(fixture->store))
         continue;
-    EXPECT(desk, "DBSIZE", ":0");
+    EXPECT(fixture, "DBSIZE", ":0");
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        DESK_TEST(a_pass_closes_the_gaps_and_changes_no_data),
-        DESK_TEST(commands_may_run_between_the_steps),
+        FIXTURE_TEST(a_pass_closes_the_gaps_and_changes_no_data),
+        FIXTURE_TEST(commands_may_run_between_the_steps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,6 @@
 /* What a comparison with Redis cannot show about hash, set, sorted-set and geo commands. */
 #include "node/store/keyspace/expiry.h"
-#include "node/tests/desk.h"
+#include "node/tests/fixture.h"
 #include "node/types/hash/hash.h"
 #include "node/types/zset/geohash.h"
 
@@ -9,9 +9,9 @@
 #define TOO_LARGE "-ERR value is out of range, the reply would exceed proto-max-bulk-len"
 
 /* Adds so many fields to h that fall due at the deadline. */
-static void add_timed_fields(struct desk *desk, int64_t count, int64_t deadline_ms)
+static void add_timed_fields(struct fixture *fixture, int64_t count, int64_t deadline_ms)
 {
-    struct key_ref ref = key_find(desk->store, 0, SLICE("h"));
+    struct key_ref ref = key_find(fixture->store, 0, SLICE("h"));
     for (int64_t i = 0; i < count; i++) {
         char room[NUMBER_TEXT_MAX];
         struct member field;
@@ -22,27 +22,27 @@ static void add_timed_fields(struct desk *desk, int64_t count, int64_t deadline_
 }
 
 /* h has one live field, and the others are a millisecond overdue. */
-static void prepare_dead_fields(struct desk *desk, int64_t count)
+static void prepare_dead_fields(struct fixture *fixture, int64_t count)
 {
-    desk_run(desk, &desk->client, "DEL h");
-    EXPECT(desk, "HSET h live 1 dead 5", ":2");
-    add_timed_fields(desk, count, desk->store->now_ms + 9);
-    EXPECT(desk, "HPEXPIRE h 10 FIELDS 1 dead", "*1 :1");
-    desk->store->now_ms += 11;
+    fixture_run(fixture, &fixture->client, "DEL h");
+    EXPECT(fixture, "HSET h live 1 dead 5", ":2");
+    add_timed_fields(fixture, count, fixture->store->now_ms + 9);
+    EXPECT(fixture, "HPEXPIRE h 10 FIELDS 1 dead", "*1 :1");
+    fixture->store->now_ms += 11;
 }
 
 static void field_lives_through_its_deadline(void **state)
 {
-    struct desk *desk = *state;
-    EXPECT(desk, "HSETEX h EX 1 FIELDS 1 f v", ":1");
-    EXPECT(desk, "HPEXPIRETIME h FIELDS 1 f", "*1 :1001000");
-    desk->store->now_ms += 1000;
-    assert_false(expiry_step(desk->store));
-    EXPECT(desk, "HGET h f", "$1 v");
-    EXPECT(desk, "HPTTL h FIELDS 1 f", "*1 :0");
-    desk->store->now_ms++;
-    assert_false(expiry_step(desk->store));
-    EXPECT(desk, "DBSIZE", ":0");
+    struct fixture *fixture = *state;
+    EXPECT(fixture, "HSETEX h EX 1 FIELDS 1 f v", ":1");
+    EXPECT(fixture, "HPEXPIRETIME h FIELDS 1 f", "*1 :1001000");
+    fixture->store->now_ms += 1000;
+    assert_false(expiry_step(fixture->store));
+    EXPECT(fixture, "HGET h f", "$1 v");
+    EXPECT(fixture, "HPTTL h FIELDS 1 f", "*1 :0");
+    fixture->store->now_ms++;
+    assert_false(expiry_step(fixture->store));
+    EXPECT(fixture, "DBSIZE", ":0");
 }
 
 static void no_read_shows_an_expired_field(void **state)
@@ -62,14 +62,14 @@ static void no_read_shows_an_expired_field(void **state)
         {"HSCAN h 0 COUNT 100000", "*2 $1 0 *2 $4 live $1 1"},
         {"HTTL h FIELDS 2 dead live", "*2 :-2 :-1"},
     };
-    struct desk *desk = *state;
+    struct fixture *fixture = *state;
     for (int64_t count = 0; count <= 8000; count += 8000) {
-        desk->store->expiry_rule = EXPIRY_DELETE;
-        prepare_dead_fields(desk, count);
+        fixture->store->expiry_rule = EXPIRY_DELETE;
+        prepare_dead_fields(fixture, count);
         for (int rule = EXPIRY_HIDE; rule >= EXPIRY_DELETE; rule--) {
-            desk->store->expiry_rule = rule;
+            fixture->store->expiry_rule = rule;
             for (size_t i = 0; i < COUNT_OF(reads); i++)
-                EXPECT(desk, reads[i][0], reads[i][1]);
+                EXPECT(fixture, reads[i][0], reads[i][1]);
         }
     }
 }
@@ -90,84 +90,84 @@ static void no_write_revives_an_expired_field(void **state)
         {"HSETNX h dead 7", ":1", "*1 :-1"},
         {"HSET h dead 7", ":1", "*1 :-1"},
     };
-    struct desk *desk = *state;
+    struct fixture *fixture = *state;
     for (int64_t count = 0; count <= 600; count += 600) {
         for (size_t i = 0; i < COUNT_OF(writes); i++) {
-            prepare_dead_fields(desk, count);
-            EXPECT(desk, writes[i][0], writes[i][1]);
-            EXPECT(desk, "HTTL h FIELDS 1 dead", writes[i][2]);
+            prepare_dead_fields(fixture, count);
+            EXPECT(fixture, writes[i][0], writes[i][1]);
+            EXPECT(fixture, "HTTL h FIELDS 1 dead", writes[i][2]);
         }
     }
 }
 
 static void hash_of_expired_fields_does_not_exist(void **state)
 {
-    struct desk *desk = *state;
-    EXPECT(desk, "HSETEX h PX 10 FIELDS 1 f v", ":1");
-    add_timed_fields(desk, 2000, desk->store->now_ms + 10);
-    desk->store->now_ms += 11;
-    desk->store->expiry_rule = EXPIRY_HIDE;
-    EXPECT(desk, "EXISTS h", ":0");
-    EXPECT(desk, "KEYS *", "*0");
-    EXPECT(desk, "DBSIZE", ":1");
-    desk->store->expiry_rule = EXPIRY_DELETE;
-    EXPECT(desk, "SADD h m", ":1");
+    struct fixture *fixture = *state;
+    EXPECT(fixture, "HSETEX h PX 10 FIELDS 1 f v", ":1");
+    add_timed_fields(fixture, 2000, fixture->store->now_ms + 10);
+    fixture->store->now_ms += 11;
+    fixture->store->expiry_rule = EXPIRY_HIDE;
+    EXPECT(fixture, "EXISTS h", ":0");
+    EXPECT(fixture, "KEYS *", "*0");
+    EXPECT(fixture, "DBSIZE", ":1");
+    fixture->store->expiry_rule = EXPIRY_DELETE;
+    EXPECT(fixture, "SADD h m", ":1");
 }
 
 static void fields_are_read_and_written_with_their_deadlines(void **state)
 {
-    struct desk *desk = *state;
-    EXPECT(desk, "HSETEX h PXAT 1005000 FIELDS 2 a 1 b 2", ":1");
-    EXPECT(desk, "HSETEX h FNX FIELDS 2 c 3 a 9", ":0");
-    EXPECT(desk, "HSETEX h FIELDS 2 a 3 c 4 KEEPTTL", ":1");
-    EXPECT(desk, "HINCRBY h a 1", ":4");
-    EXPECT(desk, "HSETEX h FXX FIELDS 1 b 5", ":1");
-    EXPECT(desk, "HGETEX h FIELDS 1 a", "*1 $1 4");
-    EXPECT(desk, "HTTL h FIELDS 3 a b c", "*3 :5 :-1 :-1");
-    EXPECT(desk, "HGETEX h EX 7 FIELDS 2 b z", "*2 $1 5 $-1");
-    EXPECT(desk, "HGETEX h PERSIST FIELDS 1 a", "*1 $1 4");
-    EXPECT(desk, "HTTL h FIELDS 2 a b", "*2 :-1 :7");
-    EXPECT(desk, "HGETEX h PXAT 1 FIELDS 2 a a", "*2 $1 4 $-1");
-    EXPECT(desk, "HSETEX h EX 0 FIELDS 2 b 6 z 6", ":1");
-    EXPECT(desk, "HGETDEL h FIELDS 3 b z c", "*3 $-1 $-1 $1 4");
-    EXPECT(desk, "HSETEX h EX 0 FIELDS 1 b 6", ":1");
-    EXPECT(desk, "HSETEX h FIELDS 2147483647 a b", "-ERR wrong number of arguments");
-    EXPECT(desk, "HSETEX h EX 9223372036854775807 FIELDS 1 a b",
+    struct fixture *fixture = *state;
+    EXPECT(fixture, "HSETEX h PXAT 1005000 FIELDS 2 a 1 b 2", ":1");
+    EXPECT(fixture, "HSETEX h FNX FIELDS 2 c 3 a 9", ":0");
+    EXPECT(fixture, "HSETEX h FIELDS 2 a 3 c 4 KEEPTTL", ":1");
+    EXPECT(fixture, "HINCRBY h a 1", ":4");
+    EXPECT(fixture, "HSETEX h FXX FIELDS 1 b 5", ":1");
+    EXPECT(fixture, "HGETEX h FIELDS 1 a", "*1 $1 4");
+    EXPECT(fixture, "HTTL h FIELDS 3 a b c", "*3 :5 :-1 :-1");
+    EXPECT(fixture, "HGETEX h EX 7 FIELDS 2 b z", "*2 $1 5 $-1");
+    EXPECT(fixture, "HGETEX h PERSIST FIELDS 1 a", "*1 $1 4");
+    EXPECT(fixture, "HTTL h FIELDS 2 a b", "*2 :-1 :7");
+    EXPECT(fixture, "HGETEX h PXAT 1 FIELDS 2 a a", "*2 $1 4 $-1");
+    EXPECT(fixture, "HSETEX h EX 0 FIELDS 2 b 6 z 6", ":1");
+    EXPECT(fixture, "HGETDEL h FIELDS 3 b z c", "*3 $-1 $-1 $1 4");
+    EXPECT(fixture, "HSETEX h EX 0 FIELDS 1 b 6", ":1");
+    EXPECT(fixture, "HSETEX h FIELDS 2147483647 a b", "-ERR wrong number of arguments");
+    EXPECT(fixture, "HSETEX h EX 9223372036854775807 FIELDS 1 a b",
            "-ERR invalid expire time in 'hsetex' command");
-    EXPECT(desk, "DBSIZE", ":0");
+    EXPECT(fixture, "DBSIZE", ":0");
 }
 
 static void repeated_draws_are_bounded(void **state)
 {
-    struct desk *desk = *state;
-    EXPECT(desk, "SADD s 0123456789", ":1");
-    EXPECT(desk, "ZADD z 1 m", ":1");
-    EXPECT(desk, "SRANDMEMBER s -9223372036854775807", TOO_LARGE);
-    EXPECT(desk, "ZRANDMEMBER z -4000000000 WITHSCORES", TOO_LARGE);
-    EXPECT(desk, "SRANDMEMBER absent -9223372036854775807", "*0");
-    desk->config.proto_max_bulk_len = 50;
-    EXPECT(desk, "SRANDMEMBER s -2", "*2 $10 0123456789 $10 0123456789");
-    EXPECT(desk, "SRANDMEMBER s -3", TOO_LARGE);
+    struct fixture *fixture = *state;
+    EXPECT(fixture, "SADD s 0123456789", ":1");
+    EXPECT(fixture, "ZADD z 1 m", ":1");
+    EXPECT(fixture, "SRANDMEMBER s -9223372036854775807", TOO_LARGE);
+    EXPECT(fixture, "ZRANDMEMBER z -4000000000 WITHSCORES", TOO_LARGE);
+    EXPECT(fixture, "SRANDMEMBER absent -9223372036854775807", "*0");
+    fixture->config.proto_max_bulk_len = 50;
+    EXPECT(fixture, "SRANDMEMBER s -2", "*2 $10 0123456789 $10 0123456789");
+    EXPECT(fixture, "SRANDMEMBER s -3", TOO_LARGE);
 }
 
 static void stored_result_wakes_a_blocked_pop(void **state)
 {
-    struct desk *desk = *state;
-    EXPECT_OTHER(desk, "BZMPOP 0 2 other z MAX COUNT 2", "");
-    EXPECT(desk, "ZADD source 1 a 2 b 3 c", ":3");
-    EXPECT(desk, "ZRANGESTORE z source 0 -1", ":3");
-    EXPECT_OTHER(desk, "", "*2 $1 z *2 *2 $1 c $1 3 *2 $1 b $1 2");
-    EXPECT(desk, "ZRANGE z 0 -1", "*1 $1 a");
+    struct fixture *fixture = *state;
+    EXPECT_OTHER(fixture, "BZMPOP 0 2 other z MAX COUNT 2", "");
+    EXPECT(fixture, "ZADD source 1 a 2 b 3 c", ":3");
+    EXPECT(fixture, "ZRANGESTORE z source 0 -1", ":3");
+    EXPECT_OTHER(fixture, "", "*2 $1 z *2 *2 $1 c $1 3 *2 $1 b $1 2");
+    EXPECT(fixture, "ZRANGE z 0 -1", "*1 $1 a");
 }
 
 static void search_finds_places_on_the_edges_of_the_map(void **state)
 {
-    struct desk *desk = *state;
-    EXPECT(desk, "GEOADD g 180 0 east -180 0.1 west 0 85.05112878 top 179 85 across", ":4");
-    EXPECT(desk, "GEOSEARCH g FROMLONLAT -179.9 0 BYRADIUS 50 km ASC", "*2 $4 east $4 west");
-    EXPECT(desk, "GEOSEARCH g FROMLONLAT 179.9 0 BYBOX 50 50 km DESC", "*2 $4 west $4 east");
-    EXPECT(desk, "GEOSEARCH g FROMLONLAT 0 85 BYRADIUS 1200 km ASC", "*2 $3 top $6 across");
-    EXPECT(desk, "GEOSEARCHSTORE all g FROMMEMBER top BYRADIUS inf m", ":4");
+    struct fixture *fixture = *state;
+    EXPECT(fixture, "GEOADD g 180 0 east -180 0.1 west 0 85.05112878 top 179 85 across", ":4");
+    EXPECT(fixture, "GEOSEARCH g FROMLONLAT -179.9 0 BYRADIUS 50 km ASC", "*2 $4 east $4 west");
+    EXPECT(fixture, "GEOSEARCH g FROMLONLAT 179.9 0 BYBOX 50 50 km DESC", "*2 $4 west $4 east");
+    EXPECT(fixture, "GEOSEARCH g FROMLONLAT 0 85 BYRADIUS 1200 km ASC", "*2 $3 top $6 across");
+    EXPECT(fixture, "GEOSEARCHSTORE all g FROMMEMBER top BYRADIUS inf m", ":4");
 }
 
 static double around_zero(struct random *random)
@@ -217,14 +217,14 @@ static void cover_holds_every_place_in_its_region(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        DESK_TEST(field_lives_through_its_deadline),
-        DESK_TEST(no_read_shows_an_expired_field),
-        DESK_TEST(no_write_revives_an_expired_field),
-        DESK_TEST(hash_of_expired_fields_does_not_exist),
-        DESK_TEST(fields_are_read_and_written_with_their_deadlines),
-        DESK_TEST(repeated_draws_are_bounded),
-        DESK_TEST(stored_result_wakes_a_blocked_pop),
-        DESK_TEST(search_finds_places_on_the_edges_of_the_map),
+        FIXTURE_TEST(field_lives_through_its_deadline),
+        FIXTURE_TEST(no_read_shows_an_expired_field),
+        FIXTURE_TEST(no_write_revives_an_expired_field),
+        FIXTURE_TEST(hash_of_expired_fields_does_not_exist),
+        FIXTURE_TEST(fields_are_read_and_written_with_their_deadlines),
+        FIXTURE_TEST(repeated_draws_are_bounded),
+        FIXTURE_TEST(stored_result_wakes_a_blocked_pop),
+        FIXTURE_TEST(search_finds_places_on_the_edges_of_the_map),
         cmocka_unit_test(cover_holds_every_place_in_its_region),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
