@@ -142,7 +142,6 @@ static void log_start(const struct node *node)
 static void on_loaded(void *context)
 {
     struct node *node = context;
-    replicator_start(node->replicator);
     process_announce_ready(&node->process);
     log_notice(&node->log, "Ready to accept connections");
 }

@@ -32,7 +32,7 @@ enum change_kind {
 
     /* No effect on a key's value. */
     CHANGE_EVENT,     /* a command is done with key: only event counts */
-    CHANGE_FLUSH,     /* database is empty */
+    CHANGE_FLUSH,     /* database is empty; detail is 1 on the last of a FLUSHALL */
     CHANGE_SWAP,      /* database and database detail change places */
     CHANGE_PUBLISH,   /* value goes to channel key, a shard channel if detail is 1 */
     CHANGE_FUNCTIONS, /* library key has source value; an empty value removes it, an empty key all

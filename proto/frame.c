@@ -44,6 +44,7 @@ static Wire__Stamp *stamp_to_wire(struct stamp stamp, Wire__Stamp *wire)
     wire__stamp__init(wire);
     wire->epoch = stamp.epoch;
     wire->time_us = stamp.time_us;
+    wire->date_offset_ms = stamp.date_offset_ms;
     return stamp.epoch != 0 ? wire : NULL;
 }
 
@@ -58,6 +59,7 @@ static Wire__Probe probe_to_wire(const struct probe *probe, Wire__Stamp *stamp)
 struct wire_history {
     Wire__Term terms[FRAME_TERMS_MAX];
     Wire__Term *pointers[FRAME_TERMS_MAX];
+    Wire__Position written;
 };
 
 static Wire__Term **history_to_wire(const struct history *history, struct wire_history *wire)
@@ -68,6 +70,9 @@ static Wire__Term **history_to_wire(const struct history *history, struct wire_h
         wire->terms[i].start_offset = history->terms[i].start_offset;
         wire->pointers[i] = &wire->terms[i];
     }
+    wire__position__init(&wire->written);
+    wire->written.term_id = history->written.term_id;
+    wire->written.offset = history->written.offset;
     return wire->pointers;
 }
 
@@ -86,6 +91,7 @@ static void encode_changes(const struct frame *frame, struct buffer *out)
     wire.n_details = batch->detail_count;
     wire.offset = frame->changes.offset;
     wire.continued = frame->changes.continued;
+    wire.incidental = frame->changes.incidental;
     wire.stamp = stamp_to_wire(frame->changes.stamp, &stamp);
     pack(frame->type, &wire.base, batch->payload, out);
 }
@@ -110,6 +116,12 @@ static void encode_hello(const struct frame *frame, struct buffer *out)
 {
     const struct hello *hello = &frame->hello;
     struct wire_history history;
+    struct wire_history offered;
+    Wire__Offer offer = WIRE__OFFER__INIT;
+    offer.terms = history_to_wire(&hello->offer.history, &offered);
+    offer.n_terms = hello->offer.history.count;
+    offer.offset = hello->offer.offset;
+    offer.written = &offered.written;
     Wire__Hello wire = WIRE__HELLO__INIT;
     wire.node_id = hello->node_id;
     wire.terms = history_to_wire(&hello->history, &history);
@@ -122,6 +134,14 @@ static void encode_hello(const struct frame *frame, struct buffer *out)
     wire.followed_id = hello->followed_id;
     wire.take_over = hello->take_over;
     wire.force = hello->force;
+    wire.written = &history.written;
+    wire.followed_elsewhere = hello->followed_elsewhere;
+    wire.followed_ago_us = hello->followed_ago_us;
+    wire.sources = (uint64_t *)hello->sources.ids;
+    wire.n_sources = hello->sources.count;
+    wire.knows_time = hello->knows_time;
+    wire.offer = offer.n_terms > 0 ? &offer : NULL;
+    wire.awaits_replicas = hello->awaits_replicas;
     pack(frame->type, &wire.base, SLICE(""), out);
 }
 
@@ -131,6 +151,11 @@ static void encode_welcome(const struct frame *frame, struct buffer *out)
     struct wire_history history;
     Wire__Stamp stamp;
     Wire__Probe clock = probe_to_wire(&welcome->clock, &stamp);
+    Wire__FileClock file_clock = WIRE__FILE_CLOCK__INIT;
+    file_clock.time_us = welcome->file_clock.time_us;
+    file_clock.wall_offset_us = welcome->file_clock.wall_offset_us;
+    file_clock.date_offset_ms = welcome->file_clock.date_offset_ms;
+    file_clock.followed_us = welcome->file_clock.followed_us;
     Wire__Welcome wire = WIRE__WELCOME__INIT;
     wire.terms = history_to_wire(&welcome->history, &history);
     wire.n_terms = welcome->history.count;
@@ -140,6 +165,11 @@ static void encode_welcome(const struct frame *frame, struct buffer *out)
     wire.offset = welcome->offset;
     wire.clock = &clock;
     wire.term_age_us = welcome->term_age_us;
+    wire.written = &history.written;
+    wire.sources = (uint64_t *)welcome->sources.ids;
+    wire.n_sources = welcome->sources.count;
+    wire.knows_time = welcome->knows_time;
+    wire.file_clock = file_clock.time_us != 0 ? &file_clock : NULL;
     pack(frame->type, &wire.base, SLICE(""), out);
 }
 
@@ -169,10 +199,35 @@ static bool in_range(uint64_t quantity)
     return quantity <= QUANTITY_MAX;
 }
 
+static bool difference_in_range(int64_t difference, int64_t unit_us)
+{
+    int64_t limit = (int64_t)QUANTITY_MAX / unit_us;
+    return -limit <= difference && difference <= limit;
+}
+
 static bool stamp_from_wire(const Wire__Stamp *wire, struct stamp *stamp)
 {
-    *stamp = wire != NULL ? (struct stamp){wire->epoch, wire->time_us} : (struct stamp){0};
-    return in_range((uint64_t)stamp->time_us);
+    *stamp = wire != NULL ? (struct stamp){wire->epoch, wire->time_us, wire->date_offset_ms}
+                          : (struct stamp){0};
+    return in_range((uint64_t)stamp->time_us) && difference_in_range(stamp->date_offset_ms, 1000);
+}
+
+static bool file_clock_from_wire(const Wire__FileClock *wire, struct file_clock *clock)
+{
+    *clock = wire != NULL ? (struct file_clock){wire->time_us, wire->wall_offset_us,
+                                                wire->date_offset_ms, wire->followed_us}
+                          : (struct file_clock){0};
+    return in_range((uint64_t)clock->time_us) && difference_in_range(clock->wall_offset_us, 1) &&
+           difference_in_range(clock->date_offset_ms, 1000) &&
+           in_range((uint64_t)clock->followed_us);
+}
+
+static bool lineage_from_wire(const uint64_t *ids, size_t count, struct lineage *lineage)
+{
+    lineage->count = count <= FRAME_UPSTREAM_MAX ? count : 0;
+    for (size_t i = 0; i < lineage->count; i++)
+        lineage->ids[i] = ids[i];
+    return lineage->count == count;
 }
 
 static bool probe_from_wire(const Wire__Probe *wire, struct probe *probe)
@@ -182,17 +237,23 @@ static bool probe_from_wire(const Wire__Probe *wire, struct probe *probe)
            stamp_from_wire(wire != NULL ? wire->stamp : NULL, &probe->stamp);
 }
 
-static bool history_from_wire(Wire__Term *const *terms, size_t count, struct history *history)
+static bool history_from_wire(Wire__Term *const *terms, size_t count, uint64_t offset,
+                              const Wire__Position *written, struct history *history)
 {
     if (count > FRAME_TERMS_MAX)
         return false;
     history->count = count;
+    history->written = (struct position){0};
     for (size_t i = 0; i < count; i++) {
         if (terms[i]->id == 0 || (i > 0 && terms[i]->start_offset < terms[i - 1]->start_offset))
             return false;
         history->terms[i] = (struct term){terms[i]->id, terms[i]->start_offset};
+        if (offset > 0 && (i == 0 || terms[i]->start_offset < offset))
+            history->written = (struct position){terms[i]->id, offset};
     }
-    return true;
+    if (written != NULL)
+        history->written = (struct position){written->term_id, written->offset};
+    return in_range(offset) && in_range(history->written.offset);
 }
 
 static bool decode_changes(const void *message, struct frame *frame)
@@ -210,6 +271,7 @@ static bool decode_changes(const void *message, struct frame *frame)
     };
     frame->changes.offset = wire->offset;
     frame->changes.continued = wire->continued;
+    frame->changes.incidental = wire->incidental;
     return in_range(wire->offset) && stamp_from_wire(wire->stamp, &frame->changes.stamp);
 }
 
@@ -240,27 +302,38 @@ static bool decode_hello(const void *message, struct frame *frame)
         .followed_id = wire->followed_id,
         .take_over = wire->take_over,
         .force = wire->force,
+        .followed_elsewhere = wire->followed_elsewhere,
+        .followed_ago_us = wire->followed_ago_us,
+        .knows_time = wire->knows_time,
+        .offer.offset = wire->offer != NULL ? wire->offer->offset : 0,
+        .awaits_replicas = wire->awaits_replicas,
     };
-    slice_copy_to(frame->hello.host, host);
-    return history_from_wire(wire->terms, wire->n_terms, &frame->hello.history) &&
-           in_range(wire->offset) && in_range((uint64_t)wire->asked_us);
+    struct hello *hello = &frame->hello;
+    const Wire__Offer *offer = wire->offer;
+    slice_copy_to(hello->host, host);
+    return history_from_wire(wire->terms, wire->n_terms, wire->offset, wire->written,
+                             &hello->history) &&
+           (offer == NULL || history_from_wire(offer->terms, offer->n_terms, offer->offset,
+                                               offer->written, &hello->offer.history)) &&
+           lineage_from_wire(wire->sources, wire->n_sources, &hello->sources) &&
+           in_range((uint64_t)wire->asked_us) && in_range((uint64_t)wire->followed_ago_us);
 }
 
 static bool decode_welcome(const void *message, struct frame *frame)
 {
     const Wire__Welcome *wire = message;
     struct welcome *welcome = &frame->welcome;
-    if (wire->n_terms == 0 || wire->n_upstream > FRAME_UPSTREAM_MAX ||
-        !history_from_wire(wire->terms, wire->n_terms, &welcome->history))
-        return false;
-    welcome->upstream.count = wire->n_upstream;
-    for (size_t i = 0; i < wire->n_upstream; i++)
-        welcome->upstream.ids[i] = wire->upstream[i];
     welcome->full = wire->full;
     welcome->offset = wire->offset;
     welcome->term_age_us = wire->term_age_us;
-    return in_range(wire->offset) && in_range((uint64_t)wire->term_age_us) &&
-           probe_from_wire(wire->clock, &welcome->clock);
+    welcome->knows_time = wire->knows_time;
+    return wire->n_terms > 0 &&
+           history_from_wire(wire->terms, wire->n_terms, wire->offset, wire->written,
+                             &welcome->history) &&
+           lineage_from_wire(wire->upstream, wire->n_upstream, &welcome->upstream) &&
+           lineage_from_wire(wire->sources, wire->n_sources, &welcome->sources) &&
+           in_range((uint64_t)wire->term_age_us) && probe_from_wire(wire->clock, &welcome->clock) &&
+           file_clock_from_wire(wire->file_clock, &welcome->file_clock);
 }
 
 static bool decode_refusal(const void *message, struct frame *frame)

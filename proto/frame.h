@@ -31,6 +31,7 @@ enum frame_type {
 struct stamp {
     uint32_t epoch; /* 0 when there is no reading */
     int64_t time_us;
+    int64_t date_offset_ms;
 };
 
 struct term {
@@ -38,16 +39,23 @@ struct term {
     uint64_t start_offset;
 };
 
+struct position {
+    uint64_t term_id;
+    uint64_t offset;
+};
+
 /* The terms of a stream, oldest first. */
 struct history {
     struct term terms[FRAME_TERMS_MAX];
     size_t count;
+    struct position written; /* the end of its last client write; term 0 if it has none */
 };
 
 struct changes {
     struct batch batch;
     uint64_t offset;
     bool continued;
+    bool incidental;
     struct stamp stamp;
 };
 
@@ -61,6 +69,17 @@ struct probe {
     struct stamp stamp;
 };
 
+/* One id for each node of a chain, from the primary down. */
+struct lineage {
+    uint64_t ids[FRAME_UPSTREAM_MAX];
+    size_t count;
+};
+
+struct offer {
+    struct history history; /* empty for none */
+    uint64_t offset;
+};
+
 struct hello {
     uint64_t node_id;
     struct history history; /* empty without a whole data set */
@@ -72,12 +91,19 @@ struct hello {
     uint64_t followed_id;
     bool take_over;
     bool force;
+    bool followed_elsewhere;
+    int64_t followed_ago_us;
+    struct lineage sources;
+    bool knows_time;
+    struct offer offer;
+    bool awaits_replicas;
 };
 
-/* Node ids, from the primary down. */
-struct lineage {
-    uint64_t ids[FRAME_UPSTREAM_MAX];
-    size_t count;
+struct file_clock {
+    int64_t time_us; /* 0 where there is none */
+    int64_t wall_offset_us;
+    int64_t date_offset_ms;
+    int64_t followed_us;
 };
 
 struct welcome {
@@ -87,6 +113,9 @@ struct welcome {
     uint64_t offset;
     struct probe clock;
     int64_t term_age_us;
+    struct lineage sources;
+    bool knows_time;
+    struct file_clock file_clock;
 };
 
 struct refusal {

@@ -20,7 +20,12 @@ struct cluster_clock {
     int64_t now_us;      /* cluster time at that reading */
     uint32_t epoch;
     bool leading;
-    bool shared; /* another node has seen this clock, or this node another's */
+    bool shared;     /* another node has seen this clock, or this node another's */
+    bool is_sampled; /* the time is from a running node, not only from this machine or a file */
+    /* The primary's wall clock minus the cluster time. Dates are converted by it. */
+    int64_t date_offset_ms;
+    /* After a restart, until the time is settled: the latest that the data has seen. Else 0. */
+    int64_t floor_us;
 
     /* Cluster time was at most base_us at monotonic time base_at_us. */
     int64_t base_us;
@@ -37,11 +42,23 @@ int64_t clock_with_drift(int64_t elapsed_us);
 
 /* Starts as a primary's clock, at the wall clock's time. */
 void clock_init(struct cluster_clock *clock, struct instant now, uint32_t epoch);
-/* Moves now_us on. True if a primary followed a forward step, which starts an epoch. */
-bool clock_advance(struct cluster_clock *clock, struct instant now);
+/* Moves now_us on, and a primary's date offset. Returns the step that the wall clock has made, or 0
+ * if it is small enough to be slewed away. A forward step of the cluster time starts an epoch. */
+int64_t clock_advance(struct cluster_clock *clock, struct instant now);
 
-/* After a restart: does not fall behind a time that was reached before it. */
-void clock_resume(struct cluster_clock *clock, int64_t time_us);
+/* What a file needs to carry the time over a restart. */
+struct file_clock clock_for_file(const struct cluster_clock *clock);
+/* After a restart: counts the time that has passed on the wall clock, but none backwards. */
+void clock_resume(struct cluster_clock *clock, struct file_clock file);
+/* On a restarted node: takes the time from the answer of a replica. A time that was settled already
+ * only moves forward. */
+void clock_take(struct cluster_clock *clock, struct probe answer, bool is_sampled);
+/* The time may be acted on now, and so never goes back. */
+static inline void clock_settle(struct cluster_clock *clock)
+{
+    clock->floor_us = 0;
+}
+
 /* Carries the time on as a primary. */
 void clock_lead(struct cluster_clock *clock, uint32_t epoch);
 /* Stops leading. The data is up to date at this moment. */

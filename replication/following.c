@@ -3,78 +3,92 @@
 
 #include <inttypes.h>
 
-void replica_start_following(struct link *link)
+struct lineage replica_sources_via(const struct replication *replication,
+                                   const struct lineage *above)
 {
-    struct replication *replication = link->replication;
+    struct lineage sources = *above;
+    /* A replica that gives its data back got it from this node. */
+    if (replication->recovery.pulling)
+        sources.count -= sources.count > 0;
+    else if (sources.count < FRAME_UPSTREAM_MAX)
+        sources.ids[sources.count++] = address_hash(&replication->upstream.address);
+    return sources;
+}
+
+void replica_start_following(struct replication *replication, const struct lineage *sources)
+{
+    struct link *link = replication->upstream.stream;
+    replication->whole = replication->member = true;
+    replication->is_partial = false;
+    replication->sources = *sources;
+    replication->upstream.last_complaint = 0;
+    if (link == NULL)
+        return;
     link->state = LINK_FOLLOWING;
     link->send_at_us = replication->upstream.up_since_us = monotonic_us(replication);
-    replication->whole = replication->member = replication->upstream.returning = true;
-    replication->upstream.last_complaint = 0;
+    replication->followed_at_us =
+        link->created_at_us - (replication->recovery.pulling ? link->hello.followed_ago_us : 0);
     handover_link_is_up(replication);
 }
 
 static bool changes_ancestry(const struct replication *replication, const struct welcome *welcome)
 {
-    const struct lineage *known = &replication->upstream.lineage;
     return history_last(&welcome->history).id != history_last(&replication->history).id ||
-           welcome->upstream.count != known->count ||
-           memcmp(welcome->upstream.ids, known->ids, known->count * sizeof(uint64_t)) != 0;
+           !lineage_equal(&welcome->upstream, &replication->upstream.lineage);
+}
+
+static void join(struct replication *replication, const struct welcome *welcome)
+{
+    struct upstream *upstream = &replication->upstream;
+    upstream->lineage = welcome->upstream;
+    upstream->is_foreign = false;
+    upstream->dial_probe_at_us = 0;
+    clock_sample(source_clock(replication), welcome->clock);
+    /* The old primary may have gone on vouching for the data after the new one took writes. */
+    replication->term_began_at_us = welcome->clock.asked_us - welcome->term_age_us;
+    if (history_last(&welcome->history).id != history_last(&replication->history).id)
+        clock_limit_freshness(&replication->clock, replication->term_began_at_us);
 }
 
 static bool receive_welcome(struct link *link, const struct welcome *welcome)
 {
     struct replication *replication = link->replication;
-    struct upstream *upstream = &replication->upstream;
+    struct incoming *incoming = &replication->incoming;
+    struct position written = replication->history.written;
+    struct lineage sources = replica_sources_via(replication, &welcome->sources);
     if (welcome->clock.asked_us > monotonic_us(replication))
         return false;
     if (!welcome->full && (!replication->whole || welcome->offset != replication->log.end))
         return false;
     if (welcome->full || changes_ancestry(replication, welcome))
         primary_drop_replicas(replication, "the stream above this node has changed");
-    upstream->lineage = welcome->upstream;
-    upstream->is_foreign = false;
-    upstream->dial_probe_at_us = 0;
-    clock_follow(&replication->clock);
-    clock_sample(&replication->clock, welcome->clock);
-    /* The old primary may have gone on vouching for the data after the new one took writes. */
-    replication->term_began_at_us = welcome->clock.asked_us - welcome->term_age_us;
-    if (history_last(&welcome->history).id != history_last(&replication->history).id)
-        clock_limit_freshness(&replication->clock, replication->term_began_at_us);
     if (welcome->full) {
-        link->state = LINK_LOADING;
-        upstream->incoming = welcome->history;
-        upstream->incoming_offset = welcome->offset;
-        upstream->loaded_bytes = 0;
-        replication->host->load_open(replication->context);
-    } else {
+        incoming_begin(link, &welcome->history, welcome->offset,
+                       history_has_write(&welcome->history, welcome->offset, written));
+        incoming->sources = sources;
+        incoming->knows_time = welcome->knows_time;
+        incoming->clock.date_offset_ms = welcome->clock.stamp.date_offset_ms;
+    }
+    if (!replication->recovery.pulling)
+        join(replication, welcome);
+    else if (welcome->full)
+        clock_sample(&incoming->clock, welcome->clock);
+    else
+        clock_take(&replication->clock, welcome->clock, welcome->knows_time);
+    if (!welcome->full) {
         replication->history = welcome->history;
-        replica_start_following(link);
+        replication->history.written = written;
+        replica_start_following(replication, &sources);
     }
     replication_log(replication, false, "%s from %s:%d at offset %" PRIu64,
                     welcome->full ? "Full sync" : "Partial resync", ADDRESS_FORMAT(link->address),
                     welcome->offset);
     handover_accepted(replication);
+    recovery_decline(replication);
     return true;
 }
 
-/* A restarted primary answers Hello with its own, to fetch this node's data over the same link. */
-static bool donate(struct link *link, const struct hello *hello)
-{
-    struct replication *replication = link->replication;
-    if (!replication->whole || !replication->upstream.returning || !replication->replica)
-        return false;
-    replication_log(replication, true,
-                    "The primary %s:%d has restarted behind this node, and "
-                    "recovers from it",
-                    ADDRESS_FORMAT(link->address));
-    replication->upstream.stream = NULL;
-    link->hello = *hello;
-    link->donating = true;
-    primary_serve(link);
-    return true;
-}
-
-static void note_stamp(struct replication *replication, struct stamp stamp)
+void replica_note_stamp(struct replication *replication, struct stamp stamp)
 {
     struct link *probe = replication->upstream.probe;
     if (probe != NULL && stamp.epoch != replication->clock.applied.epoch)
@@ -82,43 +96,27 @@ static void note_stamp(struct replication *replication, struct stamp stamp)
     clock_note_applied(&replication->clock, stamp);
 }
 
-static void finish_load(struct link *link, struct mark end)
-{
-    struct replication *replication = link->replication;
-    struct upstream *upstream = &replication->upstream;
-    uint64_t common = history_common_offset(&replication->history, &upstream->incoming);
-    uint64_t lost_bytes = replication->log.end > common ? replication->log.end - common : 0;
-    size_t replaced = replication->host->load_close(replication->context, true);
-    if (lost_bytes > 0 && replication->whole)
-        replication_log(replication, true,
-                        "Discarded %" PRIu64
-                        " bytes of writes that %s:%d lacks, from offset %" PRIu64
-                        "; its data replaces the %zu keys held here",
-                        lost_bytes, ADDRESS_FORMAT(link->address), common, replaced);
-    replication->history = upstream->incoming;
-    change_log_reset(&replication->log, end.offset);
-    clock_forget_applied(&replication->clock);
-    note_stamp(replication, end.stamp);
-    replica_start_following(link);
-    replication_log(replication, false, "Full sync from %s:%d is done: %" PRIu64 " bytes",
-                    ADDRESS_FORMAT(link->address), upstream->loaded_bytes);
-}
-
 static bool receive_loading(struct link *link, const struct unit *unit)
 {
     struct replication *replication = link->replication;
-    struct upstream *upstream = &replication->upstream;
-    enum frame_type type = unit->frame.type;
-    upstream->loaded_bytes += unit->bytes.len;
-    if (type == FRAME_COPY_END && unit->frame.mark.offset == upstream->incoming_offset) {
-        finish_load(link, unit->frame.mark);
+    struct incoming *incoming = &replication->incoming;
+    const struct frame *frame = &unit->frame;
+    incoming->received_bytes += unit->bytes.len;
+    if (frame->type == FRAME_COPY_END && frame->mark.offset == incoming->offset) {
+        incoming->stamp = frame->mark.stamp;
+        incoming_end(replication);
         return true;
     }
-    if (type == FRAME_LIVE && unit_offset(unit) == upstream->incoming_offset)
-        upstream->incoming_offset += unit->bytes.len;
-    else if (type != FRAME_CHUNK)
+    if (frame->type == FRAME_LIVE && unit_offset(unit) == incoming->offset) {
+        incoming->offset += unit->bytes.len;
+        if (!frame->changes.incidental)
+            history_note_write(&incoming->history, incoming->offset);
+    } else if (frame->type != FRAME_CHUNK) {
         return false;
-    if (!unit_visit(unit, replication->host->apply, replication->context))
+    }
+    if (incoming_spills(replication))
+        buffer_append(&incoming->spilled, unit->bytes);
+    else if (!unit_visit(unit, replication->host->apply, replication->context))
         replica_back_off(link, "it sent a change that does not fit the data");
     return true;
 }
@@ -128,7 +126,7 @@ static bool receive_following(struct link *link, const struct unit *unit)
     struct replication *replication = link->replication;
     const struct frame *frame = &unit->frame;
     if (frame->type == FRAME_HEARTBEAT && frame->mark.offset == replication->log.end) {
-        note_stamp(replication, frame->mark.stamp);
+        replica_note_stamp(replication, frame->mark.stamp);
         link->send_at_us = monotonic_us(replication);
         primary_hasten_heartbeats(replication);
         return true;
@@ -141,7 +139,9 @@ static bool receive_following(struct link *link, const struct unit *unit)
         return true;
     }
     change_log_append(&replication->log, unit->bytes);
-    note_stamp(replication, stamp);
+    if (!frame->changes.incidental)
+        history_note_write(&replication->history, replication->log.end);
+    replica_note_stamp(replication, stamp);
     return true;
 }
 
@@ -150,7 +150,11 @@ static bool receive_asking(struct link *link, const struct frame *frame)
     if (frame->type == FRAME_WELCOME)
         return receive_welcome(link, &frame->welcome);
     if (frame->type == FRAME_HELLO)
-        return donate(link, &frame->hello);
+        return recovery_donate(link, &frame->hello);
+    if (frame->type == FRAME_PROBE) {
+        probe_send_answer(link, frame->probe);
+        return true;
+    }
     if (frame->type == FRAME_REFUSAL) {
         /* A node that has taken over does not refuse, so no earlier request succeeded either. */
         link->replication->handover.maybe_taken = false;

@@ -31,6 +31,8 @@ static void send_sync(struct link *link)
 {
     struct replication *replication = link->replication;
     struct frame hello = replica_hello(replication);
+    if (link == replication->upstream.stream)
+        recovery_offer(replication, &hello.hello);
     struct buffer bytes = {0};
     frame_encode(&hello, &bytes);
     struct slice purpose = link == replication->upstream.probe ? SLICE("CLOCK") : SLICE("STREAM");

@@ -26,7 +26,7 @@ static void start_draining(struct replication *replication, struct handover hand
 {
     handover.state = HANDOVER_DRAINING;
     replication->handover = handover;
-    replication->recovery.open = false;
+    recovery_cancel(replication);
     replication_notify(replication, REPLICATION_ROLE_CHANGED);
 }
 
@@ -178,7 +178,8 @@ static bool ask_primary_to_step_down(struct replication *replication)
     if (!replication_upstream_is(replication, LINK_FOLLOWING) ||
         replication->upstream.lineage.count != 1)
         return false;
-    struct stamp lapses = {replication->clock.epoch, replication->clock.now_us + REQUEST_LIFE_US};
+    struct stamp lapses = {replication->clock.epoch,
+                           .time_us = replication->clock.now_us + REQUEST_LIFE_US};
     link_send(replication->upstream.stream, &(struct frame){FRAME_STEP_DOWN, .mark.stamp = lapses});
     return true;
 }

@@ -8,6 +8,7 @@ void history_reset(struct history *history, uint64_t id, uint64_t offset)
 {
     history->terms[0] = (struct term){id, offset};
     history->count = 1;
+    history->written = (struct position){0};
 }
 
 void history_branch(struct history *history, uint64_t id, uint64_t offset)
@@ -57,6 +58,23 @@ uint64_t history_common_offset(const struct history *a, const struct history *b)
             return end_in_a < end_in_b ? end_in_a : end_in_b;
     }
     return 0;
+}
+
+bool history_is_related(const struct history *a, const struct history *b)
+{
+    uint64_t end_offset;
+    for (size_t i = 0; i < a->count; i++) {
+        if (find_end(b, a->terms[i].id, &end_offset))
+            return true;
+    }
+    return false;
+}
+
+bool history_has_write(const struct history *history, uint64_t offset, struct position write)
+{
+    /* Its term may be too old for the list, while no client has written since. */
+    return write.term_id == 0 || position_equal(history->written, write) ||
+           (write.offset <= offset && history_judge(history, write) == HISTORY_HOLDS);
 }
 
 void position_format(struct position position, char token[POSITION_TOKEN_SIZE])

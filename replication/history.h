@@ -5,11 +5,6 @@
 
 #include "proto/frame.h"
 
-struct position {
-    uint64_t term_id;
-    uint64_t offset;
-};
-
 enum history_verdict {
     HISTORY_HOLDS,   /* the position lies on this history, perhaps further than the node has come */
     HISTORY_LOST,    /* its term ended before its offset */
@@ -20,7 +15,7 @@ enum {
     POSITION_TOKEN_SIZE = 34
 };
 
-/* Forgets all terms and starts one at the offset. */
+/* Forgets all terms and writes, and starts a term at the offset. */
 void history_reset(struct history *history, uint64_t id, uint64_t offset);
 /* Ends the history at the offset and opens a term there. */
 void history_branch(struct history *history, uint64_t id, uint64_t offset);
@@ -31,6 +26,33 @@ struct position history_position(const struct history *history, uint64_t offset)
 enum history_verdict history_judge(const struct history *history, struct position position);
 /* How far two histories agree, or 0 if they are unrelated. UINT64_MAX if they never part. */
 uint64_t history_common_offset(const struct history *a, const struct history *b);
+
+static inline bool lineage_equal(const struct lineage *a, const struct lineage *b)
+{
+    return a->count == b->count && memcmp(a->ids, b->ids, a->count * sizeof *a->ids) == 0;
+}
+
+/* Whether they share a term, and so a clock. */
+bool history_is_related(const struct history *a, const struct history *b);
+/* Whether a node that has come so far on the history has this client write, and so all before it.
+ * What cannot be proved is false. */
+bool history_has_write(const struct history *history, uint64_t offset, struct position write);
+
+/* A history without client writes is as good as none. */
+static inline bool history_has_writes(const struct history *history)
+{
+    return history->written.term_id != 0;
+}
+
+static inline void history_note_write(struct history *history, uint64_t offset)
+{
+    history->written = history_position(history, offset);
+}
+
+static inline bool position_equal(struct position a, struct position b)
+{
+    return a.term_id == b.term_id && a.offset == b.offset;
+}
 
 static inline struct term history_last(const struct history *history)
 {

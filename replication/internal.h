@@ -4,10 +4,25 @@
 #include "replication/replication.h"
 
 #define HEARTBEAT_US (100 * US_PER_MS)
+/* Both ends of a link speak several times a second, so after this the other has stalled. */
+#define STALL_US (2 * US_PER_SECOND)
 
 static inline int64_t monotonic_us(const struct replication *replication)
 {
     return replication->clock.read.monotonic_us;
+}
+
+static inline bool link_has_stalled(struct link *link)
+{
+    return replication_is_due(link->replication, link->heard_at_us + STALL_US);
+}
+
+/* The clock that the upstream link's answers are about. */
+static inline struct cluster_clock *source_clock(struct replication *replication)
+{
+    struct incoming *incoming = &replication->incoming;
+    return incoming->state != INCOMING_NONE && incoming->has_own_clock ? &incoming->clock
+                                                                       : &replication->clock;
 }
 
 /* What the other end had applied when it said hello. */
@@ -20,6 +35,8 @@ static inline struct position hello_position(const struct hello *hello)
 void replication_log(struct replication *replication, bool warning, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void replication_notify(struct replication *replication, enum replication_event event);
+/* Keys that a history does not account for, as an import leaves them, count as a write there. */
+void replication_note_data(struct replication *replication, uint64_t offset);
 /* Makes this node the origin of the stream and of the clock, in a new term. */
 void replication_lead(struct replication *replication);
 /* Leaves a handover and the links of replicas as they are. */
@@ -50,10 +67,14 @@ void primary_drop_replicas(struct replication *replication, const char *reason);
 
 /* replica.c: the links to the primary */
 struct frame replica_hello(const struct replication *replication);
+/* Sets the fields that say how data with these sources came to the node. */
+void replica_describe_sources(const struct replication *replication, const struct lineage *sources,
+                              struct hello *hello);
 void replica_tick_link(struct link *link);
 void replica_tick(struct replication *replication);
 /* Called as the link is dropped, while it still has its last state. */
 void replica_link_lost(struct link *link, const char *reason);
+/* A full copy is given up with the link. */
 void replica_disconnect(struct replication *replication);
 /* Drops the link, and waits longer than usual before the next. */
 void replica_back_off(struct link *link, const char *reason);
@@ -62,11 +83,27 @@ void replica_refused(struct link *link, struct slice reason, bool transient);
 
 /* following.c */
 bool replica_receive(struct link *link, const struct unit *unit);
-void replica_start_following(struct link *link);
+/* The data is whole, and came by these addresses. The link may have gone meanwhile. */
+void replica_start_following(struct replication *replication, const struct lineage *sources);
+void replica_note_stamp(struct replication *replication, struct stamp stamp);
+/* The sources of data that comes from this node's primary, which got it by these. */
+struct lineage replica_sources_via(const struct replication *replication,
+                                   const struct lineage *above);
+
+/* incoming.c */
+void incoming_begin(struct link *link, const struct history *history, uint64_t offset,
+                    bool has_all_writes);
+/* Whether the next bytes go to `spilled` and not to the keyspace. */
+bool incoming_spills(struct replication *replication);
+void incoming_end(struct replication *replication);
+void incoming_abandon(struct replication *replication);
 
 /* probe.c */
+void probe_send_answer(struct link *link, struct probe question);
+/* Refuses a node that gets no stream from this one. */
 void probe_answer(struct link *link, struct probe question);
-bool probe_should_dial_afresh(const struct link *link);
+bool probe_should_dial_afresh(struct link *link);
+void probe_note_answer(struct replication *replication, struct probe answer);
 bool probe_receive(struct link *link, const struct frame *frame);
 
 /* greeting.c: the RESP exchange that opens a link */
@@ -84,9 +121,27 @@ void handover_accepted(struct replication *replication);
 /* `maybe_taken`: the target may have got the request. */
 void handover_attempt_failed(struct replication *replication, bool maybe_taken);
 
+/* offers.c: which replica has data to recover from */
+/* The data that the other end has, or can fetch. */
+struct offer offer_of(const struct hello *hello);
+/* Whether taking it would lose no client write here, and gain something. */
+bool offer_is_ahead(const struct link *link);
+/* The held link with the best such offer, or NULL. */
+struct link *offer_choose(const struct replication *replication);
+
 /* recovery.c */
-/* True if the link is now held until this node has decided where its data comes from. */
+/* True if the link is now held until it is clear whose data stands. */
 bool recovery_holds(struct link *link);
+/* A replica's question about the clock shows that its stream's link is about to come. */
+void recovery_expect(const struct link *probe);
+/* A held replica has answered this node's question. */
+void recovery_take_time(struct link *link, struct probe answer);
+/* On a replica: adds the best data of its own replicas to its Hello. */
+void recovery_offer(struct replication *replication, struct hello *hello);
+/* On a replica: its restarted primary wants the data that it offered. False if it has none. */
+bool recovery_donate(struct link *link, const struct hello *hello);
+/* On a replica: its primary does not want what it offered. */
+void recovery_decline(struct replication *replication);
 void recovery_tick(struct replication *replication);
 /* An explicit change of role ends it. */
 void recovery_cancel(struct replication *replication);

@@ -4,6 +4,8 @@
 #include "replication/relay.h"
 
 #include <assert.h>
+#include <ctype.h>
+#include <xxhash.h>
 
 enum {
     KEPT_INPUT_BYTES = 4 << 20,
@@ -21,6 +23,15 @@ void address_set(struct address *address, struct slice host, int port)
 bool address_equal(const struct address *a, const struct address *b)
 {
     return a->port == b->port && strcasecmp(a->host, b->host) == 0;
+}
+
+uint64_t address_hash(const struct address *address)
+{
+    char host[FRAME_HOST_MAX];
+    size_t len = strlen(address->host);
+    for (size_t i = 0; i < len; i++)
+        host[i] = (char)tolower((unsigned char)address->host[i]);
+    return XXH3_64bits_withSeed(host, len, (uint64_t)address->port) | 1;
 }
 
 struct link *link_create(struct replication *replication, enum link_state state,
@@ -105,7 +116,10 @@ void link_release(struct link *link)
 
 bool link_wants_input(const struct link *link)
 {
-    return link->state != LINK_DROPPED && !(link->replication->paused && link_carries_stream(link));
+    const struct replication *replication = link->replication;
+    if (link_carries_stream(link))
+        return !replication->paused && !incoming_waits_for_disk(&replication->incoming);
+    return link->state != LINK_DROPPED;
 }
 
 static void reject_unit(struct link *link)

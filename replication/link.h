@@ -18,7 +18,7 @@ enum link_state {
     LINK_PROBING, /* the second connection, for the clock */
 
     /* From a replica. */
-    LINK_HELD, /* until this node has recovered its data */
+    LINK_HELD, /* until it is clear whose data stands */
     LINK_COPYING,
     LINK_FEEDING,
     LINK_ANSWERING, /* a replica's second connection */
@@ -57,7 +57,9 @@ struct link {
     uint64_t marked_offset; /* of the last heartbeat */
     int64_t over_soft_limit_at_us;
     void *copy;
-    bool donating; /* the other end is this node's restarted primary */
+    bool donating;            /* the other end is this node's restarted primary */
+    bool is_offered;          /* this node has told its own primary of the other end's data */
+    int64_t time_asked_at_us; /* by a restarted primary; NEVER once it is answered */
 };
 
 /* The dial succeeded. */
@@ -90,5 +92,7 @@ static inline bool link_is_online(const struct link *link)
 
 void address_set(struct address *address, struct slice host, int port);
 bool address_equal(const struct address *a, const struct address *b);
+/* Never 0. It is stored in files. */
+uint64_t address_hash(const struct address *address);
 /* Arguments for "%s:%d". */
 #define ADDRESS_FORMAT(address) (address).host, (address).port

@@ -48,6 +48,9 @@ static void send_welcome(struct link *link, bool full, uint64_t offset)
         .clock = {link->hello.asked_us, clock_answer(&replication->clock)},
         .term_age_us = clock_with_drift(monotonic_us(replication) - replication->term_began_at_us),
     };
+    frame.welcome.knows_time = replication->clock.is_sampled;
+    if (replication->replica)
+        frame.welcome.sources = replica_hello(replication).hello.sources;
     if (replication->replica && !link->donating)
         frame.welcome.upstream = replication->upstream.lineage;
     frame.welcome.upstream.ids[frame.welcome.upstream.count++] = replication->node_id;
@@ -122,21 +125,29 @@ void primary_admit(struct link *link)
     }
     /* A replica that comes back may have left a link here that has not timed out yet. */
     struct link *earlier = primary_find_stream(replication, hello->node_id);
+    if (earlier != NULL && earlier->hello.asked_us > hello->asked_us) {
+        primary_refuse(link, true, "it has had a later Hello from this node");
+        return;
+    }
     if (earlier != NULL && earlier != link)
         link_drop(earlier, "it has connected again");
     const char *not_taken = hello->take_over ? handover_take_over(replication, hello) : NULL;
     const struct lineage *lineage = &replication->upstream.lineage;
+    bool follows = replication->replica && !replication->recovery.pulling &&
+                   replication_upstream_is(replication, LINK_FOLLOWING);
     if (not_taken != NULL)
         primary_refuse(link, false, not_taken);
     else if (replication->replica && lineage_has(lineage, hello->node_id))
         primary_refuse(link, true, "it is itself a replica of this node, which makes a cycle");
-    else if (replication->replica && !replication_upstream_is(replication, LINK_FOLLOWING))
-        primary_refuse(link, true, "it is a replica whose link to its own primary is down");
-    else if (replication->replica && lineage->count == FRAME_UPSTREAM_MAX)
+    else if (follows && lineage->count == FRAME_UPSTREAM_MAX)
         primary_refuse(link, false, "the chain of replicas would be too long");
-    else if (replication->replica && is_further_on_the_same_stream(link))
+    else if (follows && is_further_on_the_same_stream(link))
         primary_refuse(link, true, "it is a replica that has not come as far as this node yet");
-    else if (!recovery_holds(link))
+    else if (recovery_holds(link))
+        link->state = LINK_HELD;
+    else if (replication->replica && !follows)
+        primary_refuse(link, true, "it is a replica whose link to its own primary is down");
+    else
         primary_serve(link);
 }
 
@@ -147,7 +158,9 @@ struct link *replication_accept(struct replication *replication, const struct he
     address_set(&address, hello->host[0] != '\0' ? slice_of(hello->host) : peer_host, hello->port);
     struct link *link = link_create(replication, LINK_ANSWERING, &address);
     link->hello = *hello;
-    if (!for_clock)
+    if (for_clock)
+        recovery_expect(link);
+    else
         primary_admit(link);
     return link;
 }
@@ -187,6 +200,10 @@ bool primary_receive(struct link *link, const struct unit *unit)
     const struct frame *frame = &unit->frame;
     if (link->state == LINK_ANSWERING && frame->type == FRAME_PROBE) {
         probe_answer(link, frame->probe);
+        return true;
+    }
+    if (frame->type == FRAME_PROBE && link->time_asked_at_us != 0) {
+        recovery_take_time(link, frame->probe);
         return true;
     }
     if (!link_is_replica(link))
@@ -292,6 +309,9 @@ void primary_tick_link(struct link *link)
 {
     if (link->state == LINK_REFUSED && feed_is_empty(&link->output))
         link_close(link);
+    /* It may have lost power, and is then back sooner than this connection says so. */
+    else if (link->donating && link_has_stalled(link))
+        link_drop(link, "it has gone silent");
     else if (!primary_drop_if_slow(link) && copy_can_go_on(link))
         continue_copy(link);
     if (link->state == LINK_FEEDING || link->state == LINK_HELD)

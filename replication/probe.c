@@ -2,43 +2,64 @@
  * backed-up stream does not loosen the estimate. */
 #include "replication/internal.h"
 
-#define SILENCE_US US_PER_SECOND
+#define SILENCE_US (500 * US_PER_MS)
 
 enum {
     UNREAD_ANSWER_BYTES_MAX = 1024
 };
+
+void probe_send_answer(struct link *link, struct probe question)
+{
+    struct probe answer = {question.asked_us, clock_answer(&link->replication->clock)};
+    if (feed_own_bytes(&link->output) <= UNREAD_ANSWER_BYTES_MAX)
+        link_send(link, &(struct frame){FRAME_PROBE, .probe = answer});
+}
 
 void probe_answer(struct link *link, struct probe question)
 {
     struct replication *replication = link->replication;
     /* A node that follows another stream, or none, must not set its clock by this one. */
     const struct link *stream = primary_find_stream(replication, link->hello.node_id);
-    if (stream == NULL || stream->state == LINK_HELD) {
+    if (stream == NULL || stream->state == LINK_HELD)
         primary_refuse(link, true, "it sends this node no stream");
-    } else if (feed_own_bytes(&link->output) <= UNREAD_ANSWER_BYTES_MAX) {
-        struct probe answer = {question.asked_us, clock_answer(&replication->clock)};
-        link_send(link, &(struct frame){FRAME_PROBE, .probe = answer});
-    }
+    else
+        probe_send_answer(link, question);
 }
 
 static bool is_silent(const struct link *link)
 {
-    return monotonic_us(link->replication) - link->heard_at_us >= SILENCE_US;
+    return replication_is_due(link->replication, link->heard_at_us + SILENCE_US);
 }
 
 /* A machine that loses power closes no connection, and TCP retries too seldom to reach its primary
  * soon after a restart. A fresh connection does, and is refused. */
-bool probe_should_dial_afresh(const struct link *link)
+bool probe_should_dial_afresh(struct link *link)
 {
-    return link->state == LINK_PROBING && !link->is_foreign && is_silent(link) &&
-           is_silent(link->replication->upstream.stream);
+    const struct upstream *upstream = &link->replication->upstream;
+    if (link != upstream->probe || link->is_foreign || !is_silent(upstream->stream))
+        return false;
+    return link->state == LINK_PROBING ? is_silent(link)
+                                       : link->state == LINK_GREETING && link_has_stalled(link);
+}
+
+void probe_note_answer(struct replication *replication, struct probe answer)
+{
+    struct cluster_clock *clock = source_clock(replication);
+    clock_sample(clock, answer);
+    if (!replication_upstream_is(replication, LINK_FOLLOWING) ||
+        answer.asked_us > monotonic_us(replication))
+        return;
+    /* The middle of a chain answers also while it is cut off from the top. */
+    bool is_indirect = replication->sources.count > 1 && clock->fresh_known;
+    replication->followed_at_us =
+        is_indirect && clock->fresh_at_us < answer.asked_us ? clock->fresh_at_us : answer.asked_us;
 }
 
 bool probe_receive(struct link *link, const struct frame *frame)
 {
     struct link *stream = link->replication->upstream.stream;
     if (frame->type == FRAME_PROBE)
-        clock_sample(&link->replication->clock, frame->probe);
+        probe_note_answer(link->replication, frame->probe);
     else if (frame->type == FRAME_REFUSAL && is_silent(stream))
         link_drop(stream, "it has restarted, or has given the link up");
     return frame->type == FRAME_PROBE || frame->type == FRAME_REFUSAL;

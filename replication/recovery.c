@@ -1,159 +1,372 @@
-/* A primary that restarts behind its replicas fetches the data of the one furthest ahead. It holds
- * their links, sends its own Hello down the best one, and follows that stream until it is level. */
+/* A primary that restarts may be behind its replicas, and may have the wrong time. It holds their
+ * links, sends its own Hello down the best one, and follows that stream until it is level.
+ *
+ * A replica in a chain does the same for its own replicas, when its primary asks for what they
+ * have.
+ */
 #include "replication/internal.h"
 
 #include <inttypes.h>
 
 #define SHORT_WAIT_US (250 * US_PER_MS)
-#define LONG_WAIT_US (3 * US_PER_SECOND)
+#define LONG_WAIT_US (5 * US_PER_SECOND)
+#define LOST_SOURCE_WAIT_US (3 * US_PER_SECOND)
+#define ANSWER_WAIT_US US_PER_SECOND
 
-static void start_waiting(struct replication *replication, int64_t wait_us)
+static void wait_at_least(struct replication *replication, int64_t wait_us)
 {
-    replication->recovery.waiting = true;
-    replication->recovery.decide_at_us = monotonic_us(replication) + wait_us;
+    struct recovery *recovery = &replication->recovery;
+    int64_t until_us = monotonic_us(replication) + wait_us;
+    if (!recovery->waiting || until_us > recovery->decide_at_us)
+        recovery->decide_at_us = until_us;
+    recovery->waiting = true;
+    replication->wake_at_us = monotonic_us(replication);
     replication_notify(replication, REPLICATION_ROLE_CHANGED);
 }
 
-void replication_await_replicas(struct replication *replication, size_t expected)
+void replication_await_replicas(struct replication *replication, const uint64_t *expected,
+                                size_t count, bool is_as_stopped)
 {
-    if (replication->replica || !replication->settings.recover)
-        return;
+    struct recovery *recovery = &replication->recovery;
     replication_seal(replication);
-    replication->recovery = (struct recovery){
-        .open = true,
-        .own_offset = replication->log.end,
-        .expected = expected,
-    };
-    start_waiting(replication, expected > 0 ? LONG_WAIT_US : SHORT_WAIT_US);
+    buffer_append(&recovery->expected,
+                  (struct slice){(const char *)expected, count * sizeof *expected});
+    if (replication->replica) {
+        replication->upstream.is_given = false;
+        recovery->asks_below = count > 0;
+        recovery->decide_at_us = monotonic_us(replication) + LONG_WAIT_US;
+        return;
+    }
+    recovery->open = replication->settings.recover;
+    if (recovery->open && (count > 0 || !is_as_stopped))
+        wait_at_least(replication, count > 0 ? LONG_WAIT_US : SHORT_WAIT_US);
+    else
+        clock_settle(&replication->clock);
 }
 
-/* Offsets can be compared only within a term. Of two terms the later wins, as in a failover. */
-static bool has_later_data(const struct replication *replication, const struct hello *hello)
+/* Holding links */
+
+static bool has_reported(const struct link *link)
 {
-    struct position own = history_position(&replication->history, replication->recovery.own_offset);
-    struct position other = hello_position(hello);
-    if (other.term_id == own.term_id)
-        return other.offset > own.offset;
-    if (history_judge(&replication->history, other) != HISTORY_UNKNOWN)
-        return false;
-    if (history_judge(&hello->history, own) != HISTORY_UNKNOWN)
-        return true;
-    /* Neither knows the other's term. A file may be from anywhere, so it replaces no data. */
-    return other.offset > own.offset && (hello->followed_id != 0 || own.offset == 0);
+    return (link->state == LINK_HELD || link_is_replica(link)) && !link->donating &&
+           !link->hello.awaits_replicas;
 }
 
-static bool is_ahead(const struct link *link)
+static size_t count_expected(const struct recovery *recovery, uint64_t address)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < BUFFER_COUNT(&recovery->expected, uint64_t); i++)
+        count += BUFFER_ITEMS(&recovery->expected, uint64_t)[i] == address;
+    return count;
+}
+
+static bool all_have_reported(const struct replication *replication)
+{
+    const struct recovery *recovery = &replication->recovery;
+    for (size_t i = 0; i < BUFFER_COUNT(&recovery->expected, uint64_t); i++) {
+        uint64_t address = BUFFER_ITEMS(&recovery->expected, uint64_t)[i];
+        size_t count = 0;
+        const struct link *link;
+        TAILQ_FOREACH (link, &replication->links, in_replication)
+            count += has_reported(link) &&
+                     (address == ANY_REPLICA ? link->hello.returning
+                                             : address_hash(&link->address) == address);
+        if (count < count_expected(recovery, address))
+            return false;
+    }
+    return recovery->expected.len > 0;
+}
+
+/* Whether it has the time of this node's data from before the restart. */
+static bool can_tell_time(const struct link *link)
 {
     const struct replication *replication = link->replication;
     const struct hello *hello = &link->hello;
-    return replication->recovery.open && replication->settings.recover && hello->returning &&
-           hello->followed_id != replication->node_id && has_later_data(replication, hello);
+    return replication->recovery.open && !replication->clock.is_sampled && hello->knows_time &&
+           hello->returning && hello->followed_id != replication->node_id &&
+           history_has_writes(&replication->history) &&
+           history_is_related(&replication->history, &hello->history);
+}
+
+/* The next Hello says what there is to say. */
+static void say_hello_again(struct replication *replication)
+{
+    struct link *stream = replication->upstream.stream;
+    if (stream != NULL && stream->hello_sent && !stream->is_foreign) {
+        link_close(stream);
+        replication->upstream.dial_at_us = 0;
+    }
+}
+
+static bool holds_in_a_chain(struct link *link)
+{
+    struct replication *replication = link->replication;
+    if (replication->incoming.state != INCOMING_NONE || replication->upstream.is_foreign ||
+        replication->handover.state != HANDOVER_NONE || link->is_offered)
+        return false;
+    if (!offer_is_ahead(link))
+        return replication->recovery.asks_below;
+    say_hello_again(replication);
+    return true;
 }
 
 bool recovery_holds(struct link *link)
 {
     struct replication *replication = link->replication;
-    if (!replication->recovery.pulling && !is_ahead(link))
-        return false;
-    link->state = LINK_HELD;
-    if (!replication->recovery.waiting)
-        start_waiting(replication, SHORT_WAIT_US);
-    return true;
+    const struct recovery *recovery = &replication->recovery;
+    if (recovery->pulling)
+        return true;
+    if (replication->replica)
+        return holds_in_a_chain(link);
+    /* It is not given data or a time that may be about to change. A new cluster has neither. */
+    if (recovery->waiting)
+        return recovery->expected.len > 0 || history_has_writes(&replication->history) ||
+               history_has_writes(&link->hello.history) || offer_is_ahead(link);
+    if (offer_is_ahead(link))
+        wait_at_least(replication, SHORT_WAIT_US);
+    else if (can_tell_time(link) && link->time_asked_at_us == 0)
+        wait_at_least(replication, 0);
+    return recovery->waiting;
 }
 
-static void stop_waiting(struct replication *replication)
+void recovery_expect(const struct link *probe)
 {
-    replication->recovery.waiting = false;
-    replication->recovery.expected = 0;
-    replication_notify(replication, REPLICATION_ROLE_CHANGED);
+    struct replication *replication = probe->replication;
+    if (!replication->replica && replication->recovery.waiting && offer_is_ahead(probe))
+        wait_at_least(replication, SHORT_WAIT_US);
+}
+
+static void admit_held_links(struct replication *replication)
+{
     struct link *link;
     TAILQ_FOREACH (link, &replication->links, in_replication) {
-        if (link->state == LINK_HELD)
+        if (link->state == LINK_HELD && !link->donating)
             primary_admit(link);
     }
 }
 
-static void start_pulling(struct link *donor)
+/* The time */
+
+void recovery_take_time(struct link *link, struct probe answer)
 {
-    struct replication *replication = donor->replication;
-    replication_log(
-        replication, true,
-        "Replica %s:%d is at offset %" PRIu64 " and this node at %" PRIu64 ": recovering from it",
-        ADDRESS_FORMAT(donor->address), donor->hello.offset, replication->recovery.own_offset);
+    struct replication *replication = link->replication;
+    if (link->time_asked_at_us == answer.asked_us && replication->recovery.waiting &&
+        !replication->recovery.pulling)
+        clock_take(&replication->clock, answer, true);
+    link->time_asked_at_us = NEVER;
+    replication->wake_at_us = monotonic_us(replication);
+}
+
+static bool awaits_time(struct replication *replication)
+{
+    bool awaits = false;
+    struct link *link;
+    TAILQ_FOREACH (link, &replication->links, in_replication) {
+        if (link->state != LINK_HELD || link->time_asked_at_us == NEVER)
+            continue;
+        if (link->time_asked_at_us == 0 && can_tell_time(link)) {
+            link->time_asked_at_us = monotonic_us(replication);
+            link_send(link, &(struct frame){FRAME_PROBE, .probe.asked_us = link->time_asked_at_us});
+        }
+        awaits |= link->time_asked_at_us != 0 &&
+                  !replication_is_due(replication, link->time_asked_at_us + ANSWER_WAIT_US);
+    }
+    return awaits;
+}
+
+/* Fetching data */
+
+static void start_pulling(struct link *source)
+{
+    struct replication *replication = source->replication;
+    replication_log(replication, true,
+                    "Replica %s:%d has all the writes of this node, and later changes: recovering "
+                    "from it",
+                    ADDRESS_FORMAT(source->address));
+    replication_seal(replication);
     primary_drop_replicas(replication, "this node is recovering its data");
     replication->recovery.pulling = replication->logging = true;
-    replication->upstream = (struct upstream){.address = donor->address, .stream = donor};
-    donor->state = LINK_ASKING;
+    replication->recovery.wanted = offer_of(&source->hello).history.written;
+    replication->upstream.stream = source;
+    source->state = LINK_ASKING;
+    source->heard_at_us = monotonic_us(replication);
     struct frame hello = replica_hello(replication);
-    link_send(donor, &hello);
+    link_send(source, &hello);
     replication_notify(replication, REPLICATION_ROLE_CHANGED);
+}
+
+static bool has_wanted_write(const struct replication *replication)
+{
+    return replication->whole && history_has_write(&replication->history, replication->log.end,
+                                                   replication->recovery.wanted);
 }
 
 static void stop_pulling(struct replication *replication)
 {
+    bool has_recovered = has_wanted_write(replication);
+    replica_disconnect(replication);
     replication->recovery.pulling = false;
-    if (replication->clock.leading) {
-        replica_disconnect(replication);
-        replication_notify(replication, REPLICATION_ROLE_CHANGED);
+    if (has_recovered) {
+        replication_log(replication, true, "Recovered from a replica, up to offset %" PRIu64,
+                        replication->log.end);
+        replication->stats.recoveries++;
+        replication->recovery.wanted = (struct position){0};
+        replication->upstream.dial_at_us = 0;
+    }
+    if (!replication->replica) {
+        if (replication->whole)
+            replication_lead(replication);
+        /* It may be back in a moment. */
+        wait_at_least(replication, has_recovered ? 0 : LOST_SOURCE_WAIT_US);
         return;
     }
-    if (replication->upstream.returning)
-        replication->recovery.own_offset = replication->log.end;
-    replication_lead(replication);
+    struct link *link;
+    TAILQ_FOREACH (link, &replication->links, in_replication) {
+        if (link->donating && link->state == LINK_HELD && has_recovered)
+            primary_serve(link);
+        else if (link->donating)
+            link_drop(link, "the replica that has the data was lost");
+    }
+    replication_notify(replication, REPLICATION_ROLE_CHANGED);
+}
+
+/* A primary with no other source waits for this one: to give it up would be to lose its writes. */
+static bool can_do_without(const struct replication *replication)
+{
+    return replication->replica || has_wanted_write(replication) ||
+           offer_choose(replication) != NULL;
 }
 
 static void continue_pulling(struct replication *replication)
 {
-    const struct link *donor = replication->upstream.stream;
-    if (donor == NULL) {
-        /* It may be back in a moment, and there may be others. */
+    struct link *source = replication->upstream.stream;
+    if (replication->incoming.state > INCOMING_ARRIVING)
+        return;
+    if (source != NULL && link_has_stalled(source) && can_do_without(replication)) {
+        link_drop(source, "it has stalled");
         stop_pulling(replication);
-        replication->recovery.expected = 0;
-        start_waiting(replication, LONG_WAIT_US);
-    } else if (donor->state == LINK_FOLLOWING && replication->log.end >= donor->hello.offset) {
-        replication_log(replication, true, "Recovered from replica %s:%d, up to offset %" PRIu64,
-                        ADDRESS_FORMAT(donor->address), replication->log.end);
-        replication->stats.recoveries++;
+    } else if (source == NULL || (source->state == LINK_FOLLOWING &&
+                                  replication->log.end >= offer_of(&source->hello).offset)) {
         stop_pulling(replication);
-        stop_waiting(replication);
     }
+}
+
+/* On a primary */
+
+static void stop_waiting(struct replication *replication)
+{
+    replication->recovery.waiting = false;
+    replication->recovery.wanted = (struct position){0};
+    buffer_free(&replication->recovery.expected);
+    clock_settle(&replication->clock);
+    replication_notify(replication, REPLICATION_ROLE_CHANGED);
+    admit_held_links(replication);
+}
+
+static bool has_heard_enough(const struct replication *replication, const struct link *best)
+{
+    if (replication->recovery.wanted.term_id == 0)
+        return all_have_reported(replication);
+    struct offer offer = best != NULL ? offer_of(&best->hello) : (struct offer){0};
+    return history_has_write(&offer.history, offer.offset, replication->recovery.wanted);
 }
 
 static void decide(struct replication *replication)
 {
     struct recovery *recovery = &replication->recovery;
-    struct link *best = NULL;
-    size_t reported = 0;
-    struct link *link;
-    TAILQ_FOREACH (link, &replication->links, in_replication) {
-        reported += (link->state == LINK_HELD || link_is_replica(link)) && link->hello.returning;
-        if (link->state == LINK_HELD && is_ahead(link) &&
-            (best == NULL || link->hello.offset > best->hello.offset))
-            best = link;
-    }
-    bool all_reported = recovery->expected > 0 && reported >= recovery->expected;
-    if (!all_reported && !replication_is_due(replication, recovery->decide_at_us))
+    struct link *best = offer_choose(replication);
+    if (!has_heard_enough(replication, best) &&
+        !replication_is_due(replication, recovery->decide_at_us))
         return;
-    if (best != NULL)
+    /* Those that have not come by now are not waited for again. */
+    recovery->decide_at_us = monotonic_us(replication);
+    if (best != NULL && replication_is_due(replication, replication->upstream.dial_at_us))
         start_pulling(best);
-    else
+    else if (best == NULL && replication->whole && !awaits_time(replication))
         stop_waiting(replication);
+}
+
+/* On a replica */
+
+void recovery_offer(struct replication *replication, struct hello *hello)
+{
+    hello->awaits_replicas = replication->recovery.asks_below;
+    const struct link *best = offer_choose(replication);
+    if (best == NULL)
+        return;
+    struct link *link;
+    TAILQ_FOREACH (link, &replication->links, in_replication)
+        link->is_offered = link->state == LINK_HELD;
+    struct lineage sources = best->hello.sources;
+    sources.count--;
+    replica_describe_sources(replication, &sources, hello);
+    hello->offer = offer_of(&best->hello);
+    hello->followed_id = 0;
+    hello->followed_ago_us =
+        best->hello.followed_ago_us + monotonic_us(replication) - best->created_at_us;
+}
+
+bool recovery_donate(struct link *link, const struct hello *hello)
+{
+    struct replication *replication = link->replication;
+    struct link *source = offer_choose(replication);
+    if (!replication->replica || replication->recovery.pulling ||
+        (source == NULL && !replica_hello(replication).hello.returning))
+        return false;
+    replication_log(replication, true,
+                    "The primary %s:%d has restarted behind this node, and recovers from it",
+                    ADDRESS_FORMAT(link->address));
+    replication->upstream.stream = NULL;
+    link->hello = *hello;
+    link->donating = true;
+    link->state = LINK_HELD;
+    if (source != NULL)
+        start_pulling(source);
+    else
+        primary_serve(link);
+    return true;
+}
+
+void recovery_decline(struct replication *replication)
+{
+    if (replication->recovery.pulling)
+        return;
+    replication->recovery.asks_below = false;
+    buffer_free(&replication->recovery.expected);
+    admit_held_links(replication);
+}
+
+static void continue_asking_below(struct replication *replication)
+{
+    struct recovery *recovery = &replication->recovery;
+    if (!all_have_reported(replication) && !replication_is_due(replication, recovery->decide_at_us))
+        return;
+    recovery->asks_below = false;
+    buffer_free(&recovery->expected);
+    say_hello_again(replication);
 }
 
 void recovery_tick(struct replication *replication)
 {
-    if (replication->recovery.pulling)
+    const struct recovery *recovery = &replication->recovery;
+    if (recovery->pulling)
         continue_pulling(replication);
-    if (replication->recovery.waiting && !replication->recovery.pulling)
+    if (recovery->waiting && !recovery->pulling)
         decide(replication);
+    if (recovery->asks_below && !recovery->pulling)
+        continue_asking_below(replication);
 }
 
 void recovery_cancel(struct replication *replication)
 {
+    if (replication->recovery.pulling)
+        replica_disconnect(replication);
+    buffer_free(&replication->recovery.expected);
     replication->recovery = (struct recovery){0};
+    clock_settle(&replication->clock);
     struct link *link;
     TAILQ_FOREACH (link, &replication->links, in_replication) {
         if (link->state == LINK_HELD)
-            link_drop(link, "this node is no longer a primary");
+            link_drop(link, "this node has a new role");
     }
 }

@@ -2,7 +2,11 @@
 
 #include "replication/internal.h"
 
-#include <inttypes.h>
+void relay_forget_protocol(struct replication *replication)
+{
+    incoming_abandon(replication);
+    replication->foreign = NULL;
+}
 
 bool relay_take_link(struct link *link)
 {
@@ -15,46 +19,62 @@ bool relay_take_link(struct link *link)
     return true;
 }
 
-static void follow_clock(struct replication *replication)
+static struct lineage join(struct replication *replication)
 {
     replication->upstream.is_foreign = true;
     replication->upstream.lineage.count = 0;
     replication->upstream.dial_probe_at_us = 0;
-    clock_follow(&replication->clock);
+    recovery_decline(replication);
+    return replica_sources_via(replication, &(struct lineage){0});
 }
 
-void relay_begin_load(struct link *link)
+void relay_begin_load(struct link *link, bool has_all_writes)
 {
     struct replication *replication = link->replication;
-    follow_clock(replication);
-    link->state = LINK_LOADING;
-    replication->upstream.loaded_bytes = 0;
-    replication->host->load_open(replication->context);
+    /* One further on, so that an offset of zero still means no data. */
+    uint64_t offset = replication->log.end + 1;
+    struct history history;
+    history_reset(&history, replication_random_id(replication), offset);
+    incoming_begin(link, &history, offset,
+                   has_all_writes || !history_has_writes(&replication->history));
+    replication->incoming.sources = join(replication);
+    replication->term_began_at_us = link->created_at_us;
     replication_log(replication, false, "Full sync from Redis at %s:%d",
                     ADDRESS_FORMAT(link->address));
 }
 
-void relay_finish_load(struct link *link)
+bool relay_spills(struct link *link)
 {
-    struct replication *replication = link->replication;
-    primary_drop_replicas(replication, "the stream above this node has changed");
-    replication->host->load_close(replication->context, true);
-    /* One further on, so that an offset of zero still means no data. */
-    change_log_reset(&replication->log, replication->log.end + 1);
-    replication_change_id(replication);
-    replication->term_began_at_us = link->created_at_us;
-    clock_forget_applied(&replication->clock);
-    replica_start_following(link);
-    replication_log(replication, false, "Full sync from %s:%d is done: %" PRIu64 " bytes",
-                    ADDRESS_FORMAT(link->address), replication->upstream.loaded_bytes);
+    return incoming_spills(link->replication);
+}
+
+void relay_end_load(struct link *link)
+{
+    incoming_end(link->replication);
 }
 
 void relay_resume(struct link *link)
 {
-    follow_clock(link->replication);
-    replica_start_following(link);
+    struct lineage sources = join(link->replication);
+    replica_start_following(link->replication, &sources);
     replication_log(link->replication, false, "Partial resync from Redis at %s:%d",
                     ADDRESS_FORMAT(link->address));
+}
+
+void relay_record(struct replication *replication, const struct change *change)
+{
+    replication_record(replication, change);
+    replication->unit_has_write |= change->kind != CHANGE_PUBLISH && change->event != EVENT_EXPIRED;
+}
+
+int64_t relay_latest_time_us(struct replication *replication)
+{
+    return clock_answer(source_clock(replication)).time_us;
+}
+
+void relay_note_time(struct replication *replication, struct probe answer)
+{
+    probe_note_answer(replication, answer);
 }
 
 void relay_note_fresh(struct replication *replication, struct stamp stamp)

@@ -2,6 +2,7 @@
 #include "replication/internal.h"
 #include "replication/relay.h"
 
+#include <sys/param.h>
 #include <xxhash.h>
 
 /* Short enough to reach a restarted primary before it takes writes. */
@@ -13,6 +14,23 @@ enum {
     REASON_BYTES_MAX = 300
 };
 
+void replica_describe_sources(const struct replication *replication, const struct lineage *sources,
+                              struct hello *hello)
+{
+    const struct upstream *upstream = &replication->upstream;
+    uint64_t here = address_hash(&upstream->address);
+    size_t count = sources->count;
+    while (count > 0 && sources->ids[count - 1] != here)
+        count--;
+    hello->sources = *sources;
+    hello->followed_elsewhere = count == 0 && sources->count > 0;
+    /* Data that came from there by way of other replicas came from there. */
+    if (count > 0)
+        hello->sources.count = count;
+    /* Whoever points a replica at another primary wants that one's data. */
+    hello->returning = sources->count > 0 && !(hello->followed_elsewhere && upstream->is_given);
+}
+
 struct frame replica_hello(const struct replication *replication)
 {
     const struct replication_settings *settings = &replication->settings;
@@ -22,14 +40,17 @@ struct frame replica_hello(const struct replication *replication)
         .node_id = replication->node_id,
         .port = settings->announced_port,
         .asked_us = monotonic_us(replication),
-        .returning = replication->upstream.returning,
         .followed_id = lineage->count > 0 ? lineage->ids[lineage->count - 1] : 0,
+        .knows_time = replication->clock.is_sampled,
         .take_over = replication->handover.state == HANDOVER_ASKING,
         .force = replication->handover.force,
     };
     if (replication->whole) {
         frame.hello.history = replication->history;
         frame.hello.offset = replication_offset(replication);
+        replica_describe_sources(replication, &replication->sources, &frame.hello);
+        frame.hello.followed_ago_us =
+            MAX(monotonic_us(replication) - replication->followed_at_us, 0);
     }
     struct slice host = slice_of(settings->announced_host);
     if (frame_host_is_valid(host))
@@ -60,7 +81,7 @@ void replica_link_lost(struct link *link, const char *reason)
     int64_t now_us = monotonic_us(replication);
     if (link == upstream->probe) {
         upstream->probe = NULL;
-        upstream->dial_probe_at_us = now_us + PROBE_US;
+        upstream->dial_probe_at_us = now_us + (link->is_foreign ? PROBE_US : RETRY_US);
         return;
     }
     upstream->stream = NULL;
@@ -69,8 +90,8 @@ void replica_link_lost(struct link *link, const char *reason)
         link_close(upstream->probe);
     if (link->is_foreign)
         replication->foreign->lost(replication->foreign);
-    if (link->state == LINK_LOADING)
-        replication->host->load_close(replication->context, false);
+    if (replication->incoming.state == INCOMING_ARRIVING)
+        incoming_abandon(replication);
     if (link->state == LINK_FOLLOWING)
         upstream->down_since_us = now_us;
     /* A link that had lasted is tried again at once; one that keeps breaking is not. */
@@ -87,6 +108,7 @@ void replica_disconnect(struct replication *replication)
 {
     if (replication->upstream.stream != NULL)
         link_close(replication->upstream.stream);
+    incoming_abandon(replication);
 }
 
 void replica_back_off(struct link *link, const char *reason)
@@ -143,10 +165,18 @@ static void send_ack(struct link *link)
     link_send(link, &frame);
 }
 
+/* A primary that holds the link sends heartbeats. Without them it may have lost power. */
+static bool waits_in_vain(struct link *link)
+{
+    const struct replication *replication = link->replication;
+    return link->state == LINK_ASKING && !link->is_foreign && !replication->recovery.pulling &&
+           replication->handover.state == HANDOVER_NONE && link_has_stalled(link);
+}
+
 void replica_tick_link(struct link *link)
 {
     struct replication *replication = link->replication;
-    if (probe_should_dial_afresh(link)) {
+    if (probe_should_dial_afresh(link) || waits_in_vain(link)) {
         link_close(link);
         return;
     }
@@ -185,7 +215,7 @@ static bool is_donating(const struct replication *replication)
 {
     const struct link *link;
     TAILQ_FOREACH (link, &replication->links, in_replication) {
-        if (link->donating && link_is_replica(link))
+        if (link->donating && link->state != LINK_DROPPED)
             return true;
     }
     return false;
@@ -194,10 +224,11 @@ static bool is_donating(const struct replication *replication)
 void replica_tick(struct replication *replication)
 {
     struct upstream *upstream = &replication->upstream;
-    if (!replication->replica)
+    if (!replication->replica || replication->recovery.pulling)
         return;
     if (upstream->stream == NULL) {
-        if (!is_donating(replication) && replication_is_due(replication, upstream->dial_at_us))
+        if (!is_donating(replication) && replication->incoming.state == INCOMING_NONE &&
+            replication_is_due(replication, upstream->dial_at_us))
             upstream->stream = link_create(replication, LINK_DIALING, &upstream->address);
     } else if (upstream->probe == NULL && upstream->stream->state >= LINK_LOADING &&
                replication_is_due(replication, upstream->dial_probe_at_us)) {

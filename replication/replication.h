@@ -4,7 +4,7 @@
 
 #include "replication/clock.h"
 #include "replication/history.h"
-#include "replication/link.h"
+#include "replication/incoming.h"
 
 /* The owner keeps these current. A limit of zero is no limit. */
 struct replication_settings {
@@ -20,11 +20,13 @@ struct replication_settings {
     int64_t timeout_us;
     int64_t max_lag_us;
     bool recover;
+    bool keeps_files;
     bool own_clock; /* for teaching: a promoted node goes by its wall clock, as Redis does */
 };
 
 enum replication_event {
     REPLICATION_ROLE_CHANGED, /* the role or the primary's address */
+    REPLICATION_DATA_CHANGED, /* it was replaced or dropped */
     REPLICATION_DEMOTED,      /* for good: clients that wrote here should look elsewhere */
     REPLICATION_ROLE_DECIDED, /* by Sentinel, which may not rewrite this node's configuration */
 };
@@ -39,9 +41,13 @@ struct replication_host {
     void (*copy_close)(void *copy);
 
     /* Between these two, changes go to a fresh keyspace, which then replaces the old one or is
-     * thrown away. Returns how many keys were given up. */
-    void (*load_open)(void *context);
-    size_t (*load_close)(void *context, bool adopt);
+     * thrown away. The first returns how many keys the old one has. */
+    size_t (*load_open)(void *context);
+    void (*load_close)(void *context, bool adopt);
+    /* Whether no more of the fresh keyspace fits beside the old one, and to make room for it. */
+    bool (*load_is_full)(void *context);
+    void (*drop_data)(void *context);
+    bool (*has_data)(void *context);
     /* False if a change does not fit the data. */
     batch_fn *apply;
     /* Keys that a replica has served. */
@@ -54,7 +60,7 @@ struct upstream {
     struct link *stream;
     struct link *probe;
     struct lineage lineage;
-    bool returning; /* it has followed this address since the last REPLICAOF */
+    bool is_given; /* by REPLICAOF, not by the configuration at the start */
     int64_t dial_at_us;
     int64_t dial_probe_at_us;
     int64_t up_since_us;
@@ -62,10 +68,6 @@ struct upstream {
     uint64_t last_complaint;
     bool is_foreign; /* the primary is Redis, and the next field is the offset in its stream */
     uint64_t foreign_offset;
-
-    struct history incoming; /* of the copy that is being loaded */
-    uint64_t incoming_offset;
-    uint64_t loaded_bytes;
 };
 
 enum handover_state {
@@ -86,12 +88,27 @@ struct handover {
 };
 
 struct recovery {
-    bool open;            /* started as a primary, and no client has written since */
-    bool waiting;         /* writes are delayed while replicas report */
-    bool pulling;         /* the upstream link leads to the furthest replica */
-    int64_t decide_at_us; /* when the wait ends */
-    uint64_t own_offset;  /* how far this node's data goes */
-    size_t expected;      /* replicas before the restart */
+    bool open;              /* started as a primary, and no client has written since */
+    bool waiting;           /* a primary holds reads and writes while its replicas report */
+    bool asks_below;        /* a replica that has restarted waits for its own replicas */
+    bool pulling;           /* the upstream link leads to a replica */
+    int64_t decide_at_us;   /* when either wait ends */
+    struct buffer expected; /* the address hashes of the replicas before the restart */
+    struct position wanted; /* the last write of a source that was lost */
+};
+
+/* Stand in the list of expected replicas for one of which no address is known, and for any number.
+ */
+#define ANY_REPLICA UINT64_C(0)
+#define UNKNOWN_REPLICAS UINT64_C(2)
+
+/* What a file says of its data. */
+struct stored_state {
+    struct history history;
+    uint64_t offset;
+    struct file_clock clock;
+    bool has_sources; /* the first version of the format did not record them */
+    struct lineage sources;
 };
 
 struct replication_stats {
@@ -100,6 +117,8 @@ struct replication_stats {
     uint64_t partial_syncs_refused;
     uint64_t output_limit_drops;
     uint64_t recoveries;
+    uint64_t clock_steps;
+    int64_t last_clock_step_us;
     uint64_t input_bytes; /* the transport counts these two */
     uint64_t output_bytes;
 };
@@ -113,12 +132,17 @@ struct replication {
     uint64_t node_id;
 
     bool replica;
-    bool whole;  /* the keyspace is a complete state of `history` */
-    bool member; /* the data has been shared with another node */
-    bool paused; /* set by the owner, for CLIENT PAUSE: nothing is applied or deleted */
+    bool whole;      /* the keyspace is a complete state of `history` */
+    bool is_partial; /* it holds a part of one, or has dropped one */
+    bool member;     /* the data has been shared with another node */
+    bool paused;     /* set by the owner, for CLIENT PAUSE: nothing is applied or deleted */
 
     struct cluster_clock clock;
     struct history history;
+    /* The addresses by which the data came, if all its client writes came by following. */
+    struct lineage sources;
+    int64_t
+        followed_at_us; /* monotonic: when the last probe was sent that their last one answered */
     int64_t term_began_at_us; /* monotonic, at the earliest */
     struct change_log log;
     TAILQ_HEAD(, link) links;
@@ -127,13 +151,15 @@ struct replication {
     bool logging;
     int64_t log_until_us;
     bool unsealed;
-    size_t frame_bytes; /* batches and chunks are cut at about this size, to stay in the cache */
+    bool unit_has_write; /* of a client */
+    size_t frame_bytes;  /* batches and chunks are cut at about this size, to stay in the cache */
     struct batch_builder batch;
     struct buffer scratch;
     bool acks_wanted;
     uint64_t synced_mark; /* as in an Ack */
 
     struct upstream upstream;
+    struct incoming incoming;
     struct foreign_protocol *foreign; /* optional */
     struct handover handover;
     struct recovery recovery;
@@ -147,14 +173,25 @@ void replication_init(struct replication *replication, const struct replication_
 /* The transport must have let go of the links. */
 void replication_free(struct replication *replication);
 
-/* Call once the data is loaded, if the node starts as a primary: it delays writes until replicas
- * that are ahead have had their chance. `expected` is how many it had before. */
-void replication_await_replicas(struct replication *replication, size_t expected);
-/* The keyspace now holds this state, read from a file that was last written at cluster time
- * `time_us`. A primary goes on in a new term, since it may have sent more than the file holds. Call
- * after replication_follow() on a node that starts as a replica. */
-void replication_restore(struct replication *replication, const struct history *history,
-                         uint64_t offset, int64_t time_us);
+/* The keyspace now holds this state, read from a file. A primary goes on in a new term, since it
+ * may have sent more than the file holds. Call after replication_follow() on a node that starts as
+ * a replica. */
+void replication_restore(struct replication *replication, const struct stored_state *state);
+/* What to write in a file. The batch must be sealed. */
+struct stored_state replication_stored_state(const struct replication *replication);
+/* The keyspace holds what a file without a position had, which starts a history. */
+void replication_import(struct replication *replication);
+/* On a primary whose data someone has put there: logs an empty client write in a term with this id,
+ * which parts its history from that of its replicas. The same id and data give the same position.
+ */
+void replication_mark_restore(struct replication *replication, uint64_t term_id);
+/* Call once the data is loaded: the node waits for these replicas, by the hashes of their
+ * addresses, since they may have later data and know the time. A primary that had none waits
+ * briefly, unless it has the data that it stopped with. */
+void replication_await_replicas(struct replication *replication, const uint64_t *expected,
+                                size_t count, bool is_as_stopped);
+/* Never 0. */
+uint64_t replication_random_id(struct replication *replication);
 /* The keyspace no longer matches the stream; only a full copy can mend it. */
 void replication_forget_data(struct replication *replication);
 /* Starts a history that no other node shares, so that every replica needs a full copy. */
@@ -167,10 +204,15 @@ void replication_tick(struct replication *replication);
 /* Whether the monotonic time has come. If not, a tick is arranged for it. */
 bool replication_is_due(struct replication *replication, int64_t at_us);
 
-/* A client's write has run. Even one that changed nothing must not be undone by a recovery. */
+/* A client's write has run on a primary. One that changed nothing must not be undone by a recovery
+ * either, for which it is enough that the term has one in the log. */
 static inline void replication_note_client_write(struct replication *replication)
 {
     replication->recovery.open = false;
+    replication->sources.count = 0;
+    if (replication->unsealed ||
+        replication->history.written.term_id != history_last(&replication->history).id)
+        replication->unsealed = replication->unit_has_write = true;
 }
 
 /* Adds a primary's change to the open unit. */
@@ -210,7 +252,13 @@ static inline bool replication_delays_writes(const struct replication *replicati
     return replication->handover.state != HANDOVER_NONE || replication->recovery.waiting;
 }
 
-/* REPLICAOF host port, and REPLICAOF NO ONE. */
+/* Whether the node is between two data sets, and its role must stay as it is. */
+static inline bool replication_is_replacing(const struct replication *replication)
+{
+    return replication->incoming.state == INCOMING_REPLACING;
+}
+
+/* REPLICAOF host port, and REPLICAOF NO ONE. A part of a data set must not be promoted. */
 void replication_follow(struct replication *replication, const struct address *primary);
 void replication_promote(struct replication *replication);
 
@@ -249,7 +297,7 @@ static inline bool replication_upstream_is(const struct replication *replication
 static inline bool replication_is_promotable(const struct replication *replication)
 {
     return replication->whole && replication->member &&
-           !replication_upstream_is(replication, LINK_LOADING);
+           replication->incoming.state == INCOMING_NONE;
 }
 
 /* Tells the primary how far the append-only log is synced; see Ack. */

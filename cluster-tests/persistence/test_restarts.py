@@ -156,13 +156,13 @@ def test_a_primary_that_loads_slowly_still_recovers_from_its_replica(cluster, di
     assert primary.call("INCR", "unsaved") == 2
 
 
-@pytest.mark.parametrize("behind_s, ttl_s", [(600, 100), (7200, 7300)])
-def test_time_goes_on_from_the_files_unless_they_are_far_ahead(cluster, tmp_path, behind_s, ttl_s):
+@pytest.mark.parametrize("behind_s", [600, 7200, 86400000])
+def test_time_goes_on_from_the_files_however_far_ahead_they_are(cluster, tmp_path, behind_s):
     clock = WallClock(tmp_path / "clock", 0)
     node = cluster.node(save=RARELY, environment=clock.environment)
     node.call("SET", "key", 1, "EX", 100)
     node.stop()
     clock.set(-behind_s)
     start(node)
-    assert ttl_s - 60 < node.call("TTL", "key") <= ttl_s
+    assert 40 < node.call("TTL", "key") <= 100
     assert "The file's clock is" in node.log()

@@ -19,7 +19,7 @@ def test_by_default_a_restart_keeps_every_type_and_deadline(cluster):
     node.call("SET", "large", os.urandom(700_000))
     before = dump(node)
     node.stop()
-    assert data_files(node) == {SNAPSHOT}
+    assert data_files(node) == {SNAPSHOT, f"lapse-{node.port}.state"}
     start(node)
     assert dump(node) == before
     assert node.call("FCALL", "answer", 0) == 42
@@ -31,7 +31,7 @@ def test_with_persistence_off_no_file_is_written(cluster):
     fill(primary, 10)
     for node in replica, primary:
         node.stop()
-        assert not [name for name in data_files(node) if not name.endswith(".replicas")]
+        assert not [name for name in data_files(node) if not name.endswith(".state")]
 
 
 def test_save_answers_when_the_file_is_safe_and_holds_up_nobody_else(cluster, disk):

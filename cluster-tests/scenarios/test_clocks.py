@@ -24,6 +24,10 @@ def clock_offset_s(node):
     return round(int(node.info("replication")["primary_clock_offset_ms"]) / 1000)
 
 
+def date_offset_s(node):
+    return round(int(node.info("replication")["date_offset_ms"]) / 1000)
+
+
 @pytest.mark.parametrize("skew_s, stepped_to_s", [(5, -7200), (-5, 7200), (7200, 5), (-7200, -5)])
 def test_a_replicas_wall_clock_changes_no_answer(cluster, skew_s, stepped_to_s):
     settings = {"expire_strategy": "lazy", "replica_max_lag_ms": 60000}
@@ -45,10 +49,12 @@ def test_a_replicas_wall_clock_changes_no_answer(cluster, skew_s, stepped_to_s):
 
     replica.call("REPLICAOF", "NO", "ONE")
     assert replica.call("GET", "brief") is None
-    assert_time_is_ahead_by(replica, 0)
+    assert_time_is_ahead_by(replica, stepped_to_s)
+    assert LIFE_MS - 60_000 < replica.call("PTTL", "k") <= LIFE_MS
+    assert "differs by" in replica.log()
 
 
-def test_a_primary_follows_its_clock_forwards_but_not_backwards(cluster):
+def test_dates_follow_a_primarys_clock_and_lifetimes_only_forwards(cluster):
     clock = cluster.wall_clock()
     primary = cluster.node(environment=clock.environment)
     replica = cluster.replica(primary)
@@ -62,5 +68,15 @@ def test_a_primary_follows_its_clock_forwards_but_not_backwards(cluster):
 
     clock.set(-100)
     assert clock_offset_s(primary) == 200
+    wait_for(lambda: date_offset_s(replica) == -200, "the new offset")
     for node in primary, replica:
-        assert_time_is_ahead_by(node, 100)
+        assert_time_is_ahead_by(node, -100)
+        assert LIFE_MS - 160_000 < node.call("PTTL", "k") <= LIFE_MS - 100_000
+    assert abs(int(primary.call("EVAL", "return redis.call('TIME')[1]", 0)) + 100 - time.time()) < 60
+    state = primary.info("replication")
+    assert (state["clock_steps"], round(int(state["clock_last_step_ms"]) / 1000)) == ("2", -200)
+    assert "set forward by" in primary.log() and "set back by" in primary.log()
+
+    clock.set(150)
+    assert (date_offset_s(primary), clock_offset_s(primary)) == (0, 0)
+    assert LIFE_MS - 210_000 < primary.call("PTTL", "k") <= LIFE_MS - 149_000

@@ -118,7 +118,7 @@ def test_a_replica_that_missed_a_life_of_its_primary_does_not_undo_its_writes(cl
     wait_for_sync(primary, replica)
     relay.cut()
     primary.kill()
-    (primary.directory / f"lapse-{primary.port}.replicas").unlink()
+    (primary.directory / f"lapse-{primary.port}.state").unlink()
     primary.start()
     primary.call("SET", "k", "new")
     primary.call("SAVE")
@@ -129,8 +129,8 @@ def test_a_replica_that_missed_a_life_of_its_primary_does_not_undo_its_writes(cl
     assert primary.call("GET", "k") == replica.call("GET", "k") == b"new"
 
 
-def test_a_primary_whose_file_is_from_before_a_failover_recovers_at_any_offset(cluster):
-    first = cluster.node()
+def test_writes_that_a_failover_dropped_do_not_come_back_from_a_file(cluster):
+    first = cluster.node(save=(3600, 1))
     relay = cluster.relay(first)
     second = cluster.replica(first, relay)
     relay.cut()
@@ -142,6 +142,7 @@ def test_a_primary_whose_file_is_from_before_a_failover_recovers_at_any_offset(c
     wait_for(lambda: second.call("ROLE")[2], "the replica to be online")
     second.call("FAILOVER")
     wait_for(lambda: second.info("replication").get("master_link_status") == "up", "the handover")
+    wait_for(lambda: first.info("persistence")["rdb_saves"] == "2", "the full sync to be saved")
     first.kill()
     first.start()
     assert first.call("APPEND", "k", "w") == 2

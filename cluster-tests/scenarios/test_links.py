@@ -106,6 +106,7 @@ def test_a_stalled_link_refuses_reads_but_not_administration(cluster):
     node = cluster.node()
     relay = cluster.relay(node)
     replica = cluster.replica(node, relay, replica_max_lag_ms=200)
+    wait_for(lambda: node.call("ROLE")[2], "the replica to be online")
     relay.stall()
     refusal = wait_for(lambda: replica.attempt("GET", "k"), "a refusal")
     assert refusal.text.startswith("MASTERDOWN") and " ms behind" in refusal.text

@@ -85,7 +85,7 @@ static const struct command rows[] = {
     {0},
 };
 
-static const struct command_family commands = {&GROUP_SERVER, rows};
+const struct command_family persistence_commands = {&GROUP_SERVER, rows};
 
 /* INFO */
 
@@ -153,6 +153,13 @@ static void write_journal(const struct journal *journal, bool is_on, struct buff
     info_count(text, "aof_buffer_length", current != NULL ? current->gathered.len : 0);
 }
 
+static void write_set_aside(const struct state_note *note, struct buffer *text)
+{
+    info_count(text, "set_aside_files",
+               (note->set_aside[0] != NULL) + (note->set_aside[1] != NULL));
+    info_text(text, "set_aside_last_file", note->set_aside[0] != NULL ? note->set_aside[0] : "");
+}
+
 static void write_info(void *context, struct buffer *text)
 {
     const struct persistence *persistence = context;
@@ -162,6 +169,7 @@ static void write_info(void *context, struct buffer *text)
     write_snapshots(&persistence->snapshots, text);
     info_count(text, "rdb_last_load_keys_loaded", persistence->loaded_key_count);
     write_journal(&persistence->journal, persistence->hub->config->appendonly, text);
+    write_set_aside(&persistence->note, text);
 }
 
 static size_t measure_memory(void *persistence)
@@ -178,7 +186,7 @@ static void reset_counts(void *context)
 
 void persistence_add_to_admin(struct persistence *persistence, struct admin *admin)
 {
-    command_table_add(&persistence->hub->commands, &commands, persistence);
+    command_table_add(&persistence->hub->commands, &persistence_commands, persistence);
     admin_add_info(admin, "persistence", write_info, persistence);
     admin_add_reset(admin, reset_counts, persistence);
     admin_add_memory(admin, "mem_aof_buffer", measure_memory, persistence);

@@ -4,4 +4,6 @@
 #include "node/admin/admin.h"
 #include "node/persist/persistence.h"
 
+extern const struct command_family persistence_commands;
+
 void persistence_add_to_admin(struct persistence *persistence, struct admin *admin);

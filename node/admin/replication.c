@@ -57,6 +57,11 @@ static void cmd_replicaof(struct call *call)
     /* Sentinel's word overrides a failover that is under way. */
     if (replication->handover.state != HANDOVER_NONE && !replication->handover.for_sentinel) {
         reply_error(call->reply, "ERR REPLICAOF not allowed while failing over.");
+    } else if (replication_is_replacing(replication)) {
+        reply_error(call->reply, "LOADING This node is putting a full copy in place of its data");
+    } else if (is_no_one(call->argv) && replication->replica && replication->is_partial) {
+        reply_error(call->reply, "ERR This replica has only a part of a data set. Let it sync, or "
+                                 "restart it to go back to its files");
     } else if (is_no_one(call->argv)) {
         replication_promote(replication);
         reply_ok(call->reply);

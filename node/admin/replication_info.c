@@ -59,8 +59,9 @@ static void add_upstream(struct sync *sync, struct buffer *text)
 {
     const struct replication *replication = &sync->replication;
     const struct upstream *upstream = &replication->upstream;
-    bool up = replication_upstream_is(replication, LINK_FOLLOWING);
-    bool loading = replication_upstream_is(replication, LINK_LOADING);
+    bool up =
+        replication_upstream_is(replication, LINK_FOLLOWING) && !replication->recovery.pulling;
+    bool loading = replication->incoming.state != INCOMING_NONE;
     buffer_printf(text, "master_host:%s\r\nmaster_port:%d\r\nmaster_link_status:%s\r\n",
                   ADDRESS_FORMAT(upstream->address), up ? "up" : "down");
     add_number(text, "master_last_io_seconds_ago",
@@ -70,10 +71,12 @@ static void add_upstream(struct sync *sync, struct buffer *text)
                (int64_t)(followed_offset(replication) + (up ? upstream->stream->input.len : 0)));
     add_number(text, "slave_repl_offset", (int64_t)followed_offset(replication));
     if (loading) {
-        add_number(text, "master_sync_read_bytes", (int64_t)upstream->loaded_bytes);
+        add_number(text, "master_sync_read_bytes", (int64_t)replication->incoming.received_bytes);
         add_number(text, "master_sync_loaded_keys", (int64_t)store_key_count(sync->staging));
         add_number(text, "master_sync_last_io_seconds_ago",
-                   seconds_since(replication, upstream->stream->heard_at_us));
+                   upstream->stream != NULL
+                       ? seconds_since(replication, upstream->stream->heard_at_us)
+                       : -1);
     }
     if (!up)
         add_number(text, "master_link_down_since_seconds",
@@ -143,6 +146,9 @@ void replication_info(struct sync *sync, struct buffer *text)
     add_stream(sync, text);
     add_number(text, "primary_clock_offset_ms",
                (replication->clock.now_us - replication->clock.read.wall_us) / US_PER_MS);
+    add_number(text, "date_offset_ms", replication->clock.date_offset_ms);
+    add_number(text, "clock_steps", (int64_t)replication->stats.clock_steps);
+    add_number(text, "clock_last_step_ms", replication->stats.last_clock_step_us / US_PER_MS);
     buffer_printf(text, "recovery_state:%s\r\n",
                   recovery->pulling   ? "recovering"
                   : recovery->waiting ? "waiting-for-replicas"

@@ -2,9 +2,11 @@
  * All but data_file_init() wait for the disk, and return 0 or an errno. */
 #pragma once
 
+#include "node/persist/disk.h"
 #include "proto/slice.h"
 
 struct data_file {
+    struct disk *disk;
     char *path;
     char *temporary_path;
     bool is_published;
@@ -14,7 +16,9 @@ struct data_file {
 };
 
 /* With a size of 0 the file is new. Otherwise it exists, and what lies beyond is cut off. */
-void data_file_init(struct data_file *file, const char *path, uint64_t size);
+void data_file_init(struct data_file *file, struct disk *disk, const char *path, uint64_t size);
+/* For a new file whose name differs each time: what a crash leaves of it can then be found. */
+void data_file_set_temporary_path(struct data_file *file, const char *path);
 /* All or nothing, so that it can be tried again. */
 int data_file_append(struct data_file *file, struct slice bytes);
 /* After a failure nothing is known of what was appended since the last success. It may run beside

@@ -1,16 +1,11 @@
 /* The end of a node: the only time that the keyspace's thread waits for the disk. */
 #include "node/persist/persistence.h"
 
-#include <unistd.h>
-
-enum {
-    POLL_US = 100
-};
-
 static void work_or_wait(struct persistence *persistence)
 {
+    struct disk *disk = persistence->recorder.disk;
     if (!persistence_step(persistence))
-        usleep(POLL_US);
+        disk->ops->wait(disk);
     persistence->hub->host.set_time(persistence->hub->host.context);
     persistence_tick(persistence);
 }
@@ -40,6 +35,14 @@ static bool save_last_snapshot(struct persistence *persistence)
     return saver->failures_in_a_row == 0;
 }
 
+/* If the next start finds other data, someone has put it there. */
+static void note_clean_stop(struct persistence *persistence, bool has_snapshot)
+{
+    state_note_stop(&persistence->note, has_snapshot);
+    while (state_note_is_busy(&persistence->note))
+        work_or_wait(persistence);
+}
+
 bool persistence_finish(struct persistence *persistence, unsigned shutdown_flags)
 {
     if (persistence_is_loading(persistence) || !persistence->clients->sync.replication.whole)
@@ -51,6 +54,8 @@ bool persistence_finish(struct persistence *persistence, unsigned shutdown_flags
     bool is_safe = finish_log(persistence);
     if (saves)
         is_safe &= save_last_snapshot(persistence);
+    if (is_safe && (saves || persistence->journal.is_on))
+        note_clean_stop(persistence, saves);
     persistence->is_finishing = false;
     if (!is_safe)
         log_warning(persistence->hub->log,
@@ -64,7 +69,9 @@ void persistence_free(struct persistence *persistence)
     struct recorder *recorder = &persistence->recorder;
     persistence_stop_recording(persistence);
     for (recorder_tick(recorder); !LIST_EMPTY(&recorder->closing); recorder_tick(recorder))
-        usleep(POLL_US);
+        recorder->disk->ops->wait(recorder->disk);
+    state_note_free(&persistence->note);
+    spill_free(&persistence->spill);
     restore_close(&persistence->restore);
     saver_free(&persistence->snapshots.saver);
     journal_free(&persistence->journal);

@@ -41,6 +41,14 @@ char *file_path(const struct config *config, enum file_kind kind)
     return path.data;
 }
 
+char *node_file_path(const struct config *config, const char *suffix)
+{
+    struct buffer path = {0};
+    buffer_printf(&path, "%s/lapse-%d%s", config->dir,
+                  config->port != 0 ? config->port : config->tls_port, suffix);
+    return path.data;
+}
+
 char *path_with_suffix(const char *path, const char *suffix)
 {
     struct buffer joined = {0};

@@ -16,12 +16,15 @@ enum {
 enum file_kind {
     FILE_SNAPSHOT,
     FILE_LOG,
+    FILE_SET_ASIDE,
 };
 
-/* "snapshot" or "append-only log". */
+/* These two are for the snapshot and the log. */
 const char *file_kind_name(enum file_kind kind);
 /* Absolute. The caller frees it, as with path_with_suffix(). */
 char *file_path(const struct config *config, enum file_kind kind);
+/* Of a file that is about the node and not its data. Nodes may share a folder. */
+char *node_file_path(const struct config *config, const char *suffix);
 char *path_with_suffix(const char *path, const char *suffix);
 
 void format_append_header(struct buffer *out);

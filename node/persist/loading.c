@@ -4,8 +4,6 @@
 #include <inttypes.h>
 
 #define PROGRESS_PERIOD_US US_PER_SECOND
-/* A file from further in the future was written by a wrong clock, which must not live on. */
-#define CLOCK_CARRY_MAX_US (3600 * US_PER_SECOND)
 
 static void set_loading(struct persistence *persistence, bool is_loading)
 {
@@ -18,9 +16,11 @@ bool persistence_open(struct persistence *persistence, struct buffer *error)
     struct hub *hub = persistence->hub;
     set_loading(persistence, true);
     persistence->load_started_at_us = persistence->load_logged_at_us = hub->now_us;
+    set_aside_clear_up(&persistence->set_aside);
+    state_note_read(&persistence->note);
     return persistence_claim_files(persistence, error) &&
-           restore_open(&persistence->restore, hub->store, hub->config, hub->log,
-                        hub->config->appendonly, error);
+           restore_open(&persistence->restore, persistence->recorder.disk, hub->store, hub->config,
+                        hub->log, hub->config->appendonly, error);
 }
 
 static void log_progress(struct persistence *persistence)
@@ -35,18 +35,49 @@ static void log_progress(struct persistence *persistence)
                store_key_count(persistence->restore.staging));
 }
 
-static void restore_position(struct persistence *persistence, const struct replay *replay)
+static void restore_position(struct persistence *persistence, const struct stored_state *state)
 {
     struct replication *replication = &persistence->clients->sync.replication;
-    int64_t lead_us = replay->time_us - replication->clock.now_us;
+    int64_t lead_us =
+        state->clock.time_us + state->clock.wall_offset_us - replication->clock.read.wall_us;
     if (lead_us > US_PER_SECOND)
-        log_warning(
-            persistence->hub->log, "The file's clock is %" PRId64 " s ahead of this machine's: %s",
-            lead_us / US_PER_SECOND,
-            lead_us > CLOCK_CARRY_MAX_US ? "going by this machine's, so TTLs are that much longer"
-                                         : "going on from the file's");
-    replication_restore(replication, &replay->history, replay->offset,
-                        lead_us > CLOCK_CARRY_MAX_US ? 0 : replay->time_us);
+        log_warning(persistence->hub->log,
+                    "The file's clock is %" PRId64 " s ahead of this machine's. Keys keep the "
+                    "lifetimes that they had when it was written",
+                    lead_us / US_PER_SECOND);
+    replication_restore(replication, state);
+}
+
+/* Whether the node has less or other data than it stopped with, and not by leaving its log out. */
+static bool finds_other_data(const struct persistence *persistence)
+{
+    const struct replication *replication = &persistence->clients->sync.replication;
+    const struct state_note *note = &persistence->note;
+    return note->has_stopped &&
+           (note->stopped_with_snapshot || !persistence->restore.leaves_log_unread) &&
+           !history_has_write(&replication->history, replication->log.end, note->last_write);
+}
+
+/* Data that someone has put there stands, also over a crash before it is saved again. */
+static void let_restore_stand(struct persistence *persistence, bool is_as_stopped)
+{
+    struct replication *replication = &persistence->clients->sync.replication;
+    struct state_note *note = &persistence->note;
+    const struct log *log = persistence->hub->log;
+    struct position position = replication_position(replication);
+    bool is_other = finds_other_data(persistence);
+    if (is_other && replication->replica)
+        log_warning(log, "This is not the data that the node stopped with. It is a replica, so it "
+                         "will take its primary's: restore a backup on the primary");
+    if (replication->replica)
+        return;
+    if (is_other)
+        log_warning(log, "This is not the data that the node stopped with: it counts as restored, "
+                         "and the replicas will follow it");
+    if (is_other || (!replication->settings.recover && !is_as_stopped))
+        state_note_restore(note, position, replication_random_id(replication));
+    if (position_equal(note->restored, position))
+        replication_mark_restore(replication, note->restore_term_id);
 }
 
 static void resume_log(struct persistence *persistence, const struct reader *reader)
@@ -65,13 +96,17 @@ static void adopt(struct persistence *persistence)
     struct hub *hub = persistence->hub;
     store_adopt(hub->store, restore->staging);
     restore->staging = NULL;
-    if (restore->source != SOURCE_REDIS)
-        restore_position(persistence, &restore->reader.replay);
+    if (restore->source == SOURCE_REDIS)
+        replication_import(&persistence->clients->sync.replication);
+    else
+        restore_position(persistence, &restore->reader.replay.state);
+    snapshots_note_file(&persistence->snapshots, restore->source == SOURCE_SNAPSHOT
+                                                     ? &restore->reader.replay.state
+                                                     : &restore->snapshot);
     if (restore->source == SOURCE_LOG)
         resume_log(persistence, &restore->reader);
     persistence->loaded_key_count = store_key_count(hub->store);
     persistence->snapshots.saved_change_count = hub->store->change_count;
-    persistence->snapshots.has_keys = persistence->loaded_key_count > 0;
     persistence->snapshots.data_is_replaced = restore->source == SOURCE_REDIS;
     hub->host.set_time(hub->host.context);
     if (hub->config->expire_strategy != EXPIRE_TIMER &&
@@ -79,6 +114,22 @@ static void adopt(struct persistence *persistence)
         persistence->sweep_until_ms = hub->store->now_ms;
     log_notice(hub->log, "Loaded %zu keys in %" PRId64 " ms", persistence->loaded_key_count,
                (hub->now_us - persistence->load_started_at_us) / US_PER_MS);
+}
+
+static void await_replicas(struct persistence *persistence)
+{
+    struct replication *replication = &persistence->clients->sync.replication;
+    struct state_note *note = &persistence->note;
+    bool is_as_stopped =
+        note->has_stopped && position_equal(replication->history.written, note->last_write);
+    if (history_has_writes(&replication->history) && persistence->restore.source != SOURCE_REDIS)
+        let_restore_stand(persistence, is_as_stopped);
+    struct buffer expected = {0};
+    state_note_start(note, &expected);
+    persistence->hub->host.set_time(persistence->hub->host.context);
+    replication_await_replicas(replication, BUFFER_ITEMS(&expected, uint64_t),
+                               BUFFER_COUNT(&expected, uint64_t), is_as_stopped);
+    buffer_free(&expected);
 }
 
 enum load_status persistence_load_step(struct persistence *persistence, struct buffer *error)
@@ -90,8 +141,10 @@ enum load_status persistence_load_step(struct persistence *persistence, struct b
     if (status != LOAD_DONE)
         return status;
     persistence->journal.rewriter.keeps_old_file = restore->leaves_log_unread;
+    persistence->snapshots.saver.keeps_old_file = restore->leaves_snapshot_unread;
     if (restore->source != SOURCE_NONE)
         adopt(persistence);
+    await_replicas(persistence);
     restore_close(restore);
     set_loading(persistence, false);
     persistence_tick(persistence);

@@ -24,9 +24,10 @@ static void describe_contents(const struct reader *reader, struct buffer *report
 {
     const struct replay *replay = &reader->replay;
     char token[POSITION_TOKEN_SIZE];
-    position_format(history_position(&replay->history, replay->offset), token);
+    position_format(history_position(&replay->state.history, replay->state.offset), token);
     char date[sizeof "-2147483648-01-01 00:00:00"];
-    time_t seconds = replay->time_us / US_PER_SECOND;
+    time_t seconds =
+        (replay->state.clock.time_us + replay->state.clock.wall_offset_us) / US_PER_SECOND;
     struct tm parts;
     strftime(date, sizeof date, "%F %T", gmtime_r(&seconds, &parts));
     buffer_printf(report, "%s is sound: format %d, %zu keys, last written %s UTC, at position %s",
@@ -35,8 +36,10 @@ static void describe_contents(const struct reader *reader, struct buffer *report
 
 static bool check_own(const char *path, struct store *staging, struct buffer *report)
 {
+    struct disk disk = {&system_disk_ops, NULL};
     struct reader reader;
-    enum load_status status = reader_open(&reader, path, staging, report) ? LOAD_MORE : LOAD_FAILED;
+    enum load_status status =
+        reader_open(&reader, &disk, path, staging, report) ? LOAD_MORE : LOAD_FAILED;
     while (status == LOAD_MORE)
         status = reader_step(&reader, report);
     bool is_sound = status == LOAD_DONE && reader_torn_bytes(&reader) == 0;
@@ -95,6 +98,16 @@ static bool is_unused(const char *path, struct buffer *report)
     return !may_exist;
 }
 
+/* As a node that started on this machine now would have it. */
+static void resume_time(struct store *store, struct file_clock file)
+{
+    struct cluster_clock clock;
+    clock_init(&clock, (struct instant){store->now_ms * US_PER_MS, 0}, 1);
+    clock_resume(&clock, file);
+    store->now_ms = clock.now_us / US_PER_MS;
+    store->date_offset_ms = clock.date_offset_ms;
+}
+
 /* Takes the latest data whatever `appendonly` says, since the flag is easily left out here. */
 static bool export_stored(const char *path, enum export_dialect dialect,
                           const struct config *config, struct buffer *report)
@@ -107,14 +120,17 @@ static bool export_stored(const char *path, enum export_dialect dialect,
     struct store *store = create_store(config);
     struct buffer lines = {0};
     struct log log = {.config = config, .capture = &lines};
+    struct disk disk = {&system_disk_ops, NULL};
     struct restore restore;
     enum load_status status =
-        restore_open(&restore, store, config, &log, true, report) ? LOAD_MORE : LOAD_FAILED;
+        restore_open(&restore, &disk, store, config, &log, true, report) ? LOAD_MORE : LOAD_FAILED;
     while (status == LOAD_MORE)
         status = restore_step(&restore, report);
     printf("%.*s", SLICE_FORMAT(buffer_slice(&lines)));
     if (status == LOAD_DONE && restore.source == SOURCE_NONE)
         buffer_printf(report, "%s has no data file: set --dir and --dbfilename", config->dir);
+    if (status == LOAD_DONE && restore.source != SOURCE_REDIS)
+        resume_time(restore.staging, restore.reader.replay.state.clock);
     bool is_done = status == LOAD_DONE && restore.source != SOURCE_NONE &&
                    export_rdb(restore.staging, path, dialect, report);
     restore_close(&restore);

@@ -2,10 +2,13 @@
 
 #include "node/store/keyspace/expiry.h"
 
+#include <sys/param.h>
+
 void persistence_stop_recording(struct persistence *persistence)
 {
     saver_interrupt(&persistence->snapshots.saver);
     journal_restart(&persistence->journal);
+    set_aside_interrupt(&persistence->set_aside);
 }
 
 /* The offsets that follow have nothing to do with those that replies wait for. */
@@ -39,20 +42,20 @@ static bool on_config_set(void *context, struct buffer *error)
 }
 
 void persistence_init(struct persistence *persistence, struct sync_clients *clients,
-                      struct waker waker)
+                      struct disk *disk)
 {
     struct hub *hub = clients->hub;
     *persistence = (struct persistence){
         .clients = clients,
         .hub = hub,
         .gate = {.context = persistence, .admit = persistence_admit},
-        .recorder = {.sync = &clients->sync,
-                     .log = hub->log,
-                     .waker = waker,
-                     .now_us = hub->now_us},
+        .recorder = {.sync = &clients->sync, .log = hub->log, .disk = disk, .now_us = hub->now_us},
     };
     snapshots_init(&persistence->snapshots, &persistence->recorder);
     journal_init(&persistence->journal, &persistence->recorder);
+    state_note_init(&persistence->note, &persistence->recorder);
+    set_aside_init(&persistence->set_aside, &persistence->recorder, &persistence->note);
+    spill_init(&persistence->spill, &persistence->recorder);
     hub_add_gate(hub, &persistence->gate);
     clients->sync.hooks.before_replace = before_replace;
     clients->sync.hooks.before_replace_context = persistence;
@@ -69,7 +72,10 @@ static void hold_or_fail_replies(struct persistence *persistence)
 {
     const struct journal *journal = &persistence->journal;
     struct sync_clients *clients = persistence->clients;
-    sync_clients_note_stored(clients, journal_answerable_offset(journal));
+    /* As in Redis, a crash does not bring back what an answered FLUSHALL has removed. */
+    uint64_t flush_offset = clients->sync.first_flush_offset;
+    sync_clients_note_stored(clients, MIN(journal_answerable_offset(journal),
+                                          flush_offset != 0 ? flush_offset - 1 : UINT64_MAX));
     if (journal_is_failing(journal))
         sync_clients_fail_unstored(clients, "MISCONF The write was made here, but the append-only "
                                             "log could not be written");
@@ -86,12 +92,16 @@ void persistence_tick(struct persistence *persistence)
     if (persistence_is_loading(persistence))
         return;
     if (has_left_history(journal->current) || has_left_history(journal->rewriter.recording) ||
-        has_left_history(persistence->snapshots.saver.recording))
+        has_left_history(persistence->snapshots.saver.recording) ||
+        has_left_history(persistence->set_aside.recording))
         persistence_stop_recording(persistence);
     recorder_tick(&persistence->recorder);
     journal->wants_sync = persistence->is_finishing || persistence_sync_is_awaited(persistence);
     journal_tick(journal);
     enum saver_outcome snapshot = snapshots_tick(&persistence->snapshots);
+    set_aside_tick(&persistence->set_aside);
+    spill_tick(&persistence->spill);
+    state_note_tick(&persistence->note);
     recorder_tick(&persistence->recorder);
     persistence_update_gate(persistence);
     hold_or_fail_replies(persistence);
@@ -116,10 +126,26 @@ static bool copy(struct recording *recording)
     return recording != NULL && recording_copy(recording);
 }
 
+static bool put_copy_in_place(struct persistence *persistence)
+{
+    struct replication *replication = &persistence->clients->sync.replication;
+    const struct incoming *incoming = &replication->incoming;
+    if (incoming->state == INCOMING_REPLACING)
+        spill_load_some(&persistence->spill);
+    else if (incoming->state == INCOMING_WHOLE && !incoming->awaits_set_aside &&
+             spill_is_written(&persistence->spill) && !persistence->is_finishing)
+        incoming_proceed(replication);
+    else
+        return false;
+    return true;
+}
+
 bool persistence_step(struct persistence *persistence)
 {
     bool has_more = copy(persistence->journal.rewriter.recording);
     has_more |= copy(persistence->snapshots.saver.recording);
+    has_more |= copy(persistence->set_aside.recording);
+    has_more |= put_copy_in_place(persistence);
     return sweep(persistence) || has_more;
 }
 

@@ -1,10 +1,12 @@
 /* A node's files, from loading them to the last save, and what they mean for its clients. It has no
- * event loop: the owner calls it between commands, and when the waker asks. */
+ * event loop: the owner calls it between commands, and when the disk wakes it. */
 #pragma once
 
 #include "node/persist/journal.h"
 #include "node/persist/restore.h"
+#include "node/persist/set_aside.h"
 #include "node/persist/snapshots.h"
+#include "node/persist/spill.h"
 #include "node/sync/sync_clients.h"
 
 #define ERR_NO_LOCAL_LOG \
@@ -17,6 +19,9 @@ struct persistence {
     struct recorder recorder;
     struct snapshots snapshots;
     struct journal journal;
+    struct state_note note;
+    struct set_aside set_aside;
+    struct spill spill;
     LIST_HEAD(, disk_waiter) waiters;
     bool is_finishing;
     struct buffer refusal; /* the error for writes; empty while they are taken */
@@ -31,7 +36,7 @@ struct persistence {
 };
 
 void persistence_init(struct persistence *persistence, struct sync_clients *clients,
-                      struct waker waker);
+                      struct disk *disk);
 
 /* Takes the claims that the configuration calls for. */
 bool persistence_claim_files(struct persistence *persistence, struct buffer *error);
@@ -43,7 +48,7 @@ enum load_status persistence_load_step(struct persistence *persistence, struct b
 /* Hands new changes to the workers and takes in their results. It releases replies, so the
  * replicas must have been sent their share first. */
 void persistence_tick(struct persistence *persistence);
-/* A short piece of copying or sweeping. True if more can be done at once. */
+/* A short piece of copying, loading or sweeping. True if more can be done at once. */
 bool persistence_step(struct persistence *persistence);
 /* Closes the files. What was being written is started anew by a later tick. */
 void persistence_stop_recording(struct persistence *persistence);

@@ -3,14 +3,12 @@
 #include "node/persist/format.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum {
     READ_BYTES = 256 << 10,
     SECTOR_BYTES = 512,
+    TAIL_BYTES = 4096, /* more than a Welcome and a copy's end take */
 };
 
 void reader_describe(const struct reader *reader, const char *cause, struct buffer *error)
@@ -25,13 +23,18 @@ static bool fail_by_errno(const struct reader *reader, struct buffer *error)
     return false;
 }
 
+static ssize_t read_at(const struct reader *reader, void *bytes, size_t len, uint64_t offset)
+{
+    return reader->disk->ops->read(reader->disk, reader->descriptor, bytes, len, offset);
+}
+
 /* A log that a node is writing is read as far as it went when it was opened. */
 static bool read_more(struct reader *reader, struct buffer *error)
 {
     struct buffer *input = &reader->input;
     uint64_t start = reader->position + input->len;
     size_t wanted = reader->size - start < READ_BYTES ? reader->size - start : READ_BYTES;
-    ssize_t count = pread(reader->descriptor, buffer_reserve(input, wanted), wanted, (off_t)start);
+    ssize_t count = read_at(reader, buffer_reserve(input, wanted), wanted, start);
     if (count < 0)
         return fail_by_errno(reader, error);
     if (count == 0)
@@ -46,19 +49,19 @@ static void consume(struct reader *reader, size_t count)
     reader->position += count;
 }
 
-bool reader_open(struct reader *reader, const char *path, struct store *staging,
+bool reader_open(struct reader *reader, struct disk *disk, const char *path, struct store *staging,
                  struct buffer *error)
 {
     *reader = (struct reader){
+        .disk = disk,
         .path = path,
-        .descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC),
+        .descriptor = disk->ops->open(disk, path, OPEN_TO_READ),
         .replay.store = staging,
     };
-    struct stat status;
-    if (reader->descriptor < 0 || fstat(reader->descriptor, &status) != 0)
+    int64_t size = reader->descriptor >= 0 ? disk->ops->size(disk, reader->descriptor) : -1;
+    if (size < 0)
         return fail_by_errno(reader, error);
-    reader->size = (uint64_t)status.st_size;
-    posix_fadvise(reader->descriptor, 0, 0, POSIX_FADV_SEQUENTIAL);
+    reader->size = (uint64_t)size;
     if (!read_more(reader, error))
         return false;
     struct buffer cause = {0};
@@ -76,7 +79,7 @@ static bool is_zero_from(const struct reader *reader, uint64_t start)
     static const char zeroes[8 * SECTOR_BYTES];
     char block[sizeof zeroes];
     ssize_t count;
-    while ((count = pread(reader->descriptor, block, sizeof block, (off_t)start)) > 0) {
+    while ((count = read_at(reader, block, sizeof block, start)) > 0) {
         if (memcmp(block, zeroes, (size_t)count) != 0)
             return false;
         start += (uint64_t)count;
@@ -123,24 +126,48 @@ enum load_status reader_step(struct reader *reader, struct buffer *error)
 void reader_close(struct reader *reader)
 {
     if (reader->path != NULL && reader->descriptor >= 0)
-        close(reader->descriptor);
+        reader->disk->ops->close(reader->disk, reader->descriptor);
     buffer_free(&reader->input);
     replay_free(&reader->replay);
     *reader = (struct reader){0};
 }
 
-bool reader_peek(const char *path, struct welcome *welcome)
+/* Returns its length, or 0 if the bytes do not start with such a frame. */
+static size_t decode(struct reader *reader, struct slice bytes, enum frame_type type,
+                     struct frame *frame)
+{
+    size_t size;
+    bool is_read = frame_decode(&reader->replay.reader.decoder, bytes, frame, &size) == FRAME_OK;
+    return is_read && frame->type == type ? size : 0;
+}
+
+static bool find_last_welcome(struct reader *reader, struct frame *welcome)
+{
+    char tail[TAIL_BYTES];
+    size_t len = reader->size < sizeof tail ? reader->size : sizeof tail;
+    if (read_at(reader, tail, len, reader->size - len) != (ssize_t)len)
+        return false;
+    for (size_t start = len; start-- > 0;) {
+        struct slice rest = {tail + start, len - start};
+        size_t size = decode(reader, rest, FRAME_WELCOME, welcome);
+        struct frame end;
+        if (size > 0)
+            return size + decode(reader, slice_after(rest, size), FRAME_COPY_END, &end) == rest.len;
+    }
+    return false;
+}
+
+bool reader_peek(struct disk *disk, const char *path, struct stored_state *state)
 {
     struct reader reader;
     struct buffer error = {0};
     struct frame frame;
-    size_t size;
-    bool is_read = reader_open(&reader, path, NULL, &error) &&
-                   frame_decode(&reader.replay.reader.decoder, buffer_slice(&reader.input), &frame,
-                                &size) == FRAME_OK &&
-                   frame.type == FRAME_WELCOME;
+    /* The first release told only where a snapshot started. */
+    bool is_read = reader_open(&reader, disk, path, NULL, &error) &&
+                   (find_last_welcome(&reader, &frame) ||
+                    decode(&reader, buffer_slice(&reader.input), FRAME_WELCOME, &frame) > 0);
     if (is_read)
-        *welcome = frame.welcome;
+        *state = replay_state_of(&frame.welcome);
     reader_close(&reader);
     buffer_free(&error);
     return is_read;

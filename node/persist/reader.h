@@ -1,10 +1,12 @@
 /* Reads one of lapse's own files into a staging store, and never changes the file. */
 #pragma once
 
+#include "node/persist/disk.h"
 #include "node/persist/load.h"
 #include "node/sync/replay.h"
 
 struct reader {
+    struct disk *disk;
     const char *path;
     int descriptor;
     uint64_t size;
@@ -16,7 +18,7 @@ struct reader {
 
 /* The path is borrowed. Errors give the file, the offset and the cause. The reader must be closed
  * in either case. */
-bool reader_open(struct reader *reader, const char *path, struct store *staging,
+bool reader_open(struct reader *reader, struct disk *disk, const char *path, struct store *staging,
                  struct buffer *error);
 enum load_status reader_step(struct reader *reader, struct buffer *error);
 /* Leaves the store to the caller. */
@@ -30,5 +32,5 @@ static inline uint64_t reader_torn_bytes(const struct reader *reader)
 
 /* Appends the file, the present offset and the cause. */
 void reader_describe(const struct reader *reader, const char *cause, struct buffer *error);
-/* What the file says of itself at its start. False if that cannot be read. */
-bool reader_peek(const char *path, struct welcome *welcome);
+/* Where a snapshot stands, without reading its data. False if that cannot be read. */
+bool reader_peek(struct disk *disk, const char *path, struct stored_state *state);

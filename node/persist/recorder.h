@@ -9,7 +9,7 @@
 struct recorder {
     struct sync *sync;
     const struct log *log;
-    struct waker waker;
+    struct disk *disk;
     LIST_HEAD(, recording) closing;
     int64_t now_us;     /* monotonic */
     int64_t wake_at_us; /* by when the next tick is needed, whatever the workers do */

@@ -8,6 +8,8 @@ enum {
     /* Small writes keep a worker from holding up the keyspace's thread on a shared core. */
     COPY_CHUNK_BYTES = 64 << 10,
     PARTS_AT_ONCE = 16,
+    /* The wall clock has moved against the cluster time, which a restart must know. */
+    CLOCK_SHIFT_US = 50 * 1000,
 };
 
 static struct replication *replication_of(const struct recording *recording)
@@ -15,7 +17,7 @@ static struct replication *replication_of(const struct recording *recording)
     return &recording->recorder->sync->replication;
 }
 
-void recording_stop_gathering(struct recording *recording)
+void recording_detach(struct recording *recording)
 {
     if (recording->copy != NULL)
         copy_close(recording->copy);
@@ -23,18 +25,31 @@ void recording_stop_gathering(struct recording *recording)
     feed_close(&recording->feed);
 }
 
-static void gather_history(struct recording *recording, bool is_first)
+static void gather_state(struct recording *recording, bool is_first)
 {
     const struct replication *replication = replication_of(recording);
-    recording->history = replication->history;
+    recording->state = replication_stored_state(replication);
     struct frame frame = {.type = FRAME_WELCOME};
     frame.welcome = (struct welcome){
-        .history = recording->history,
+        .history = recording->state.history,
         .full = is_first,
         .offset = recording->gathered_offset,
         .clock.stamp = clock_stamp(&replication->clock),
+        .sources = recording->state.sources,
+        .file_clock = recording->state.clock,
     };
     frame_encode(&frame, &recording->gathered);
+}
+
+static bool state_is_outdated(const struct recording *recording)
+{
+    const struct replication *replication = replication_of(recording);
+    const struct stored_state *state = &recording->state;
+    struct file_clock clock = clock_for_file(&replication->clock);
+    return history_last(&replication->history).id != history_last(&state->history).id ||
+           !lineage_equal(&replication->sources, &state->sources) ||
+           llabs(clock.wall_offset_us - state->clock.wall_offset_us) > CLOCK_SHIFT_US ||
+           clock.date_offset_ms != state->clock.date_offset_ms;
 }
 
 void recording_gather(struct recording *recording)
@@ -43,9 +58,9 @@ void recording_gather(struct recording *recording)
     if (recording->feed.log == NULL)
         return;
     replication_seal(replication);
-    /* A new term goes first, or a torn file could credit its changes to the old one. */
-    if (history_last(&replication->history).id != history_last(&recording->history).id)
-        gather_history(recording, false);
+    /* It goes first, or a torn file could credit changes to an old term or to a primary. */
+    if (state_is_outdated(recording))
+        gather_state(recording, false);
     while (!feed_is_empty(&recording->feed)) {
         struct iovec parts[PARTS_AT_ONCE];
         size_t count = feed_peek(&recording->feed, parts, PARTS_AT_ONCE);
@@ -65,13 +80,13 @@ static struct recording *create(struct recorder *recorder, enum file_kind kind, 
     recording->recorder = recorder;
     recording->kind = kind;
     recording->size = size;
-    recording->writer.waker = recording->syncer.waker = recorder->waker;
-    data_file_init(&recording->file, path, size);
+    recording->writer.disk = recording->syncer.disk = recorder->disk;
+    data_file_init(&recording->file, recorder->disk, path, size);
     replication_attach(replication_of(recording), &recording->feed);
     recording->gathered_offset = recording->batch_offset = recording->feed.offset;
     if (size == 0)
         format_append_header(&recording->gathered);
-    gather_history(recording, size == 0);
+    gather_state(recording, size == 0);
     return recording;
 }
 
@@ -95,25 +110,27 @@ bool recording_copy(struct recording *recording)
     if (recording->phase != RECORDING_COPYING || !recording->has_room)
         return false;
     bool is_done = copy_step(recording->copy, COPY_CHUNK_BYTES) == WALK_DONE;
-    if (is_done)
-        copy_insert_end(replication_of(recording), &recording->feed);
     recording_gather(recording);
     if (!is_done)
         return true;
+    /* So that where a snapshot stands can be read from its last bytes. */
+    gather_state(recording, false);
+    copy_insert_end(replication_of(recording), &recording->feed);
+    recording_gather(recording);
     recording->phase = RECORDING_COPIED;
     recording->change_count = recording->recorder->sync->store->change_count;
-    recording->key_count = store_key_count(recording->recorder->sync->store);
     copy_close(recording->copy);
     recording->copy = NULL;
-    if (recording->kind == FILE_SNAPSHOT)
-        recording_stop_gathering(recording);
+    if (recording->kind != FILE_LOG)
+        recording_detach(recording);
     return false;
 }
 
 bool recording_fits_history(const struct recording *recording)
 {
     const struct replication *replication = replication_of(recording);
-    struct position position = history_position(&recording->history, recording->gathered_offset);
+    struct position position =
+        history_position(&recording->state.history, recording->gathered_offset);
     return recording->feed.log == NULL ||
            (replication->whole && history_judge(&replication->history, position) == HISTORY_HOLDS);
 }
@@ -128,7 +145,7 @@ void recording_close(struct recording *recording, bool flush)
     recording->flushes = flush && recording->phase == RECORDING_PUBLISHED;
     if (recording->flushes && recording_fits_history(recording))
         recording_gather(recording);
-    recording_stop_gathering(recording);
+    recording_detach(recording);
     LIST_INSERT_HEAD(&recording->recorder->closing, recording, in_closing);
 }
 

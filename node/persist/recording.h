@@ -38,12 +38,11 @@ struct recording {
     uint64_t written_offset;
     uint64_t synced_offset;
     uint64_t size;
-    uint64_t change_count; /* these two are the store's, at the copy's end */
-    size_t key_count;
+    uint64_t change_count; /* the store's, at the copy's end */
 
     struct feed feed;
     struct copy *copy;
-    struct history history; /* as the file last gave it */
+    struct stored_state state; /* as the file last gave it */
     struct buffer gathered;
     uint64_t gathered_offset;
     bool has_room;           /* for more of the copy, as of the last tick */
@@ -94,4 +93,4 @@ void recording_free(struct recording *recording);
 
 /* For recording_writes.c. The first moves new changes from the feed to `gathered`. */
 void recording_gather(struct recording *recording);
-void recording_stop_gathering(struct recording *recording);
+void recording_detach(struct recording *recording);

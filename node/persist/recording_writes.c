@@ -45,7 +45,7 @@ static int sync_file(void *file)
 
 static void give_up(struct recording *recording, int error)
 {
-    recording_stop_gathering(recording);
+    recording_detach(recording);
     buffer_free(&recording->gathered);
     recording->phase = RECORDING_BROKEN;
     recording->error = error;

@@ -11,7 +11,7 @@ static bool open_own(struct restore *restore, enum restore_source source, struct
     const char *path = source == SOURCE_LOG ? restore->log_path : restore->snapshot_path;
     restore->source = source;
     log_notice(restore->log, "Loading %s", path);
-    return reader_open(&restore->reader, path, restore->staging, error);
+    return reader_open(&restore->reader, restore->disk, path, restore->staging, error);
 }
 
 static bool open_redis(struct restore *restore, struct buffer *error)
@@ -23,10 +23,12 @@ static bool open_redis(struct restore *restore, struct buffer *error)
     return error->len == error_len;
 }
 
-bool restore_open(struct restore *restore, struct store *store, const struct config *config,
-                  const struct log *log, bool uses_log, struct buffer *error)
+bool restore_open(struct restore *restore, struct disk *disk, struct store *store,
+                  const struct config *config, const struct log *log, bool uses_log,
+                  struct buffer *error)
 {
     *restore = (struct restore){
+        .disk = disk,
         .config = config,
         .log = log,
         .store = store,
@@ -34,13 +36,13 @@ bool restore_open(struct restore *restore, struct store *store, const struct con
         .snapshot_path = file_path(config, FILE_SNAPSHOT),
         .log_path = file_path(config, FILE_LOG),
     };
-    if (file_may_exist(restore->log_path)) {
+    if (disk->ops->may_exist(disk, restore->log_path)) {
         if (uses_log)
             return open_own(restore, SOURCE_LOG, error);
         restore->leaves_log_unread = true;
         log_warning(log, "%s is not loaded, since appendonly is off", restore->log_path);
     }
-    if (file_may_exist(restore->snapshot_path))
+    if (disk->ops->may_exist(disk, restore->snapshot_path))
         return open_own(restore, SOURCE_SNAPSHOT, error);
     return restore->leaves_log_unread || open_redis(restore, error);
 }
@@ -49,29 +51,35 @@ bool restore_open(struct restore *restore, struct store *store, const struct con
  * It must not hide a file that has been put in `dir` since. */
 static bool is_blank(const struct restore *restore)
 {
-    return restore->reader.replay.offset == 0 && store_key_count(restore->staging) == 0 &&
-           restore->config->replicaof.host[0] == '\0';
+    return !history_has_writes(&restore->reader.replay.state.history) &&
+           store_key_count(restore->staging) == 0 && restore->config->replicaof.host[0] == '\0';
 }
 
-/* As after a time with appendonly off, or with a log that could not be written. */
-static bool snapshot_is_ahead(const struct restore *restore)
+static bool has_writes_of(const struct stored_state *state, const struct stored_state *other)
 {
-    const struct replay *logged = &restore->reader.replay;
-    struct welcome saved;
-    /* A node that was started without its log by mistake, and took no write, has nothing newer. */
-    if (!reader_peek(restore->snapshot_path, &saved) || saved.offset == 0)
+    return history_has_write(&state->history, state->offset, other->history.written);
+}
+
+/* The log wins, as in Redis, unless the snapshot has all of its client writes and more: after a
+ * time with appendonly off, say, or when the log lost its end with the power. */
+static bool snapshot_wins(struct restore *restore)
+{
+    const struct stored_state *logged = &restore->reader.replay.state;
+    if (!reader_peek(restore->disk, restore->snapshot_path, &restore->snapshot) ||
+        has_writes_of(logged, &restore->snapshot))
         return false;
-    if (is_blank(restore))
+    if (has_writes_of(&restore->snapshot, logged) &&
+        (history_has_writes(&logged->history) || store_key_count(restore->staging) == 0))
         return true;
-    return saved.clock.stamp.time_us > logged->time_us &&
-           (saved.offset > logged->offset ||
-            history_judge(&logged->history, history_position(&saved.history, saved.offset)) !=
-                HISTORY_HOLDS);
+    restore->leaves_snapshot_unread = true;
+    log_warning(restore->log, "%s is not loaded: it has other writes than the append-only log",
+                restore->snapshot_path);
+    return false;
 }
 
 static enum load_status turn_to_snapshot(struct restore *restore, struct buffer *error)
 {
-    log_warning(restore->log, "The snapshot has changes that %s lacks", restore->log_path);
+    log_warning(restore->log, "The snapshot has all the writes of %s, and more", restore->log_path);
     restore->leaves_log_unread = true;
     reader_close(&restore->reader);
     store_destroy(restore->staging);
@@ -97,7 +105,7 @@ static enum load_status step_own(struct restore *restore, struct buffer *error)
     if (status != LOAD_DONE)
         return status;
     bool is_log = restore->source == SOURCE_LOG;
-    if (is_log && snapshot_is_ahead(restore))
+    if (is_log && snapshot_wins(restore))
         return turn_to_snapshot(restore, error);
     if (reader_torn_bytes(reader) == 0 || (is_log && restore->config->aof_load_truncated))
         return consider_redis_files(restore, error);

@@ -12,6 +12,7 @@ enum restore_source {
 };
 
 struct restore {
+    struct disk *disk;
     const struct config *config;
     const struct log *log;
     struct store *store;
@@ -19,14 +20,17 @@ struct restore {
     enum restore_source source;
     char *snapshot_path;
     char *log_path;
-    bool leaves_log_unread; /* there is one, and its data is not what gets loaded */
-    struct reader reader;   /* of lapse's own file */
-    struct import *import;  /* of Redis's */
+    bool leaves_log_unread;       /* there is one, and its data is not what gets loaded */
+    bool leaves_snapshot_unread;  /* likewise, and it has writes that the log lacks */
+    struct stored_state snapshot; /* where that stands, if the log is read first */
+    struct reader reader;         /* of lapse's own file */
+    struct import *import;        /* of Redis's */
 };
 
 /* No file is changed. It must be closed in either case. */
-bool restore_open(struct restore *restore, struct store *store, const struct config *config,
-                  const struct log *log, bool uses_log, struct buffer *error);
+bool restore_open(struct restore *restore, struct disk *disk, struct store *store,
+                  const struct config *config, const struct log *log, bool uses_log,
+                  struct buffer *error);
 enum load_status restore_step(struct restore *restore, struct buffer *error);
 struct load_progress restore_progress(const struct restore *restore);
 void restore_close(struct restore *restore);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 /* An attempt that fails late has filled the disk for a while, so the pause grows with it. */
@@ -34,7 +33,8 @@ bool saver_aim(struct saver *saver, bool claims, struct buffer *error)
     char *path = file_path(saver->recorder->sync->config, saver->kind);
     bool moves = strcmp(path, saver->path) != 0;
     struct claim claim = moves ? (struct claim){0} : saver->claim;
-    if (claims && !claim_is_held(&claim) && !claim_take(&claim, path, saver->kind, error)) {
+    if (claims && !claim_is_held(&claim) &&
+        !claim_take(&claim, saver->recorder->disk, path, saver->kind, error)) {
         free(path);
         return false;
     }
@@ -72,7 +72,8 @@ static enum saver_outcome fail(struct saver *saver)
 static bool set_old_file_aside(struct saver *saver, struct buffer *error)
 {
     char *aside = path_with_suffix(saver->path, SUPERSEDED_SUFFIX);
-    int cause = rename(saver->path, aside) == 0 ? 0 : errno;
+    struct disk *disk = saver->recorder->disk;
+    int cause = disk->ops->rename(disk, saver->path, aside) == 0 ? 0 : errno;
     saver->keeps_old_file = cause != 0 && cause != ENOENT;
     if (cause == 0)
         log_warning(saver->recorder->log, "The %s that was not loaded is kept as %s",

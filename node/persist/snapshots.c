@@ -1,6 +1,11 @@
 #include "node/persist/snapshots.h"
 
-static const struct sync *sync_of(const struct snapshots *snapshots)
+#include <stdlib.h>
+
+/* A restart would misjudge by so much how long the node was down. */
+#define CLOCK_SHIFT_US US_PER_SECOND
+
+static struct sync *sync_of(const struct snapshots *snapshots)
 {
     return snapshots->saver.recorder->sync;
 }
@@ -19,6 +24,12 @@ void snapshots_init(struct snapshots *snapshots, struct recorder *recorder)
     note_time(snapshots);
 }
 
+void snapshots_note_file(struct snapshots *snapshots, const struct stored_state *state)
+{
+    snapshots->has_writes = history_has_writes(&state->history);
+    snapshots->wall_offset_us = state->clock.wall_offset_us;
+}
+
 uint64_t snapshots_unsaved_changes(const struct snapshots *snapshots)
 {
     return sync_of(snapshots)->store->change_count - snapshots->saved_change_count;
@@ -31,18 +42,33 @@ bool snapshots_stop_writes(const struct snapshots *snapshots)
            config->save.count > 0 && config->stop_writes_on_bgsave_error;
 }
 
+static bool clock_has_shifted(const struct snapshots *snapshots)
+{
+    struct file_clock clock = clock_for_file(&sync_of(snapshots)->replication.clock);
+    return snapshots->has_writes &&
+           llabs(clock.wall_offset_us - snapshots->wall_offset_us) > CLOCK_SHIFT_US;
+}
+
+/* As in Redis, FLUSHALL is answered also if its snapshot fails. */
+static void release_flushes(struct sync *sync, uint64_t saved_offset)
+{
+    if (saved_offset >= sync->last_flush_offset)
+        sync->first_flush_offset = sync->last_flush_offset = 0;
+    else if (saved_offset >= sync->first_flush_offset)
+        sync->first_flush_offset = saved_offset + 1;
+}
+
 static bool is_due(struct snapshots *snapshots)
 {
     struct recorder *recorder = snapshots->saver.recorder;
     const struct save_rules *rules = &recorder->sync->config->save;
     if (rules->count == 0)
         return false;
+    if (recorder->sync->first_flush_offset != 0)
+        return true;
     if (snapshots->saver.failures_in_a_row > 0)
         return recorder_is_due(recorder, snapshots->saver.retry_at_us);
-    /* As in Redis, a crash does not bring back what FLUSHALL has removed. */
-    bool was_emptied = snapshots->emptying_count != recorder->sync->store->emptying_count;
-    snapshots->emptying_count = recorder->sync->store->emptying_count;
-    if (was_emptied && snapshots->has_keys)
+    if (snapshots->is_outdated || clock_has_shifted(snapshots))
         return true;
     uint64_t changes = snapshots_unsaved_changes(snapshots);
     for (size_t i = 0; i < rules->count; i++) {
@@ -57,19 +83,26 @@ static bool is_due(struct snapshots *snapshots)
 enum saver_outcome snapshots_tick(struct snapshots *snapshots)
 {
     struct saver *saver = &snapshots->saver;
-    const struct store *store = sync_of(snapshots)->store;
-    if (snapshots->data_is_replaced)
-        snapshots->saved_change_count -= store_key_count(store);
+    struct sync *sync = sync_of(snapshots);
+    if (snapshots->data_is_replaced) {
+        snapshots->saved_change_count -= store_key_count(sync->store);
+        snapshots->is_outdated = sync->config->save.count > 0;
+    }
+    if (snapshots->data_is_replaced || sync->config->save.count == 0)
+        release_flushes(sync, UINT64_MAX);
     snapshots->data_is_replaced = false;
-    if (!saver_is_busy(saver) && sync_of(snapshots)->replication.whole)
-        saver->is_wanted = is_due(snapshots);
     struct recording *finished;
+    if (!saver_is_busy(saver) && sync->replication.whole)
+        saver->is_wanted = is_due(snapshots);
     enum saver_outcome outcome = saver_tick(saver, &finished);
     if (outcome == SAVER_DONE) {
         snapshots->saved_change_count = finished->change_count;
-        snapshots->has_keys = finished->key_count > 0;
+        snapshots->is_outdated = false;
+        snapshots_note_file(snapshots, &finished->state);
         note_time(snapshots);
     }
+    if (outcome != SAVER_NO_NEWS)
+        release_flushes(sync, outcome == SAVER_DONE ? finished->state.offset : UINT64_MAX);
     if (finished != NULL)
         recording_close(finished, false);
     return outcome;

@@ -1,27 +1,18 @@
-/* A thread that runs one blocking job at a time for the keyspace's thread. */
+/* Runs one blocking job at a time for the keyspace's thread. */
 #pragma once
 
-#include <pthread.h>
-#include <semaphore.h>
-#include <stdatomic.h>
-#include <stdbool.h>
+#include "node/persist/disk.h"
 
-/* Gets the keyspace's thread to take a turn. Called from any thread. */
-struct waker {
-    void (*wake)(void *context);
-    void *context;
-};
+#include <stdatomic.h>
 
 /* Returns 0 or an errno. */
 typedef int job_fn(void *context);
 
-/* Set `waker`; the rest starts as zeroes. The thread starts with the first job. */
+/* Set `disk`; the rest starts as zeroes. */
 struct worker {
-    struct waker waker;
-    bool has_thread;
+    struct disk *disk;
+    void *thread; /* for the disk's own use */
     bool has_job; /* until its result is taken */
-    pthread_t thread;
-    sem_t go;
     job_fn *job;
     void *context;
     int error;
@@ -29,8 +20,39 @@ struct worker {
 };
 
 /* The worker must have no job. What the job uses is the worker's until the result is taken. */
-void worker_run(struct worker *worker, job_fn *job, void *context);
+static inline void worker_run(struct worker *worker, job_fn *job, void *context)
+{
+    worker->has_job = true;
+    worker->job = job;
+    worker->context = context;
+    atomic_store_explicit(&worker->is_done, false, memory_order_relaxed);
+    worker->disk->ops->start_job(worker->disk, worker);
+}
+
+/* For the disk. */
+static inline void worker_finish(struct worker *worker, int error)
+{
+    struct disk *disk = worker->disk;
+    worker->error = error;
+    atomic_store_explicit(&worker->is_done, true, memory_order_release);
+    disk->wake(disk);
+}
+
 /* True once for each job, when it has ended. */
-bool worker_take_result(struct worker *worker, int *error);
-/* The worker must have no job. */
-void worker_free(struct worker *worker);
+static inline bool worker_take_result(struct worker *worker, int *error)
+{
+    if (!worker->has_job || !atomic_load_explicit(&worker->is_done, memory_order_acquire))
+        return false;
+    worker->has_job = false;
+    *error = worker->error;
+    return true;
+}
+
+/* Waits for a job that is still running. */
+static inline void worker_free(struct worker *worker)
+{
+    int error;
+    while (worker->has_job && !worker_take_result(worker, &error))
+        worker->disk->ops->wait(worker->disk);
+    worker->disk->ops->stop_worker(worker->disk, worker);
+}

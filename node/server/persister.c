@@ -7,9 +7,9 @@ enum {
     SLICE_MAX_US = 10 * 1000,
 };
 
-static void wake(void *context)
+static void wake(struct disk *disk)
 {
-    struct persister *persister = context;
+    struct persister *persister = CONTAINER_OF(disk, struct persister, disk);
     ev_async_send(persister->server->loop, &persister->wake);
 }
 
@@ -69,6 +69,7 @@ void persister_init(struct persister *persister, struct server *server,
 {
     *persister = (struct persister){
         .server = server,
+        .disk = {&system_disk_ops, wake},
         .module = {.context = persister,
                    .before_replies = before_replies,
                    .work = work,
@@ -76,7 +77,7 @@ void persister_init(struct persister *persister, struct server *server,
     };
     ev_async_init(&persister->wake, on_wake);
     ev_async_start(server->loop, &persister->wake);
-    persistence_init(&persister->persistence, clients, (struct waker){wake, persister});
+    persistence_init(&persister->persistence, clients, &persister->disk);
     server_add_module(server, &persister->module);
 }
 

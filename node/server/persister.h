@@ -8,6 +8,7 @@ struct persister {
     struct persistence persistence;
     struct server *server;
     struct server_module module;
+    struct disk disk;
     ev_async wake;
     void (*on_loaded)(void *context);
     void *context;

@@ -1,7 +1,6 @@
 #include "node/server/replicator.h"
 
 #include "node/server/link_socket.h"
-#include "node/server/replica_note.h"
 #include "proto/memory.h"
 
 struct replicator {
@@ -9,7 +8,6 @@ struct replicator {
     struct sync_clients *clients;
     struct replication *replication;
     struct server_module module;
-    struct replica_note note;
 };
 
 static struct instant instant_of(const struct hub *hub)
@@ -36,14 +34,6 @@ static void before_replies(void *context)
             link_socket_serve(replicator->server, link);
     }
     server_wake_by(replicator->server, sync_clients_wake_at_us(replicator->clients));
-}
-
-static int64_t work(void *context)
-{
-    struct replicator *replicator = context;
-    replica_note_update(&replicator->note, replication_count_replicas(replicator->replication),
-                        replicator->server->hub->now_us);
-    return WAKE_NEVER;
 }
 
 static bool is_drained(void *context)
@@ -84,7 +74,7 @@ struct replicator *replicator_create(struct server *server, struct sync_clients 
         .server = server,
         .clients = clients,
         .replication = &clients->sync.replication,
-        .module = {replicator, set_time, before_replies, work, is_drained},
+        .module = {replicator, set_time, before_replies, .is_drained = is_drained},
     };
     server_set_time(server);
     sync_clients_init(clients, server->hub, server->config, log, instant_of(server->hub), seed);
@@ -92,14 +82,6 @@ struct replicator *replicator_create(struct server *server, struct sync_clients 
     clients->adopt_link_context = replicator;
     server_add_module(server, &replicator->module);
     return replicator;
-}
-
-void replicator_start(struct replicator *replicator)
-{
-    struct server *server = replicator->server;
-    server_set_time(server);
-    replica_note_open(&replicator->note, server->config, server->log, server->hub->now_us);
-    replication_await_replicas(replicator->replication, replicator->note.count);
 }
 
 void replicator_destroy(struct replicator *replicator)

@@ -7,7 +7,5 @@
 /* Initialises `clients`, which the caller frees after the server. */
 struct replicator *replicator_create(struct server *server, struct sync_clients *clients,
                                      struct log *log, uint64_t seed);
-/* Call once the data is loaded. A primary then gives its former replicas time to report. */
-void replicator_start(struct replicator *replicator);
 /* Before the server is destroyed. */
 void replicator_destroy(struct replicator *replicator);

@@ -67,10 +67,11 @@ static enum sync_verdict admit_write(struct sync *sync)
 static enum sync_verdict admit_read(struct sync *sync)
 {
     const struct replication *replication = &sync->replication;
-    if (replication->recovery.pulling)
+    if (!replication->replica && (replication->recovery.pulling || !replication->whole))
         return refuse(sync, ERR_RECOVERING);
+    /* It may lack what a replica has, or have the wrong time. */
     if (!replication->replica)
-        return SYNC_RUN;
+        return replication->recovery.waiting ? SYNC_WAIT : SYNC_RUN;
     if (refuses_for_lost_link(sync) && replication->handover.state == HANDOVER_ASKING)
         return SYNC_WAIT;
     if (refuses_for_lost_link(sync))

@@ -45,10 +45,11 @@ static void close_copy(void *copy)
 
 /* Loading one */
 
-static void open_load(void *context)
+static size_t open_load(void *context)
 {
     struct sync *sync = context;
     sync->staging = store_create_staging(sync->store);
+    return store_key_count(sync->store);
 }
 
 static void replace_data(struct sync *sync, struct store *staging)
@@ -60,29 +61,34 @@ static void replace_data(struct sync *sync, struct store *staging)
     sync->applying = false;
 }
 
-static size_t close_load(void *context, bool adopt)
+static void close_load(void *context, bool adopt)
 {
     struct sync *sync = context;
-    size_t old_key_count = store_key_count(sync->store);
     if (adopt)
         replace_data(sync, sync->staging);
     else
         store_destroy(sync->staging);
     sync->staging = NULL;
-    return adopt ? old_key_count : 0;
 }
 
-void sync_make_room_for_load(struct sync *sync)
+static bool load_is_full(void *context)
 {
+    const struct sync *sync = context;
     size_t limit_bytes = sync->config->maxmemory.bytes;
-    if (limit_bytes == 0 || heap_used_bytes(sync->store->heap) <= limit_bytes ||
-        store_key_count(sync->store) == 0)
-        return;
-    write_log(sync, true,
-              "Dropping the old data before the full sync is done: both do not fit in maxmemory");
+    return limit_bytes > 0 && sync->replication.incoming.old_key_count > 0 &&
+           heap_used_bytes(sync->store->heap) > limit_bytes;
+}
+
+static void drop_data(void *context)
+{
+    struct sync *sync = context;
     replace_data(sync, store_create_staging(sync->store));
-    replication_forget_data(&sync->replication);
-    sync_refresh(sync);
+}
+
+static bool has_data(void *context)
+{
+    const struct sync *sync = context;
+    return store_key_count(sync->store) > 0 || sync->store->functions.count > 0;
 }
 
 /* Applying */
@@ -102,7 +108,7 @@ static bool holds_deadline(struct store *store, const struct change *change)
 static bool apply_with_restarted_ttls(struct sync *sync, struct store *store,
                                       const struct changes *changes)
 {
-    int64_t shift_ms = (sync->replication.clock.read.wall_us - changes->stamp.time_us) / US_PER_MS;
+    int64_t shift_ms = (sync_now_us(sync) - changes->stamp.time_us) / US_PER_MS;
     struct batch_reader reader = {.rest = changes->batch};
     struct change change;
     while (batch_read(&reader, &change, 1) > 0) {
@@ -139,8 +145,6 @@ static bool apply(void *context, const struct changes *changes)
     if (sync->staging != NULL && live)
         pass_on_messages(sync, &changes->batch);
     sync->applying = false;
-    if (sync->staging != NULL)
-        sync_make_room_for_load(sync);
     return fits;
 }
 
@@ -159,6 +163,9 @@ const struct replication_host sync_host = {
     .copy_close = close_copy,
     .load_open = open_load,
     .load_close = close_load,
+    .load_is_full = load_is_full,
+    .drop_data = drop_data,
+    .has_data = has_data,
     .apply = apply,
     .served = count_served,
 };

@@ -4,6 +4,3 @@
 #include "node/sync/sync.h"
 
 extern const struct replication_host sync_host;
-
-/* The old data serves reads during a load, unless there is no room for both. */
-void sync_make_room_for_load(struct sync *sync);

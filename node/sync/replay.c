@@ -36,46 +36,70 @@ static bool apply_changes(void *store, const struct changes *changes)
 static bool is_in_place(const struct replay *replay, const struct unit *unit)
 {
     const struct frame *frame = &unit->frame;
-    if (replay->history.count == 0)
+    if (replay->state.history.count == 0)
         return frame->type == FRAME_WELCOME && frame->welcome.full;
     switch (frame->type) {
     case FRAME_WELCOME:
-        return !frame->welcome.full && frame->welcome.offset == replay->offset;
+        return !frame->welcome.full && frame->welcome.offset == replay->state.offset;
     case FRAME_LIVE:
-        return unit_offset(unit) == replay->offset;
+        return unit_offset(unit) == replay->state.offset;
     case FRAME_CHUNK:
         return !replay->whole;
     case FRAME_COPY_END:
-        return !replay->whole && frame->mark.offset == replay->offset;
+        return !replay->whole && frame->mark.offset == replay->state.offset;
     default:
         return false;
     }
 }
 
-static struct stamp stamp_of(const struct frame *frame)
+struct stored_state replay_state_of(const struct welcome *welcome)
 {
-    if (frame->type == FRAME_WELCOME)
-        return frame->welcome.clock.stamp;
-    return frame->type == FRAME_COPY_END ? frame->mark.stamp : frame->changes.stamp;
+    bool is_complete = welcome->file_clock.time_us != 0;
+    struct stored_state state = {welcome->history, welcome->offset, welcome->file_clock,
+                                 is_complete, welcome->sources};
+    if (!is_complete)
+        state.clock.time_us = state.clock.followed_us = welcome->clock.stamp.time_us;
+    return state;
+}
+
+static void take_welcome(struct stored_state *state, const struct welcome *welcome)
+{
+    struct stored_state before = *state;
+    *state = replay_state_of(welcome);
+    /* It goes before the frames that it speaks of, and those may be torn off. */
+    if (!welcome->full)
+        state->history.written = before.history.written;
+    if (state->clock.time_us == 0)
+        state->clock = before.clock;
+}
+
+static void take_stamp(struct stored_state *state, struct stamp stamp)
+{
+    if (stamp.epoch == 0 || stamp.time_us < state->clock.time_us)
+        return;
+    state->clock.time_us = state->clock.followed_us = stamp.time_us;
+    state->clock.date_offset_ms = stamp.date_offset_ms;
 }
 
 static const char *take_unit(struct replay *replay, const struct unit *unit)
 {
     const struct frame *frame = &unit->frame;
+    struct stored_state *state = &replay->state;
     if (!is_in_place(replay, unit))
         return "a frame that is out of place";
-    if (stamp_of(frame).epoch != 0)
-        replay->time_us = stamp_of(frame).time_us;
     if (frame->type == FRAME_WELCOME) {
-        replay->history = frame->welcome.history;
-        replay->offset = frame->welcome.offset;
+        take_welcome(state, &frame->welcome);
     } else if (frame->type == FRAME_COPY_END) {
+        take_stamp(state, frame->mark.stamp);
         replay->whole = true;
         replay->store->loading = false;
     } else if (!unit_visit(unit, apply_changes, replay->store)) {
         return "a change that does not fit the data";
     } else if (frame->type == FRAME_LIVE) {
-        replay->offset += unit->bytes.len;
+        take_stamp(state, frame->changes.stamp);
+        state->offset += unit->bytes.len;
+        if (!frame->changes.incidental)
+            history_note_write(&state->history, state->offset);
     }
     return NULL;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "node/store/keyspace/store.h"
-#include "replication/unit.h"
+#include "replication/replication.h"
 
 /* Reads the next few changes and prefetches their keys. Returns how many. */
 size_t replay_read_window(const struct store *store, struct batch_reader *reader,
@@ -11,17 +11,17 @@ size_t replay_read_window(const struct store *store, struct batch_reader *reader
 bool replay_batch(struct store *store, const struct batch *batch);
 
 /* Reads back the stream of a data file. Set `store` to a staging store; the rest starts as
- * zeroes. Once `whole` is set, the store is the state of `history` at `offset` after every call. */
+ * zeroes. Once `whole` is set, the store holds the data of `state` after every call. */
 struct replay {
     struct store *store;
-    struct history history;
-    uint64_t offset;
-    int64_t time_us; /* the latest cluster time that the stream has shown */
+    struct stored_state state;
     bool whole;
     struct unit_reader reader;
     const char *problem; /* after FRAME_BAD: a noun phrase */
 };
 
+/* What a file says of itself in this frame. */
+struct stored_state replay_state_of(const struct welcome *welcome);
 /* Applies the whole units at the start of `*bytes` and moves `*bytes` past them. FRAME_INCOMPLETE
  * means that the rest is the start of a unit, to be passed again with what follows it. */
 enum frame_status replay_stream(struct replay *replay, struct slice *bytes);

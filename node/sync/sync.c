@@ -47,6 +47,7 @@ static bool read_settings(void *context, struct buffer *error)
         .timeout_us = config->repl_timeout_seconds * US_PER_SECOND,
         .max_lag_us = sync_duration_us(config->replica_max_lag_ms, US_PER_MS),
         .recover = config->recover_from_replicas,
+        .keeps_files = config->save.count > 0 || config->appendonly,
         .own_clock = config->replica_expiry != REPLICA_EXPIRY_PRIMARY_CLOCK,
     };
     sync->replication.upstream.dial_at_us = 0; /* what was refused may succeed now */
@@ -55,10 +56,23 @@ static bool read_settings(void *context, struct buffer *error)
     return true;
 }
 
+static void note_flush_all(struct sync *sync)
+{
+    if (sync->config->save.count == 0)
+        return;
+    sync->last_flush_offset = sync->replication.log.end + 1;
+    if (sync->first_flush_offset == 0)
+        sync->first_flush_offset = sync->last_flush_offset;
+}
+
 static void record(void *context, const struct change *change)
 {
     struct sync *sync = context;
     struct replication *replication = &sync->replication;
+    if (sync->loading)
+        return;
+    if (change->kind == CHANGE_FLUSH && change->detail != 0)
+        note_flush_all(sync);
     if (replication_leads(replication)) {
         replication_record(replication, change);
     } else if (!sync->applying && change->kind != CHANGE_PUBLISH && change->kind != CHANGE_EVENT) {
@@ -99,9 +113,10 @@ void sync_free(struct sync *sync)
 
 int64_t sync_now_us(const struct sync *sync)
 {
-    const struct replication *replication = &sync->replication;
-    return replication->replica && replication->settings.own_clock ? replication->clock.read.wall_us
-                                                                   : replication->clock.now_us;
+    const struct cluster_clock *clock = &sync->replication.clock;
+    return sync->replication.replica && sync->replication.settings.own_clock
+               ? clock->read.wall_us - clock->date_offset_ms * US_PER_MS
+               : clock->now_us;
 }
 
 static enum expiry_rule expiry_rule(const struct sync *sync)
@@ -116,6 +131,7 @@ static enum expiry_rule expiry_rule(const struct sync *sync)
 void sync_refresh(struct sync *sync)
 {
     sync->store->now_ms = sync_now_us(sync) / US_PER_MS;
+    sync->store->date_offset_ms = sync->replication.clock.date_offset_ms;
     sync->store->expiry_rule = expiry_rule(sync);
     sync->guarded = gate_guarded_access(sync);
     if (sync->hooks.refreshed != NULL)

@@ -46,6 +46,9 @@ struct sync {
     struct store *staging; /* while a full copy arrives */
     bool loading;          /* from files: replication does nothing meanwhile */
     bool applying;
+    /* The offsets of the first and the last FLUSHALL that a snapshot has yet to hold, or 0. */
+    uint64_t first_flush_offset;
+    uint64_t last_flush_offset;
     enum replica_expiry logged_mode;
     unsigned guarded; /* the kinds of access that need a closer look */
     char refusal[160];

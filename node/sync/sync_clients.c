@@ -2,6 +2,8 @@
 #include "node/sync/client_sync.h"
 #include "proto/memory.h"
 
+#include <sys/param.h>
+
 /* Sentinel sends a former primary its CLIENT KILL about this long after a promotion. */
 #define SENTINEL_SWITCH_US (10 * US_PER_SECOND)
 
@@ -33,9 +35,12 @@ static void after_write(void *context, struct client *client, uint64_t reply_pos
 {
     struct sync_clients *clients = context;
     struct client_sync *state = client_sync_of(clients, client);
-    state->written_offset = replication_offset(&clients->sync.replication);
-    if (!client_is_blocked_on_keys(client))
-        replication_note_client_write(&clients->sync.replication);
+    struct replication *replication = &clients->sync.replication;
+    if (!client_is_blocked_on_keys(client) && !replication->replica)
+        replication_note_client_write(replication);
+    state->written_offset = replication_offset(replication);
+    if (clients->sync.first_flush_offset != 0)
+        clients->stored_offset = MIN(clients->stored_offset, clients->sync.first_flush_offset - 1);
     if (clients->sync.config->sync_replicas > 0 || clients->stored_offset != UINT64_MAX)
         hold_reply(state, reply_position);
 }

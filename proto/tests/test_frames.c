@@ -25,8 +25,9 @@ static struct buffer encode_changes(const struct change *changes, size_t count)
     for (size_t i = 0; i < count; i++)
         batch_add(&builder, &changes[i]);
     struct buffer bytes = {0};
-    frame_encode(&(struct frame){FRAME_LIVE, .changes = {batch_view(&builder), 77, true, {5, 99}}},
-                 &bytes);
+    frame_encode(
+        &(struct frame){FRAME_LIVE, .changes = {batch_view(&builder), 77, true, true, {5, 99, -3}}},
+        &bytes);
     batch_free(&builder);
     return bytes;
 }

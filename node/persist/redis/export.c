@@ -100,7 +100,8 @@ bool export_rdb(const struct store *store, const char *path, enum export_dialect
                 struct buffer *report)
 {
     struct exporting job = {.store = store, .writer = {&job.out, .compresses = true}};
-    data_file_init(&job.file, path, 0);
+    struct disk disk = {&system_disk_ops, NULL};
+    data_file_init(&job.file, &disk, path, 0);
     choose_version(&job, store, dialect);
     write_all(&job, store);
     if (job.error == 0)

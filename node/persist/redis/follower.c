@@ -3,7 +3,6 @@
 #include "node/persist/redis/probe.h"
 #include "node/persist/redis/replay.h"
 #include "node/persist/redis/snapshot.h"
-#include "node/sync/host.h"
 #include "proto/memory.h"
 #include "proto/number.h"
 
@@ -45,6 +44,7 @@ struct redis_follower {
     struct redis_snapshot snapshot;
     uint64_t snapshot_len; /* unless it ends with a mark */
     bool has_end_mark;
+    uint64_t loaded_len; /* as it came, and not by way of a file */
     char end_mark[END_MARK_LEN];
 
     int64_t pause_us;
@@ -106,21 +106,24 @@ static bool can_resume(const struct redis_follower *follower)
            replication_offset(replication) == follower->left_offset;
 }
 
+/* The link is NULL if it was lost while a whole snapshot waited to be put in place. */
 static void start_stream(struct redis_follower *follower, struct link *link)
 {
     struct sync *sync = follower->sync;
     if (follower->replay == NULL)
         follower->replay = redis_replay_create(sync->store, sync->config, follower->log);
     redis_replay_drop_rest(follower->replay);
-    follower->phase = IN_STREAM;
     follower->applied = follower->incoming;
     note_progress(follower);
+    if (link == NULL)
+        return;
+    follower->phase = IN_STREAM;
     acknowledge(follower, link);
 }
 
 static void record(void *replication, const struct change *change)
 {
-    replication_record(replication, change);
+    relay_record(replication, change);
 }
 
 static size_t read_stream(struct redis_follower *follower, struct link *link, struct slice bytes)
@@ -158,23 +161,50 @@ static size_t finish_snapshot(struct redis_follower *follower, struct link *link
         return 0;
     if (follower->has_end_mark
             ? memcmp(bytes.data, follower->end_mark, mark_len) != 0
-            : link->replication->upstream.loaded_bytes != follower->snapshot_len) {
+            : link->replication->incoming.received_bytes != follower->snapshot_len) {
         fail(follower, link, SLICE("its snapshot does not end where it said"));
         return 0;
     }
-    redis_snapshot_close(&follower->snapshot);
-    relay_finish_load(link);
-    start_stream(follower, link);
-    follower->replay->database = follower->snapshot.stream_database;
+    relay_end_load(link);
     return mark_len;
+}
+
+/* Without reading it, a snapshot's end is known only by its length or its mark. */
+static size_t spill_snapshot(struct redis_follower *follower, struct link *link, struct slice bytes)
+{
+    struct incoming *incoming = &link->replication->incoming;
+    size_t len;
+    bool is_last;
+    if (follower->has_end_mark) {
+        const char *mark = memmem(bytes.data, bytes.len, follower->end_mark, END_MARK_LEN);
+        is_last = mark != NULL;
+        len = is_last ? (size_t)(mark - bytes.data) : bytes.len - MIN(bytes.len, END_MARK_LEN);
+    } else {
+        uint64_t left =
+            follower->snapshot_len - MIN(incoming->received_bytes, follower->snapshot_len);
+        is_last = bytes.len >= left;
+        len = MIN(bytes.len, left);
+    }
+    buffer_append(&incoming->spilled, (struct slice){bytes.data, len});
+    incoming->received_bytes += len;
+    if (!is_last)
+        return len;
+    if (incoming->received_bytes == follower->loaded_len) {
+        fail(follower, link, SLICE("its snapshot does not end where it said"));
+        return 0;
+    }
+    follower->phase = AFTER_SNAPSHOT;
+    return len + finish_snapshot(follower, link, slice_after(bytes, len));
 }
 
 static size_t read_snapshot(struct redis_follower *follower, struct link *link, struct slice bytes)
 {
+    if (relay_spills(link))
+        return spill_snapshot(follower, link, bytes);
     struct slice rest = bytes;
     enum rdb_status status = redis_snapshot_read(&follower->snapshot, &rest);
     size_t taken_len = bytes.len - rest.len;
-    link->replication->upstream.loaded_bytes += taken_len;
+    follower->loaded_len = link->replication->incoming.received_bytes += taken_len;
     if (status == RDB_BAD) {
         struct buffer reason = {0};
         redis_snapshot_explain(&follower->snapshot, &reason);
@@ -182,7 +212,6 @@ static size_t read_snapshot(struct redis_follower *follower, struct link *link, 
         buffer_free(&reason);
         return 0;
     }
-    sync_make_room_for_load(follower->sync);
     if (status == RDB_INCOMPLETE)
         return taken_len;
     follower->phase = AFTER_SNAPSHOT;
@@ -248,7 +277,10 @@ static bool take_verdict(struct redis_follower *follower, struct link *link, str
     if (!take_prefix(&line, SLICE("+FULLRESYNC")) || !take_id(&line, incoming) ||
         !take_prefix(&line, SLICE(" ")) || !number_parse_unsigned(line, &incoming->offset))
         return false;
-    relay_begin_load(link);
+    relay_begin_load(link, can_resume(follower) &&
+                               strcmp(incoming->id, follower->applied.id) == 0 &&
+                               incoming->offset >= follower->applied.offset);
+    follower->loaded_len = 0;
     redis_snapshot_open(&follower->snapshot, follower->sync->staging);
     follower->phase = AWAITING_SNAPSHOT;
     return true;
@@ -337,23 +369,47 @@ static void send_on_link(struct foreign_protocol *protocol, struct link *link)
 static void lose_stream(struct foreign_protocol *protocol)
 {
     struct redis_follower *follower = follower_of(protocol);
-    redis_snapshot_close(&follower->snapshot);
     follower->phase = INTRODUCING;
     follower->probe.mark_count = 0;
+}
+
+static bool load_spilled(struct foreign_protocol *protocol, struct slice *bytes, bool is_last)
+{
+    struct redis_follower *follower = follower_of(protocol);
+    enum rdb_status status = redis_snapshot_read(&follower->snapshot, bytes);
+    if (status == RDB_BAD) {
+        struct buffer cause = {0};
+        redis_snapshot_explain(&follower->snapshot, &cause);
+        log_warning(follower->log, "In the primary's snapshot, %s", cause.data);
+        buffer_free(&cause);
+    }
+    return is_last ? status == RDB_OK && bytes->len == 0 : status == RDB_INCOMPLETE;
+}
+
+static void close_load(struct foreign_protocol *protocol, bool is_adopted)
+{
+    struct redis_follower *follower = follower_of(protocol);
+    redis_snapshot_close(&follower->snapshot);
+    if (!is_adopted)
+        return;
+    start_stream(follower, follower->sync->replication.upstream.stream);
+    follower->replay->database = follower->snapshot.stream_database;
 }
 
 struct redis_follower *redis_follower_create(struct sync *sync, const struct log *log)
 {
     struct redis_follower *follower = memory_allocate(sizeof *follower);
     *follower = (struct redis_follower){
-        .protocol = {open_link, read_link, send_on_link, lose_stream}, .sync = sync, .log = log};
+        .protocol = {open_link, read_link, send_on_link, lose_stream, load_spilled, close_load},
+        .sync = sync,
+        .log = log};
     sync->replication.foreign = &follower->protocol;
     return follower;
 }
 
 void redis_follower_destroy(struct redis_follower *follower)
 {
-    follower->sync->replication.foreign = NULL;
+    relay_forget_protocol(&follower->sync->replication);
     redis_replay_destroy(follower->replay);
     redis_probe_free(&follower->probe);
     free(follower);

@@ -51,15 +51,15 @@ static size_t give_up(struct redis_probe *probe, struct link *link, struct slice
 /* Redis does not tell when its clock is set, but a reading outside the estimate does. */
 static void take_time(struct redis_probe *probe, struct replication *replication, int64_t time_us)
 {
-    struct cluster_clock *clock = &replication->clock;
     if (probe->stamp.epoch == 0 || time_us < probe->stamp.time_us ||
-        time_us > clock_answer(clock).time_us) {
+        time_us > relay_latest_time_us(replication)) {
         probe->stamp.epoch =
             (uint32_t)((replication->node_id + ++probe->epoch_count) % INT32_MAX) + 1;
         probe->mark_count = 0;
     }
     probe->stamp.time_us = time_us;
-    clock_sample(clock, (struct probe){.asked_us = probe->asked_us, .stamp = probe->stamp});
+    relay_note_time(replication,
+                    (struct probe){.asked_us = probe->asked_us, .stamp = probe->stamp});
 }
 
 static size_t read_time(struct redis_probe *probe, struct link *link, struct slice bytes)

@@ -64,7 +64,7 @@ bool store_apply(struct store *store, const struct change *change)
         store_emit(store, change);
         return true;
     case CHANGE_FLUSH:
-        store_flush(store, change->database);
+        store_flush(store, change->database, change->detail != 0);
         return true;
     case CHANGE_SWAP:
         if (change->detail >= store->database_count)

@@ -64,7 +64,7 @@ void store_destroy(struct store *store)
 void store_adopt(struct store *store, struct store *staging)
 {
     for (unsigned i = 0; i < store->database_count; i++) {
-        store_flush(store, i);
+        store_flush(store, i, false);
         struct database emptied = store->databases[i];
         store->databases[i] = staging->databases[i];
         staging->databases[i] = emptied;
@@ -94,16 +94,15 @@ void store_unobserve(struct store *store, struct store_observer *observer)
     *link = observer->next;
 }
 
-void store_flush(struct store *store, unsigned database)
+void store_flush(struct store *store, unsigned database, bool ends_flush_all)
 {
     size_t key_count = store->databases[database].keys.count;
     store->change_count += key_count;
     empty_database(store, database);
-    if (key_count > 0 && store_key_count(store) == 0)
-        store->emptying_count++;
     if (store->usage->model != NULL && store_key_count(store) == 0)
         usage_forget_evictions(store->usage);
-    store_emit(store, &(struct change){.kind = CHANGE_FLUSH, .database = database});
+    store_emit(store, &(struct change){
+                          .kind = CHANGE_FLUSH, .database = database, .detail = ends_flush_all});
 }
 
 void store_swap(struct store *store, unsigned first, unsigned second)

@@ -66,7 +66,6 @@ struct store {
     uint64_t functions_version; /* moves whenever they change */
     uint64_t generation;        /* moves when store_adopt replaces the data */
     uint64_t change_count;      /* changes to data, ever */
-    uint64_t emptying_count;    /* flushes that have removed the last key */
     struct store_stats stats;
 
     /* Optional. Sees an expired key just before it is deleted, and must not change the store. */
@@ -102,7 +101,8 @@ static inline bool store_wants_contents(const struct store *store)
     return store->observers != NULL && (store->is_logged == NULL || *store->is_logged);
 }
 
-void store_flush(struct store *store, unsigned database);
+/* `ends_flush_all` is passed on to the observers, since files treat FLUSHALL in their own way. */
+void store_flush(struct store *store, unsigned database, bool ends_flush_all);
 void store_swap(struct store *store, unsigned first, unsigned second);
 /* An empty source removes the library; an empty name removes all. */
 void store_set_function(struct store *store, struct slice name, struct slice source);

@@ -40,9 +40,10 @@ static void load_and_use(struct slice bytes, load_fn *load)
 
 static enum load_status load_own(struct fixture *fixture, const char *path, struct store *staging)
 {
+    struct disk disk = {&system_disk_ops, NULL};
     struct reader reader;
     enum load_status status =
-        reader_open(&reader, path, staging, &fixture->text) ? LOAD_MORE : LOAD_FAILED;
+        reader_open(&reader, &disk, path, staging, &fixture->text) ? LOAD_MORE : LOAD_FAILED;
     while (status == LOAD_MORE)
         status = reader_step(&reader, &fixture->text);
     reader_close(&reader);

@@ -45,8 +45,8 @@ int fuzz_frames(const uint8_t *data, size_t size)
     enum link_state state = STATES[data[0] % COUNT_OF(STATES)];
     struct buffer frames = frames_resealed((struct slice){(const char *)data + 1, size - 1});
     struct sim *sim = sim_create(1, 2, "proto-max-bulk-len 1mb");
-    machine_start(&sim->machines[0], NULL, 0);
-    machine_start(&sim->machines[1], &sim->machines[0], 0);
+    machine_start(&sim->machines[0], NULL);
+    machine_start(&sim->machines[1], &sim->machines[0]);
     sim_run_for(sim, state == LINK_GREETING ? 0 : 8);
 
     EACH_MACHINE (sim, machine) {

@@ -9,10 +9,32 @@ struct sim *cluster_create(int machine_count, const char *directives)
 {
     struct sim *sim = sim_create(1, machine_count, directives);
     EACH_MACHINE (sim, machine)
-        machine_start(machine, machine->index > 0 ? &sim->machines[0] : NULL, 0);
+        machine_start(machine, machine->index > 0 ? &sim->machines[0] : NULL);
     sim_converge(sim);
     assert_string_equal(sim->violation, "");
     return sim;
+}
+
+struct sim *cluster_with_files(int machine_count, const char *files, const char *directives)
+{
+    struct sim *sim = sim_create(1, machine_count, directives);
+    EACH_MACHINE (sim, machine) {
+        machine->files = files;
+        machine->follows = machine->index > 0 ? &sim->machines[0] : NULL;
+        operator_start(machine);
+    }
+    machine_write(&sim->machines[0], 20);
+    sim_converge(sim);
+    assert_string_equal(sim->violation, "");
+    return sim;
+}
+
+void machine_write(struct machine *machine, int batch_count)
+{
+    for (int i = 0; i < batch_count; i++) {
+        workload_write(machine);
+        sim_run_for(machine->sim, 3);
+    }
 }
 
 void cluster_destroy(struct sim *sim)

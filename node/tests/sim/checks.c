@@ -17,7 +17,7 @@ void sim_violate(struct sim *sim, const char *format, ...)
     vsnprintf(sim->violation, sizeof(sim->violation), format, arguments);
     va_end(arguments);
     EACH_MACHINE (sim, machine)
-        buffer_printf(&machine->log, "--- the promise was broken here ---\n");
+        machine_note(machine, "the promise was broken");
 }
 
 static void add_to_digest(void *digest, const struct change *change)
@@ -41,16 +41,11 @@ uint64_t digest_of_store(struct store *store)
     return digest;
 }
 
-static bool same_position(struct position a, struct position b)
-{
-    return a.term_id == b.term_id && a.offset == b.offset;
-}
-
 static const struct milestone *find_milestone(const struct sim *sim, struct position position)
 {
     const struct milestone *milestones = BUFFER_ITEMS(&sim->milestones, struct milestone);
     for (size_t i = BUFFER_COUNT(&sim->milestones, struct milestone); i-- > 0;) {
-        if (same_position(milestones[i].position, position))
+        if (position_equal(milestones[i].position, position))
             return &milestones[i];
     }
     return NULL;
@@ -64,7 +59,7 @@ void check_note_state(struct machine *machine)
     struct process *process = machine->process;
     const struct replication *replication = replication_on(machine);
     struct position position = replication_position(replication);
-    bool moved = !same_position(position, process->checked_position);
+    bool moved = !position_equal(position, process->checked_position);
     if (!replication->whole || sim->models_redis ||
         (!moved && process->store->change_count == process->checked_change_count))
         return;
@@ -144,9 +139,11 @@ static void check_clock(struct machine *machine)
     int64_t moved_us = clock->now_us - last->now_us;
     int64_t elapsed_us = clock->read.monotonic_us - last->read.monotonic_us;
     int64_t slack_us = elapsed_us / 500 + 2;
+    bool has_other_data =
+        !history_is_related(&process->last_history, &replication_on(machine)->history);
     bool joined_other_clock = clock->epoch != last->epoch &&
                               (!clock->leading || process->was_pulling) &&
-                              (!last->shared || moved_us < -4 * US_PER_SECOND);
+                              (!last->shared || has_other_data || moved_us < -4 * US_PER_SECOND);
     if (moved_us < 0 && !joined_other_clock)
         sim_violate(machine->sim, "time on node %d ran back by %" PRId64 " us", machine->index,
                     -moved_us);
@@ -155,6 +152,7 @@ static void check_clock(struct machine *machine)
         sim_violate(machine->sim, "time on primary %d jumped by %" PRId64 " us", machine->index,
                     moved_us - elapsed_us);
     process->last_clock = *clock;
+    process->last_history = replication_on(machine)->history;
     process->was_pulling = replication_on(machine)->recovery.waiting;
     machine->stepped = false;
 }
@@ -162,11 +160,14 @@ static void check_clock(struct machine *machine)
 void check_promises(struct sim *sim)
 {
     EACH_MACHINE (sim, machine) {
-        if (machine->process == NULL)
+        if (!machine_is_running(machine))
             continue;
         check_note_state(machine);
-        if (!sim->models_redis)
+        if (!sim->models_redis) {
             check_clock(machine);
+            check_data(machine);
+            check_lifetimes(machine);
+        }
         const struct replication *source = source_of(machine);
         if (source == NULL || !replication_on(machine)->replica)
             continue;
@@ -184,7 +185,7 @@ static bool has_converged(const struct machine *machine, const struct replicatio
                    replication_count_replicas(primary);
     int64_t lag_us = clock_lag_us(&replication->clock);
     return replication_upstream_is(replication, LINK_FOLLOWING) &&
-           same_position(replication_position(replication), replication_position(primary)) &&
+           position_equal(replication_position(replication), replication_position(primary)) &&
            replication->clock.epoch == primary->clock.epoch && lag_us != LAG_UNKNOWN &&
            lag_us < 200 * US_PER_MS &&
            replication->clock.now_us - primary->clock.now_us < 100 * US_PER_MS;

@@ -28,7 +28,7 @@ static int64_t random_skew_us(struct sim *sim)
 
 /* Faults */
 
-static void disturb_route(struct sim *sim)
+void sim_disturb_route(struct sim *sim)
 {
     int from = (int)sim_below(sim, sim->machine_count);
     int to = sim_below(sim, 2) ? any_replica(sim)->index : sim->primary;
@@ -51,7 +51,7 @@ static void disturb_replica(struct sim *sim, bool may_crash)
     struct machine *upstream = &sim->machines[sim_below(sim, sim->machine_count)];
     int64_t kind = sim_below(sim, 3);
     if (replica->process == NULL)
-        machine_start(replica, primary_of(sim), 0);
+        machine_start(replica, primary_of(sim));
     else if (kind == 0 && may_crash)
         machine_crash(replica);
     else if (kind == 1)
@@ -65,7 +65,7 @@ static void disturb(struct sim *sim, bool may_crash)
 {
     int64_t kind = sim_below(sim, 6);
     if (kind < 3)
-        disturb_route(sim);
+        sim_disturb_route(sim);
     else if (kind < 5)
         disturb_replica(sim, may_crash);
     else
@@ -77,12 +77,12 @@ static void random_step(struct sim *sim)
     sim_step(sim, 1 + sim_below(sim, sim_below(sim, 6) == 0 ? 60 * US_PER_MS : 4 * US_PER_MS));
 }
 
-/* Every node that takes itself for a primary is written to. */
-static void load(struct sim *sim, int64_t steps)
+void sim_load(struct sim *sim, int64_t steps)
 {
     for (; steps > 0 && sim->violation[0] == '\0'; steps--) {
         EACH_MACHINE (sim, machine) {
-            if (machine->process != NULL && !replication_on(machine)->replica && sim_below(sim, 2))
+            if (machine_is_running(machine) && !replication_on(machine)->replica &&
+                sim_below(sim, 2))
                 workload_write(machine);
         }
         random_step(sim);
@@ -93,7 +93,7 @@ static void load_under_faults(struct sim *sim, bool may_crash)
 {
     for (int64_t faults = 2 + sim_below(sim, 6); faults > 0; faults--) {
         disturb(sim, may_crash);
-        load(sim, sim_below(sim, 12));
+        sim_load(sim, sim_below(sim, 12));
     }
 }
 
@@ -102,12 +102,13 @@ static void heal(struct sim *sim)
     network_heal(sim);
     EACH_MACHINE (sim, machine) {
         if (machine->process == NULL)
-            machine_start(machine, primary_of(sim), 0);
+            machine_start(machine, primary_of(sim));
         else if (machine != primary_of(sim))
             machine_follow(machine, primary_of(sim));
     }
-    load(sim, 6);
+    sim_load(sim, 6);
     sim_converge(sim);
+    check_note_one_clock(sim);
 }
 
 /* What must survive */
@@ -145,8 +146,10 @@ static struct machine *furthest_replica(struct sim *sim, bool returning)
         const struct replication *node = machine->process != NULL ? replication_on(machine) : NULL;
         if (node == NULL || !node->replica || !node->whole || !node->member)
             continue;
+        struct address primary = {SIM_HOST, FIRST_PORT + sim->primary};
         if (returning &&
-            (!node->upstream.returning || node->upstream.address.port != FIRST_PORT + sim->primary))
+            (!address_equal(&node->upstream.address, &primary) || node->sources.count == 0 ||
+             node->sources.ids[0] != address_hash(&primary)))
             continue;
         if (best == NULL || node->log.end > replication_on(best)->log.end)
             best = machine;
@@ -181,7 +184,7 @@ static void fail_over(struct sim *sim)
     int64_t limit_us = sim->now_us + replication_on(old)->settings.timeout_us + 10 * US_PER_SECOND;
     for (int step = 0; replication_on(old)->handover.state != HANDOVER_NONE; step++) {
         if (step < 6 && sim_below(sim, 2))
-            disturb_route(sim);
+            sim_disturb_route(sim);
         if (step == 20)
             network_heal(sim);
         if (sim->now_us > limit_us)
@@ -202,10 +205,10 @@ static void promote_as_sentinel(struct sim *sim)
     struct machine *chosen = any_replica(sim);
     network_set(sim, old->index, chosen->index,
                 (struct route){.delay_us = sim_below(sim, 80 * US_PER_MS)});
-    load(sim, 10);
+    sim_load(sim, 10);
     machine_call(chosen, SENTINEL, "MULTI;SLAVEOF NO ONE;EXEC");
     while (!machine_has_answered(chosen, SENTINEL) && sim->violation[0] == '\0') {
-        load(sim, 1);
+        sim_load(sim, 1);
         expect_one_writable(sim);
     }
     sim->primary = chosen->index;
@@ -238,7 +241,7 @@ static void kill_and_promote(struct sim *sim)
             sent = replication_position(replication_on(old));
             sent.offset = sync_clients_written_offset(&old->process->clients[OPERATOR].client);
         }
-        load(sim, 1);
+        sim_load(sim, 1);
     }
     machine_crash(old);
     promote(sim, furthest_replica(sim, false));
@@ -257,7 +260,7 @@ static void restart_empty(struct sim *sim)
     struct position kept =
         furthest != NULL ? replication_position(replication_on(furthest)) : (struct position){0};
     machine_step_clock(primary, random_skew_us(sim));
-    machine_start(primary, NULL, (size_t)sim->machine_count - 1);
+    machine_start(primary, NULL);
     while (replication_delays_writes(replication_on(primary)) && sim->violation[0] == '\0') {
         workload_write(primary);
         sim_step(sim, 20 * US_PER_MS);
@@ -274,7 +277,7 @@ static void split_brain(struct sim *sim)
         return;
     network_set(sim, sim->primary, chosen->index, (struct route){.stalled = true});
     promote(sim, chosen);
-    load(sim, 10);
+    sim_load(sim, 10);
     load_under_faults(sim, true);
 }
 
@@ -293,9 +296,9 @@ const char *sim_run_episodes(struct sim *sim)
     sim->frame_bytes = (size_t)200 << sim_below(sim, 8);
     EACH_MACHINE (sim, machine)
         machine->skew_us = random_skew_us(sim);
-    machine_start(primary_of(sim), NULL, 0);
+    machine_start(primary_of(sim), NULL);
     sim_step(sim, 300 * US_PER_MS);
-    load(sim, 30);
+    sim_load(sim, 30);
     heal(sim);
     for (int i = 0; i < EPISODES && sim->violation[0] == '\0'; i++) {
         episodes[sim_below(sim, sim->models_redis ? 1 : COUNT_OF(episodes))](sim);

@@ -202,7 +202,7 @@ static void failover_to_a_node_that_restarts_empty_is_given_up(void **state)
     sim_run_for(sim, 300);
     assert_reply(old, "FAILOVER", OK);
     machine_crash(&sim->machines[1]);
-    machine_start(&sim->machines[1], NULL, 0);
+    machine_start(&sim->machines[1], NULL);
     sim_run_for(sim, 1000);
     assert_true(machine_has_logged(old, "it is a primary with other data"));
     assert_reply(old, "APPEND k w", ":2\r\n");

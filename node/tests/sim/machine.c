@@ -1,3 +1,4 @@
+#include "node/admin/persistence.h"
 #include "node/admin/replication.h"
 #include "node/clients/commands.h"
 #include "node/clients/dispatch.h"
@@ -6,6 +7,7 @@
 #include "proto/memory.h"
 
 #include <assert.h>
+#include <inttypes.h>
 
 #define FIRST_WALL_US INT64_C(1800000000000000)
 
@@ -19,6 +21,11 @@ static struct instant read_clocks(const struct machine *machine)
     int64_t local_us = now_us + now_us * machine->drift_ppm / 1000000;
     return (struct instant){FIRST_WALL_US + local_us + machine->skew_us,
                             machine->boot_us + local_us};
+}
+
+int64_t machine_wall_ms(const struct machine *machine)
+{
+    return read_clocks(machine).wall_us / US_PER_MS;
 }
 
 static void set_time(void *context)
@@ -83,7 +90,7 @@ static void take_turn(struct machine *machine)
 {
     struct process *process = machine->process;
     struct replication *replication = replication_on(machine);
-    process->woken = false;
+    process->woken = machine->disk.has_news = false;
     for (int role = 0; role < CLIENT_ROLES; role++) {
         run_pending(&process->clients[role]);
         replication_seal(replication);
@@ -96,6 +103,11 @@ static void take_turn(struct machine *machine)
     sync_clients_tick(&process->sync_clients);
     check_note_state(machine);
     network_serve_links(machine);
+    persistence_tick(&process->persistence);
+    if (persistence_step(&process->persistence))
+        process->woken = true;
+    persistence_tick(&process->persistence);
+    check_note_state(machine);
     for (int role = 0; role < CLIENT_ROLES; role++)
         write_replies(process, role);
 }
@@ -109,7 +121,8 @@ static bool is_due(const struct machine *machine)
         if (sender->pending.len > 0 && sender->client.state == CLIENT_READY)
             return true;
     }
-    return process->woken ||
+    return process->woken || machine->disk.has_news ||
+           process->hub->now_us >= process->persistence.recorder.wake_at_us ||
            process->hub->now_us >= sync_clients_wake_at_us(&process->sync_clients) ||
            (process->store->expiry_rule == EXPIRY_DELETE &&
             process->store->now_ms > expiry_next_deadline(process->store));
@@ -120,8 +133,11 @@ void sim_step(struct sim *sim, int64_t elapsed_us)
     sim->now_us += elapsed_us;
     EACH_MACHINE (sim, machine) {
         struct process *process = machine->process;
+        if (machine->is_paused)
+            continue;
         if (process != NULL) {
             set_time(machine);
+            sim_disk_run_due_jobs(&machine->disk);
             size_t waiting = process->hub->waiting_count + process->hub->pause_mode;
             hub_run_timers(process->hub);
             process->woken |= waiting != process->hub->waiting_count + process->hub->pause_mode;
@@ -181,10 +197,30 @@ bool machine_has_logged(struct machine *machine, const char *text)
     return memmem(log.data, log.len, text, strlen(text)) != NULL;
 }
 
+void machine_note(struct machine *machine, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_printf(&machine->log, "--- at %" PRId64 " ms: ", machine->sim->now_us / US_PER_MS);
+    buffer_vprintf(&machine->log, format, arguments);
+    buffer_append_byte(&machine->log, '\n');
+    va_end(arguments);
+}
+
 void machine_step_clock(struct machine *machine, int64_t by_us)
 {
+    machine_note(machine, "its clock steps by %" PRId64 " us", by_us);
     machine->skew_us += by_us;
     machine->stepped = true;
+    machine->stepped_at_us = machine->sim->now_us;
+    machine->files_predate_a_step |= by_us != 0;
+    machine->sim->step_count++;
+    if (machine->process != NULL && !replication_on(machine)->replica && by_us > 0)
+        check_excuse_lifetimes(machine->sim, false);
+    if (machine_is_running(machine)) {
+        set_time(machine);
+        machine->process->woken = true;
+    }
 }
 
 /* Starting and stopping */
@@ -206,22 +242,40 @@ static void configure(struct machine *machine, const struct machine *primary)
 {
     struct buffer text = {0};
     struct buffer error = {0};
-    buffer_printf(&text, "databases 3\nport %d\n%s\n", FIRST_PORT + machine->index,
-                  machine->sim->directives);
+    buffer_printf(&text, "databases %d\nport %d\n%s\n%s\n%s\n", LEDGER_DATABASE + 1,
+                  FIRST_PORT + machine->index, machine->files, machine->sim->directives,
+                  machine->lacks_its_flags ? "appendonly no" : "");
     if (primary != NULL)
         buffer_printf(&text, "replicaof " SIM_HOST " %d\n", FIRST_PORT + primary->index);
     config_init(&machine->process->config);
     if (!config_load_text(&machine->process->config, "sim", buffer_slice(&text), &error))
         sim_violate(machine->sim, "%.*s", SLICE_FORMAT(buffer_slice(&error)));
+    free(machine->process->config.dir);
+    machine->process->config.dir = memory_copy_text(SLICE(SIM_DIR));
     buffer_free(&text);
     buffer_free(&error);
 }
 
-void machine_start(struct machine *machine, const struct machine *primary, size_t had_replicas)
+static void load_files(struct machine *machine)
+{
+    struct persistence *persistence = &machine->process->persistence;
+    struct buffer error = {0};
+    enum load_status status = persistence_open(persistence, &error) ? LOAD_MORE : LOAD_FAILED;
+    while (status == LOAD_MORE)
+        status = persistence_load_step(persistence, &error);
+    if (status == LOAD_FAILED)
+        sim_violate(machine->sim, "node %d does not start: %s", machine->index, error.data);
+    buffer_free(&error);
+}
+
+void machine_start(struct machine *machine, const struct machine *primary)
 {
     struct sim *sim = machine->sim;
     struct process *process = machine->process = memory_zeroed(1, sizeof(*process));
+    network_reset_old_connections(machine);
     configure(machine, primary);
+    machine_note(machine, "it starts, with %zu save rules and appendonly %d",
+                 process->config.save.count, process->config.appendonly);
     process->log = (struct log){.config = &process->config, .capture = &machine->log};
     process->store = store_create(process->config.databases, random_next(&sim->random));
     process->hub = hub_create(process->store, &process->config, &process->log);
@@ -234,26 +288,42 @@ void machine_start(struct machine *machine, const struct machine *primary, size_
     clients->adopt_link_context = machine;
     if (sim->frame_bytes > 0)
         clients->sync.replication.frame_bytes = sim->frame_bytes;
+    persistence_init(&process->persistence, clients, &machine->disk.disk);
+    command_table_add(&process->hub->commands, &persistence_commands, &process->persistence);
     commands_add_all(&process->hub->commands);
     command_table_add(&process->hub->commands, &select_commands, NULL);
     command_table_add(&process->hub->commands, &replication_commands, clients);
     command_table_add(&process->hub->commands, &replication_waiting_commands, clients);
     for (int role = 0; role < CLIENT_ROLES; role++)
         connect_client(process, role);
-    replication_await_replicas(replication_on(machine), had_replicas);
+    load_files(machine);
+    process->whole_at_us = sim->now_us;
+    process->last_history = replication_on(machine)->history;
     process->last_clock = replication_on(machine)->clock;
     take_turn(machine);
+}
+
+bool machine_shut_down(struct machine *machine)
+{
+    set_time(machine);
+    return persistence_finish(&machine->process->persistence, 0);
 }
 
 void machine_crash(struct machine *machine)
 {
     struct process *process = machine->process;
+    machine_note(machine, "it ends");
+    machine->last_id = replication_on(machine)->node_id;
+    machine->is_paused = false;
+    sim_disk_kill_process(&machine->disk);
     network_forget_machine(machine);
     for (int role = 0; role < CLIENT_ROLES; role++) {
         client_release(&process->clients[role].client);
         buffer_free(&process->clients[role].pending);
         buffer_free(&process->clients[role].received);
     }
+    persistence_free(&process->persistence);
+    sim_disk_revive(&machine->disk);
     sync_clients_free(&process->sync_clients);
     hub_destroy(process->hub);
     store_destroy(process->store);
@@ -275,9 +345,11 @@ struct sim *sim_create(uint64_t seed, int machine_count, const char *directives)
         sim->machines[i] = (struct machine){
             .sim = sim,
             .index = i,
+            .files = "save \"\"",
             .boot_us = 1 + sim_below(sim, 1000000 * US_PER_SECOND),
             .drift_ppm = sim_below(sim, 400) - 200,
         };
+        sim_disk_init(&sim->machines[i].disk, &sim->random, &sim->now_us);
     }
     return sim;
 }
@@ -288,8 +360,10 @@ void sim_destroy(struct sim *sim)
         if (machine->process != NULL)
             machine_crash(machine);
         buffer_free(&machine->log);
+        sim_disk_wipe(&machine->disk);
     }
     network_free(sim);
+    buffer_free(&sim->backup.file);
     buffer_free(&sim->milestones);
     free(sim);
 }

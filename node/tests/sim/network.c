@@ -16,6 +16,7 @@ struct wire_end {
     struct machine *machine;
     bool closed;
     int64_t closed_at_us;
+    bool is_silent; /* it has not told the other end */
     struct link *link;
     /* Until LAPSE.SYNC, the end that was dialled is a client. */
     struct client client;
@@ -138,7 +139,7 @@ static void deliver(struct wire_end *end)
         return;
     if (!route->cut)
         receive(end);
-    bool hung_up = peer->closed && end->packets.len == 0 &&
+    bool hung_up = peer->closed && !peer->is_silent && end->packets.len == 0 &&
                    peer->closed_at_us + route->delay_us <= end->machine->sim->now_us;
     if (end->closed || (!route->cut && !hung_up))
         return;
@@ -232,7 +233,21 @@ void network_lose_goodbyes(struct machine *machine)
     LIST_FOREACH (wire, &machine->sim->wires, in_sim) {
         for (int i = 0; i < 2; i++) {
             if (wire->ends[i].machine == machine)
-                wire->ends[i].closed_at_us += 3600 * US_PER_SECOND;
+                wire->ends[i].is_silent |= wire->ends[i].closed_at_us == machine->sim->now_us;
+        }
+    }
+}
+
+/* TCP's pause between two attempts doubles, so it is about as long as the outage has been. */
+void network_reset_old_connections(struct machine *machine)
+{
+    int64_t now_us = machine->sim->now_us;
+    struct wire *wire;
+    LIST_FOREACH (wire, &machine->sim->wires, in_sim) {
+        for (struct wire_end *end = wire->ends; end < wire->ends + 2; end++) {
+            if (end->machine == machine && end->is_silent)
+                end->closed_at_us = now_us + (now_us - end->closed_at_us) + 100 * US_PER_MS;
+            end->is_silent &= end->machine != machine;
         }
     }
 }

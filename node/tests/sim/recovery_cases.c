@@ -22,7 +22,8 @@ static struct sim *cluster_with_a_late_replica(void)
 {
     struct sim *sim = cluster_after_a_crash("");
     network_set(sim, 0, 2, (struct route){.cut = true});
-    machine_start(&sim->machines[0], NULL, 0);
+    operator_wipe(&sim->machines[0]);
+    machine_start(&sim->machines[0], NULL);
     sim_run_for(sim, 1000);
     return sim;
 }
@@ -40,7 +41,8 @@ static void primary_recovers_data_and_time_from_its_furthest_replica(void **stat
     struct sim *sim = cluster_after_a_crash("");
     struct machine *primary = &sim->machines[0];
     machine_step_clock(primary, -3600 * US_PER_SECOND);
-    machine_start(primary, NULL, 0);
+    operator_wipe(primary);
+    machine_start(primary, NULL);
     assert_string_equal(machine_call(primary, WRITER, "APPEND k w"), "");
     sim_run_for(sim, 400);
     assert_string_equal(machine_poll(primary, WRITER), ":2\r\n");
@@ -56,7 +58,7 @@ static void primary_that_had_replicas_waits_for_the_last_of_them(void **state)
     struct sim *sim = cluster_after_a_crash("");
     struct machine *primary = &sim->machines[0];
     network_set(sim, 0, 2, (struct route){.cut = true});
-    machine_start(primary, NULL, 2);
+    machine_start(primary, NULL);
     machine_call(primary, WRITER, "APPEND k w");
     sim_run_for(sim, 2000);
     assert_string_equal(machine_poll(primary, WRITER), "");
@@ -107,7 +109,8 @@ static void blocked_client_neither_prevents_a_recovery_nor_pops_from_it(void **s
     sim_converge(sim);
     machine_crash(primary);
     network_set(sim, 0, 1, (struct route){.cut = true});
-    machine_start(primary, NULL, 0);
+    operator_wipe(primary);
+    machine_start(primary, NULL);
     sim_run_for(sim, 1000);
     assert_string_equal(machine_call(primary, WRITER, "BLPOP jobs 0"), "");
     network_heal(sim);
@@ -126,7 +129,7 @@ static void replica_finds_a_primary_that_came_back_from_a_power_cut(void **state
     machine_crash(primary);
     network_lose_goodbyes(primary);
     sim_run_for(sim, 500);
-    machine_start(primary, NULL, 1);
+    machine_start(primary, NULL);
     machine_call(primary, WRITER, "APPEND k w");
     sim_run_for(sim, 3100);
     assert_string_equal(machine_poll(primary, WRITER), ":2\r\n");
@@ -139,7 +142,7 @@ static void explicit_replicaof_never_makes_a_primary_recover(void **state)
     struct sim *sim = cluster_create(2, "");
     machine_crash(&sim->machines[1]);
     machine_fill(&sim->machines[0], 10);
-    machine_start(&sim->machines[1], NULL, 0);
+    machine_start(&sim->machines[1], NULL);
     cluster_settle_on(&sim->machines[1]);
     assert_key_counts(sim, ":0\r\n");
     cluster_destroy(sim);
@@ -149,7 +152,7 @@ static void recovery_can_be_switched_off(void **state)
 {
     (void)state;
     struct sim *sim = cluster_after_a_crash("recover-from-replicas no");
-    machine_start(&sim->machines[0], NULL, 2);
+    machine_start(&sim->machines[0], NULL);
     assert_reply(&sim->machines[0], "DEL k", ":0\r\n");
     assert_key_counts(sim, ":0\r\n");
     cluster_destroy(sim);
@@ -161,7 +164,7 @@ static void donor_that_dies_is_replaced_by_the_next_replica(void **state)
     struct sim *sim = cluster_after_a_crash("");
     struct machine *primary = &sim->machines[0];
     sim->window_bytes = 200;
-    machine_start(primary, NULL, 2);
+    machine_start(primary, NULL);
     for (int i = 0; i < 500 && !replication_upstream_is(replication_on(primary), LINK_LOADING); i++)
         sim_run_for(sim, 1);
     assert_refused(primary, "GET k", "-LOADING");

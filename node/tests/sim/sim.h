@@ -1,17 +1,23 @@
-/* A whole cluster in one process: the real store, commands and replication code, on simulated
- * clocks and wires. The same seed always gives the same run. */
+/* A whole cluster in one process: the real store, commands, replication and persistence, on
+ * simulated clocks, wires and disks. The same seed always gives the same run. */
 #pragma once
 
-#include "node/store/table/random.h"
-#include "node/sync/sync_clients.h"
+#include "node/persist/persistence.h"
+#include "node/tests/sim/disk.h"
+#include "node/tests/sim/ledger.h"
 
 enum {
     MACHINES_MAX = 4,
     FIRST_PORT = 7000,
     LEASE_KEYS = 3,
+    TIMED_KEYS = 3,
+    TIMED_KEY_TTL_MS = 2000000000, /* beyond all the steps of a run */
 };
 
 #define SIM_HOST "sim"
+#define SIM_DIR "/nonexistent"
+#define SIM_SNAPSHOT SIM_DIR "/dump.lapse"
+#define SIM_LOG SIM_DIR "/appendonly.lapse-log"
 
 enum client_role {
     OPERATOR,
@@ -35,6 +41,7 @@ struct process {
     struct store *store;
     struct hub *hub;
     struct sync_clients sync_clients;
+    struct persistence persistence;
     struct sim_client clients[CLIENT_ROLES];
     bool woken; /* something happened that calls for a turn of its loop */
 
@@ -42,18 +49,42 @@ struct process {
     struct position checked_position;
     uint64_t checked_change_count;
     struct cluster_clock last_clock;
+    struct history last_history;
     bool was_pulling;
+    struct ledger held;        /* when its data was last whole */
+    int64_t whole_at_us;       /* and when that was */
+    struct ledger recoverable; /* what it must have before it serves */
+    struct ledger unanswered;  /* what it had when the writer's last batch was sent */
+    uint64_t followed_id;      /* the primary whose direct replica it last was */
+};
+
+/* For as long as a machine stays the primary, and keeps its disk. */
+struct owed_writes {
+    struct ledger durable;
+    struct ledger undone; /* by a restore */
 };
 
 struct machine {
     struct sim *sim;
     int index;
     struct process *process; /* NULL while it is down */
+    bool is_paused;
     struct buffer log;
+    struct sim_disk disk;
+    const char *files;             /* its directives on them */
+    const struct machine *follows; /* by the flags that the operator starts it with */
+    bool lacks_its_flags;          /* it runs with appendonly off, by mistake */
     int64_t skew_us;
-    bool stepped; /* its wall clock, since the last check */
     int64_t boot_us;
     int64_t drift_ppm;
+
+    /* For the checks. */
+    bool stepped; /* its wall clock, since the last check */
+    int64_t stepped_at_us;
+    bool files_predate_a_step;
+    struct owed_writes owed;
+    bool is_restored; /* since its last clean stop */
+    uint64_t last_id; /* of the process that ran there before */
 };
 
 /* What happens to the bytes from one machine to another. */
@@ -72,6 +103,13 @@ struct milestone {
     int64_t at_us;
 };
 
+struct backup {
+    struct buffer file;
+    struct ledger writes;
+    const struct machine *source;
+    size_t step_count;
+};
+
 struct sim {
     struct random random;
     int64_t now_us;         /* true time */
@@ -85,15 +123,23 @@ struct sim {
     size_t frame_bytes;
     LIST_HEAD(, wire) wires;
 
+    struct backup backup;
+
     struct buffer milestones;
+    int write_count;
+    int64_t written_at_us[LEDGER_WRITES_MAX];
+    size_t step_count; /* of all clocks */
+    /* Keys that were set by then are not held to their TTL. */
+    int64_t may_die_early_until_us;
+    int64_t may_outlive_until_us;
     bool models_redis;   /* a teaching mode, in which replicas need not equal their primary */
     char violation[256]; /* the first broken promise */
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares the name. */
-#define EACH_MACHINE(sim, machine)                  \
-    for (struct machine *machine = (sim)->machines; \
-         machine < (sim)->machines + (sim)->machine_count; machine++)
+#define EACH_MACHINE(sim, name)                                                                 \
+    for (struct machine *name = (sim)->machines; name < (sim)->machines + (sim)->machine_count; \
+         name++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline int64_t sim_below(struct sim *sim, int64_t limit)
@@ -106,6 +152,21 @@ static inline struct replication *replication_on(const struct machine *machine)
     return &machine->process->sync_clients.sync.replication;
 }
 
+static inline bool machine_is_running(const struct machine *machine)
+{
+    return machine->process != NULL && !machine->is_paused;
+}
+
+static inline bool machine_serves_as_primary(const struct machine *machine)
+{
+    return replication_leads(replication_on(machine)) && !replication_on(machine)->recovery.waiting;
+}
+
+static inline bool machine_keeps_files(const struct machine *machine)
+{
+    return machine->process->config.save.count > 0 || machine->process->config.appendonly;
+}
+
 /* machine.c */
 
 /* No machine is up yet. */
@@ -116,9 +177,12 @@ void sim_step(struct sim *sim, int64_t elapsed_us);
 void sim_run_for(struct sim *sim, int64_t duration_ms);
 
 /* `primary` is NULL for a node that starts as one. */
-void machine_start(struct machine *machine, const struct machine *primary, size_t had_replicas);
+void machine_start(struct machine *machine, const struct machine *primary);
+/* Does what SHUTDOWN does before the process ends. False if that failed. */
+bool machine_shut_down(struct machine *machine);
 void machine_crash(struct machine *machine);
 void machine_step_clock(struct machine *machine, int64_t by_us);
+int64_t machine_wall_ms(const struct machine *machine);
 /* Sends commands, parted by ';', whose words are parted by spaces. Returns the replies that have
  * come since the last call for that client, as RESP text. A closed client connects again. */
 const char *machine_call(struct machine *machine, enum client_role role, const char *format, ...)
@@ -126,6 +190,9 @@ const char *machine_call(struct machine *machine, enum client_role role, const c
 /* Whether the client has every reply. */
 bool machine_has_answered(const struct machine *machine, enum client_role role);
 void machine_follow(struct machine *machine, const struct machine *primary);
+/* Adds a line to its log, for whoever reads that of a failed seed. */
+void machine_note(struct machine *machine, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 bool machine_has_logged(struct machine *machine, const char *text);
 
 /* network.c */
@@ -136,6 +203,8 @@ void network_serve_links(struct machine *machine);
 void network_forget_machine(struct machine *machine);
 /* After a crash: its peers are not told, as when the power goes. */
 void network_lose_goodbyes(struct machine *machine);
+/* Once it runs again, they find out when they next send. */
+void network_reset_old_connections(struct machine *machine);
 void network_adopt_link(void *machine, struct client *client, const struct hello *hello,
                         bool for_clock);
 /* Sets both directions. */
@@ -154,6 +223,42 @@ void check_promises(struct sim *sim);
 /* Runs until every node that is up equals the primary and keeps its time. */
 void sim_converge(struct sim *sim);
 
+/* data_checks.c */
+
+void check_data(struct machine *machine);
+/* These writes are on the disk of that machine. */
+void check_note_durable(struct machine *machine, const struct ledger *writes);
+/* For a primary that has just started, and will not be disturbed. False if no replica of its last
+ * life is there to recover from. */
+bool check_expect_recovery(struct machine *primary);
+
+/* time_checks.c */
+
+void check_lifetimes(struct machine *machine);
+/* The key `date` has just been given this one. */
+void check_date(struct machine *machine, int64_t date_ms);
+/* After a forward step, or a start without the right time; until the cluster has one clock. */
+void check_excuse_lifetimes(struct sim *sim, bool may_outlive);
+void check_note_one_clock(struct sim *sim);
+
+/* operator.c */
+
+/* With its flags. A primary on healthy links is waited for. */
+void operator_start(struct machine *machine);
+/* Both return whether the data is saved. */
+bool operator_stop(struct machine *machine);
+bool operator_save(struct machine *machine);
+void operator_cut_power(struct machine *machine);
+void operator_wipe(struct machine *machine);
+/* Both change its flags too. */
+void operator_follow(struct machine *machine, const struct machine *primary);
+void operator_promote(struct machine *machine);
+void operator_back_up(struct machine *machine);
+/* Stops it, puts the backup in place, and starts it. */
+void operator_restore(struct machine *machine);
+/* Runs it for a while with appendonly off, and stops it. */
+void operator_start_without_log(struct machine *machine);
+
 /* workload.c */
 
 /* A few random writes, some of them in a transaction. */
@@ -161,5 +266,13 @@ void workload_write(struct machine *machine);
 
 /* episodes.c */
 
+void sim_disturb_route(struct sim *sim);
+/* Every node that takes itself for a primary is written to. */
+void sim_load(struct sim *sim, int64_t steps);
 /* Random faults and changes of primary under a random load. Returns the violation, or "". */
 const char *sim_run_episodes(struct sim *sim);
+
+/* file_episodes.c */
+
+/* The same with files, restarts of every kind, restores and wrong clocks. */
+const char *sim_run_file_episodes(struct sim *sim);

@@ -64,7 +64,7 @@ static void writes_beyond_the_output_limit_do_not_restart_a_sync(void **state)
     machine_fill(primary, 3000);
     sim->window_bytes = 16000;
     replication_on(primary)->frame_bytes = 4000;
-    machine_start(replica, primary, 0);
+    machine_start(replica, primary);
     int rounds = 0;
     for (; !replication_on(replica)->whole && rounds < 1000; rounds++) {
         machine_fill(primary, 50);
@@ -84,7 +84,7 @@ static void half_synced_replica_counts_for_nothing(void **state)
     machine_crash(replica);
     machine_fill(primary, 500);
     sim->window_bytes = 1000;
-    machine_start(replica, primary, 0);
+    machine_start(replica, primary);
     sim_run_for(sim, 10);
     assert_int_equal(machine_info(replica, "master_sync_in_progress"), 1);
     assert_int_equal(machine_info(replica, "slave_priority"), 0);
@@ -124,7 +124,7 @@ static void replica_with_too_few_databases_does_not_keep_its_primary_syncing(voi
     assert_reply(&sim->machines[0], "SELECT 2;SET k v", OK OK);
     machine_crash(replica);
     sim->directives = "databases 2";
-    machine_start(replica, &sim->machines[0], 0);
+    machine_start(replica, &sim->machines[0]);
     sim_run_for(sim, 2000);
     assert_true(machine_has_logged(replica, "raise 'databases'"));
     assert_in_range(machine_info(&sim->machines[0], "sync_full"), 2, 3);

@@ -1,4 +1,5 @@
-/* SIM_SEEDS sets how many seeds run, and SIM_FIRST_SEED where they start. */
+/* SIM_SEEDS sets how many seeds run, and SIM_FIRST_SEED where they start. SIM_TESTS is a pattern
+ * for the names of the tests to run. */
 #include "node/tests/sim/cases.h"
 
 #include <inttypes.h>
@@ -25,15 +26,21 @@ static uint64_t from_environment(const char *name, uint64_t fallback)
     return text != NULL ? strtoull(text, NULL, 10) : fallback;
 }
 
-static void promises_hold_under_random_faults(void **state)
+static const char *const file_configurations[] = {
+    "",
+    "repl-backlog-size 16kb",
+    "repl-backlog-size 16kb\nmaxmemory 60kb",
+    "repl-backlog-size 16kb\nmaxmemory 1kb\nreplica-max-lag-ms 0",
+};
+
+static void run_seeds(const char *(*run)(struct sim *), const char *const *directives, size_t count)
 {
-    (void)state;
     uint64_t first = from_environment("SIM_FIRST_SEED", 1);
     uint64_t end = first + from_environment("SIM_SEEDS", DEFAULT_SEEDS);
     for (uint64_t seed = first; seed < end; seed++) {
-        struct sim *sim = sim_create(seed, 2 + (int)(seed % (MACHINES_MAX - 1)),
-                                     configurations[seed % COUNT_OF(configurations)]);
-        if (sim_run_episodes(sim)[0] != '\0') {
+        struct sim *sim =
+            sim_create(seed, 2 + (int)(seed % (MACHINES_MAX - 1)), directives[seed % count]);
+        if (run(sim)[0] != '\0') {
             EACH_MACHINE (sim, machine)
                 fprintf(stderr, "Log of node %d:\n%.*s\n", machine->index,
                         SLICE_FORMAT(buffer_slice(&machine->log)));
@@ -41,6 +48,18 @@ static void promises_hold_under_random_faults(void **state)
         }
         sim_destroy(sim);
     }
+}
+
+static void promises_hold_under_random_faults(void **state)
+{
+    (void)state;
+    run_seeds(sim_run_episodes, configurations, COUNT_OF(configurations));
+}
+
+static void promises_hold_through_restarts_from_files(void **state)
+{
+    (void)state;
+    run_seeds(sim_run_file_episodes, file_configurations, COUNT_OF(file_configurations));
 }
 
 static void teaching_mode_is_caught(void **directive)
@@ -64,11 +83,14 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(promises_hold_under_random_faults),
+        cmocka_unit_test(promises_hold_through_restarts_from_files),
         CATCHES("local-clock"),
         CATCHES("relative-ttl"),
         CATCHES("naive"),
     };
+    cmocka_set_test_filter(getenv("SIM_TESTS"));
     int failures = run_stream_cases() + run_read_cases() + run_write_cases() +
-                   run_failover_cases() + run_recovery_cases();
+                   run_failover_cases() + run_recovery_cases() + run_file_cases() +
+                   run_date_cases();
     return failures + cmocka_run_group_tests_name("simulation", tests, NULL, NULL);
 }

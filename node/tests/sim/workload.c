@@ -82,13 +82,52 @@ static void add_word(struct sim *sim, char letter, struct buffer *line)
     }
 }
 
+static bool runs_at_once(const struct machine *machine)
+{
+    const struct process *process = machine->process;
+    return process->sync_clients.sync.guarded == 0 && process->hub->pause_mode == PAUSE_NONE &&
+           process->persistence.gate.concerns == 0 && machine_has_answered(machine, WRITER);
+}
+
+/* What the checks read. Returns the date that it gives a key, or 0. */
+static int64_t add_witnesses(struct machine *machine, struct buffer *line)
+{
+    struct sim *sim = machine->sim;
+    int write = sim->write_count++;
+    int64_t date_ms = 0;
+    buffer_printf(line, "SELECT %d;SETBIT ledger %d 1;", LEDGER_DATABASE, write);
+    if (sim_below(sim, 4) == 0)
+        buffer_printf(line, "SET t%" PRId64 " %d PX %d;", sim_below(sim, TIMED_KEYS), write,
+                      TIMED_KEY_TTL_MS);
+    if (runs_at_once(machine) && !sim->models_redis && sim_below(sim, 4) == 0) {
+        date_ms = machine_wall_ms(machine) + 100 + sim_below(sim, 5000);
+        buffer_printf(line, "SET date v PXAT %" PRId64 ";", date_ms);
+    }
+    buffer_printf(line, "SELECT 0;");
+    return date_ms;
+}
+
+/* Under appendfsync always, a write that is answered is durable, and so are all before it. */
+static void note_answers(struct machine *machine, const char *replies)
+{
+    struct process *process = machine->process;
+    if (strstr(replies, "-ERR unknown") != NULL || strstr(replies, "-ERR syntax") != NULL)
+        sim_violate(machine->sim, "the workload has a bad command: %s", replies);
+    if (strstr(replies, "-UNCONFIRMED") != NULL || strstr(replies, "-MISCONF") != NULL ||
+        strstr(replies, "(closed)") != NULL)
+        process->unanswered = (struct ledger){0};
+    if (process->config.appendonly && process->config.appendfsync == FSYNC_ALWAYS &&
+        machine_has_answered(machine, WRITER))
+        check_note_durable(machine, &process->unanswered);
+}
+
 static void add_command(struct machine *machine, struct buffer *line)
 {
     struct sim *sim = machine->sim;
-    if (sim_below(sim, 5) == 0) {
-        int64_t deadline_ms = machine->process->store->now_ms + 5 + sim_below(sim, 300);
-        buffer_printf(line, "SET lease%" PRId64 " %" PRId64 " PXAT %" PRId64,
-                      sim_below(sim, LEASE_KEYS), deadline_ms, deadline_ms);
+    if (runs_at_once(machine) && sim_below(sim, 5) == 0) {
+        int64_t ttl_ms = 5 + sim_below(sim, 300);
+        buffer_printf(line, "SET lease%" PRId64 " %" PRId64 " PX %" PRId64,
+                      sim_below(sim, LEASE_KEYS), machine->process->store->now_ms + ttl_ms, ttl_ms);
         return;
     }
     const char *pattern = sim_below(sim, 60) == 0
@@ -104,16 +143,23 @@ static void add_command(struct machine *machine, struct buffer *line)
 
 void workload_write(struct machine *machine)
 {
+    struct process *process = machine->process;
     /* A client that is kept waiting does not pile up more. */
-    if (machine->process->clients[WRITER].pending.len > 0)
+    if (process->clients[WRITER].pending.len > 0 || machine->sim->write_count == LEDGER_WRITES_MAX)
         return;
+    note_answers(machine, machine_call(machine, WRITER, "%s", ""));
+    bool is_taken = runs_at_once(machine);
     struct buffer line = {0};
+    int64_t date_ms = add_witnesses(machine, &line);
     for (int64_t left = sim_below(machine->sim, 4); left >= 0; left--) {
         add_command(machine, &line);
         buffer_append(&line, left > 0 ? SLICE(";") : SLICE(""));
     }
     const char *replies = machine_call(machine, WRITER, "%.*s", SLICE_FORMAT(buffer_slice(&line)));
-    if (strstr(replies, "-ERR unknown") != NULL || strstr(replies, "-ERR syntax") != NULL)
-        sim_violate(machine->sim, "the workload has a bad command: %s", replies);
+    if (is_taken)
+        process->unanswered = ledger_of(process->store);
+    note_answers(machine, replies);
+    if (date_ms != 0)
+        check_date(machine, date_ms);
     buffer_free(&line);
 }

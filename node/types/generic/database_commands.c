@@ -115,26 +115,27 @@ static void cmd_dbsize(struct call *call)
 }
 
 /* Either way the keys are gone at once, and freed in slices. */
-static void flush(struct call *call, unsigned first, unsigned count)
+static void flush(struct call *call, bool is_all)
 {
     if (call->argc > 2 || (call->argc == 2 && !slice_is(call->argv[1], "sync") &&
                            !slice_is(call->argv[1], "async"))) {
         reply_error(call->reply, ERR_SYNTAX);
         return;
     }
-    for (unsigned database = first; database < first + count; database++)
-        store_flush(call->store, database);
+    unsigned last = is_all ? call->store->database_count - 1 : call->database;
+    for (unsigned database = is_all ? 0 : last; database <= last; database++)
+        store_flush(call->store, database, is_all && database == last);
     reply_ok(call->reply);
 }
 
 static void cmd_flushdb(struct call *call)
 {
-    flush(call, call->database, 1);
+    flush(call, false);
 }
 
 static void cmd_flushall(struct call *call)
 {
-    flush(call, 0, call->store->database_count);
+    flush(call, true);
 }
 
 static void cmd_swapdb(struct call *call)
