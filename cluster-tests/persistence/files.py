@@ -3,7 +3,7 @@
 import subprocess
 from typing import Any
 
-from support import Error, Node, wait_for
+from support import Error, Node, processes, wait_for
 
 SNAPSHOT = "dump.lapse"
 LOG = "appendonly.lapse-log"
@@ -41,8 +41,7 @@ def crash_and_restart(node: Node, *arguments: str) -> None:
 
 def run(node: Node, *arguments: Any) -> subprocess.CompletedProcess[str]:
     """Runs the node's program to its end, in the node's folder."""
-    return subprocess.run([node.program.path, *map(str, arguments)], cwd=node.directory,
-                          capture_output=True, text=True, timeout=20)
+    return processes.run(node.program.path, *arguments, cwd=node.directory)
 
 
 def refusal_to_start(node: Node, *arguments: Any) -> str:

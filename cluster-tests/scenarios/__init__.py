@@ -1,1 +1,1 @@
-"""Replication and failover on real processes, and the lab that runs them."""
+"""Replication and failover on real processes."""

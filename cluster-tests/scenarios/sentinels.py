@@ -1,8 +1,8 @@
 """Asking stock Sentinels about the one service that they watch."""
 
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Sequence, Union
 
-from support import ELECTION_PATIENCE_S, Cluster, Error, Node, Program, as_dict, wait_for
+from support import Cluster, ELECTION_PATIENCE_S, Error, Node, Program, Relay, as_dict, wait_for
 
 Ask = Callable[..., Any]
 
@@ -36,12 +36,14 @@ def order_failover(ask: Ask, service: str, *options: str) -> None:
              "Sentinel to accept the failover")
 
 
-def start_sentinels(cluster: Cluster, redis: Program, primary: Node, count: int) -> list[Node]:
+def start_sentinels(cluster: Cluster, redis: Program, primary: Union[Node, Relay], count: int,
+                    *settings: str) -> list[Node]:
     """They watch the service "cache", and ask its nodes for INFO every 100 ms, not every 10 s."""
     sentinels = []
     for number in range(count):
         config = cluster.directory / f"sentinel{number}.conf"
-        config.write_text(f"sentinel monitor cache 127.0.0.1 {primary.port} {count // 2 + 1}\n")
+        config.write_text(f"sentinel monitor cache 127.0.0.1 {primary.port} {count // 2 + 1}\n" +
+                          "".join(f"sentinel {setting}\n" for setting in settings))
         sentinels.append(cluster.node(redis, config=config, sentinel=()))
         sentinels[-1].call("SENTINEL", "DEBUG", "INFO-PERIOD", 100, "PUBLISH-PERIOD", 200)
     return sentinels

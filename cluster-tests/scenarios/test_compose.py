@@ -1,15 +1,13 @@
 """The compose files, as docker-compose reads them, with each service run as a plain process."""
 
-import contextlib
 import functools
 import os
 import re
-import subprocess
 
 import pytest
 import yaml
 
-from support import Connection, Node, Program, free_port, wait_for, wait_for_sync
+from support import Connection, Node, Program, free_port, output_of, run, wait_for, wait_for_sync
 
 from .documents import ROOT
 from .health import is_healthy
@@ -26,9 +24,8 @@ def read_services(name):
     written = yaml.safe_load((DOCKER / name).read_text())
     # Debian 12's docker-compose is older than the project's name.
     assert written.pop("name").startswith("lapse")
-    resolved = subprocess.check_output(
-        ["docker-compose", "--project-directory", DOCKER, "-f", "-", "config"], text=True,
-        input=yaml.safe_dump(written), env={**os.environ, "LAPSE_PASSWORD": PASSWORD})
+    resolved = output_of("docker-compose", "--project-directory", DOCKER, "-f", "-", "config",
+                         stdin=yaml.safe_dump(written), environment={"LAPSE_PASSWORD": PASSWORD})
     services = yaml.safe_load(resolved.replace("$$", "$"))["services"]
     published = [port for service in services.values() for port in service.get("ports", ())]
     assert published and all(HOST in str(port) for port in published)
@@ -38,18 +35,14 @@ def read_services(name):
 
 
 @pytest.fixture
-def run(build, tmp_path):
-    with contextlib.ExitStack() as cleanup:
-        def run_service(name, port, command, environment):
-            (tmp_path / name).mkdir()
-            path = f"{DOCKER}:{build}:{os.environ['PATH']}"
-            node = Node(Program("env"), tmp_path / name, port, command,
-                        {**environment, "PATH": path})
-            cleanup.callback(node.stop)
-            node.start()
-            node.call("AUTH", PASSWORD)
-            return node
-        yield run_service
+def start_service(build, cluster):
+    def start(port, command, environment):
+        path = f"{DOCKER}:{build}:{os.environ['PATH']}"
+        node = cluster.start(Node(Program("env"), cluster.new_directory(), port, command,
+                                  {**environment, "PATH": path}))
+        node.call("AUTH", PASSWORD)
+        return node
+    return start
 
 
 def ask(port, *command):
@@ -57,7 +50,7 @@ def ask(port, *command):
         return connection.pipeline([("AUTH", PASSWORD), command])[1]
 
 
-def test_the_cluster_fails_over_and_keeps_its_roles_through_restarts(run):
+def test_the_cluster_fails_over_and_keeps_its_roles_through_restarts(start_service):
     services = read_services("compose.yaml")
     del services["network"]
     written = {name: service["environment"]["HEALTH_PORT"] for name, service in services.items()}
@@ -67,8 +60,8 @@ def test_the_cluster_fails_over_and_keeps_its_roles_through_restarts(run):
         service = services[name]
         seed = service["environment"]["SEED"].replace("bind *", f"bind {HOST}")
         seed = re.sub(r"\d+", lambda number: str(ports.get(number[0], number[0])), seed)
-        return run(name, ports[written[name]], service["entrypoint"] + service["command"],
-                   {"SEED": seed})
+        return start_service(ports[written[name]], service["entrypoint"] + service["command"],
+                             {"SEED": seed})
 
     nodes = [start(name) for name in ("n1", "n2", "n3")]
     wait_for_sync(*nodes)
@@ -90,12 +83,13 @@ def test_the_cluster_fails_over_and_keeps_its_roles_through_restarts(run):
     wait_for(lambda: ask(successor[1], "GET", "k") == b"v", "the primary to recover its data")
 
 
-def test_the_naive_replica_serves_what_the_default_one_hides(run):
+def test_the_naive_replica_serves_what_the_default_one_hides(start_service):
     services = read_services("compose.naive.yaml")
     ports = {name: free_port() for name in services}
     here = {"primary": HOST, "6379": str(ports["primary"])}
     primary, replica, naive = (
-        run(name, ports[name],
+        start_service(
+            ports[name],
             ["lapse-server", DOCKER / "lapse.conf", "--bind", HOST, "--port", str(ports[name]),
              *(here.get(word, word) for word in services[name]["command"])], {})
         for name in ("primary", "replica", "naive"))
@@ -108,6 +102,6 @@ def test_the_naive_replica_serves_what_the_default_one_hides(run):
 
 @pytest.mark.parametrize("password", ["two words", "it's", 'a"b', "line\n"])
 def test_a_password_that_sentinel_would_corrupt_is_refused(tmp_path, password):
-    result = subprocess.run([DOCKER / "start-from-seed", "true", "--requirepass", password],
-                            cwd=tmp_path, env={**os.environ, "SEED": ""}, capture_output=True)
-    assert result.returncode == 2 and b"a space or a quote" in result.stderr
+    result = run(DOCKER / "start-from-seed", "true", "--requirepass", password, cwd=tmp_path,
+                 environment={"SEED": ""})
+    assert result.returncode == 2 and "a space or a quote" in result.stderr

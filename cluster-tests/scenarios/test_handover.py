@@ -1,5 +1,7 @@
 """Changes of primary and restarts, without Sentinel."""
 
+import os
+import signal
 import threading
 
 import pytest
@@ -42,26 +44,28 @@ def test_failover_under_load_loses_nothing_and_needs_no_full_sync(cluster):
     assert (new.info("stats")["sync_full"], old.info("stats")["sync_full"]) == ("0", "2")
 
 
-def test_with_sync_replicas_the_furthest_replica_has_every_acknowledged_write(lab):
-    lab.up("--no-failover", "--set", "sync-replicas=1")
-    primary, *replicas = lab.connect()
-    counter = Counter(primary)
-    lab.run("partition", "n2")
+def test_with_sync_replicas_the_furthest_replica_has_every_acknowledged_write(cluster):
+    primary = cluster.node(sync_replicas=1)
+    relays = [cluster.relay(primary) for _ in range(2)]
+    replicas = [cluster.replica(primary, relay, sync_replicas=1) for relay in relays]
+    counter = Counter(primary.connect())
+    relays[0].stall()
     reached = counter.acknowledged
     wait_for(lambda: counter.acknowledged > reached + 200, "writes to go on")
-    lab.run("partition", "n3")
-    lab.run("kill", "n1")
+    relays[1].stall()
+    os.kill(primary.pid, signal.SIGKILL)
     counter.join()
+    primary.wait_for_exit()
     best = max(replicas, key=lambda node: int(node.info("replication")["slave_repl_offset"]))
     best.call("REPLICAOF", "NO", "ONE")
     assert int(best.call("GET", "n")) >= counter.acknowledged
 
 
-def test_await_gives_read_your_writes_in_one_round_trip(lab):
-    lab.up("--replicas", 1)
-    primary, replica = lab.connect()
+def test_await_gives_read_your_writes_in_one_round_trip(cluster, node):
+    relay = cluster.relay(node)
+    primary, replica = node.client, cluster.replica(node, relay).client
     primary.call("SET", "k", "old")
-    lab.run("lag", "n2", "100ms")
+    relay.lag(0.1)
     _, token = primary.pipeline([("SET", "k", "new"), ("LAPSE.POSITION",)])
     assert replica.pipeline([("LAPSE.AWAIT", token, 0), ("GET", "k")]) == ["OK", b"new"]
 

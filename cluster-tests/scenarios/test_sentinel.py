@@ -8,8 +8,7 @@ import pytest
 from support import Connection, as_dict, free_port, wait_for, wait_for_sync
 
 from .documents import code_blocks
-from .lab import ELECTION_PATIENCE_S
-from .sentinels import order_failover, wait_for_successor, wait_until_acquainted
+from .sentinels import order_failover, start_sentinels, wait_for_successor, wait_until_acquainted
 from .writer import Writer
 
 pytestmark = pytest.mark.lapse_only
@@ -25,50 +24,59 @@ def ask(port, *command, tls=None, password=None):
         return connection.attempt(*command)
 
 
-def start_supervised(lab, sentinel_path, *options):
-    lab.up("--sentinel", "--sentinel-server", sentinel_path, "--real-clocks", *options)
-    ports = [sentinel["port"] for sentinel in lab.status()["sentinels"]]
-    sentinels = [functools.partial(ask, port) for port in ports]
-    wait_until_acquainted(sentinels, "mymaster")
-    return sentinels, Writer(ports)
+class Supervised:
+    """Three nodes under three Sentinels, and a writer. All reach the first through `relay`."""
 
+    def __init__(self, cluster, sentinel_program, **directives):
+        self.config = cluster.directory / "first.conf"
+        self.config.write_text('save ""\n')
+        self.first = cluster.node(config=self.config, **directives)
+        self.relay = cluster.relay(self.first)
+        self.first.call("CONFIG", "SET", "replica-announce-port", self.relay.port)
+        self.replicas = [cluster.replica(self.first, self.relay, **directives) for _ in range(2)]
+        ports = [sentinel.port for sentinel in start_sentinels(
+            cluster, sentinel_program, self.relay, 3, "down-after-milliseconds cache 1500",
+            "failover-timeout cache 5000", "parallel-syncs cache 2")]
+        self.sentinels = [functools.partial(ask, port) for port in ports]
+        wait_until_acquainted(self.sentinels, "cache")
+        self.writer = Writer(ports, "cache")
 
-def assert_nothing_is_lost(sentinels, writer, former):
-    _, port = wait_for_successor(sentinels, "mymaster", (HOST, former["link_port"]))
-    writer.await_progress()
-    writer.stop()
-    assert not writer.missing_from(ask(port, "SMEMBERS", "written"))
-    return port
+    def successor(self):
+        _, port = wait_for_successor(self.sentinels, "cache", (HOST, self.relay.port))
+        return next(replica for replica in self.replicas if replica.port == port)
+
+    def assert_nothing_is_lost(self):
+        port = self.successor().port
+        self.writer.await_progress()
+        self.writer.stop()
+        assert not self.writer.missing_from(ask(port, "SMEMBERS", "written"))
 
 
 @pytest.mark.parametrize("program", ["redis", "valkey"])
-def test_sentinel_failover_loses_no_write(lab, request, program):
-    sentinels, writer = start_supervised(lab, request.getfixturevalue(program).path)
-    former = lab.node("n1")
-    lab.run("lag", "n1", "100ms")
-    writer.await_progress()
-    if program == "valkey":
-        order_failover(sentinels[0], "mymaster", "COORDINATED")
-    else:
-        lab.run("failover")
-        status = lab.status()
-        assert {sentinel["follows"] for sentinel in status["sentinels"]} == {status["primary"]}
-    port = assert_nothing_is_lost(sentinels, writer, former)
-    assert b"sync_full:0" in ask(port, "INFO", "stats")
-    assert lab.node("n1")["role"] == "replica"
-    assert f"replicaof {HOST} " in (lab.folder / "n1/node.conf").read_text()
+def test_sentinel_failover_loses_no_write(cluster, request, program):
+    group = Supervised(cluster, request.getfixturevalue(program))
+    group.relay.lag(0.1)
+    group.writer.await_progress()
+    order_failover(group.sentinels[0], "cache", *["COORDINATED"] * (program == "valkey"))
+    group.assert_nothing_is_lost()
+    assert b"sync_full:0" in ask(group.successor().port, "INFO", "stats")
+    assert ask(group.first.port, "ROLE")[0] == b"slave"
+    assert f"replicaof {HOST} " in group.config.read_text()
 
 
-def test_sentinels_replace_a_dead_primary_and_its_keys_expire_on(lab, redis):
-    sentinels, writer = start_supervised(lab, redis.path, "--set", "sync-replicas=2")
-    former = lab.node("n1")
-    lab.call("n1", "SET", "brief", "v", "PX", 1000)
-    lab.run("kill", "n1")
-    wait_for(lambda: lab.status()["primary"], "an election", ELECTION_PATIENCE_S)
-    lab.run("restart", "n1")
-    assert_nothing_is_lost(sentinels, writer, former)
-    lab.run("sync")
-    assert [lab.call(name, "DBSIZE") for name in ("n1", "n2", "n3")] == [1, 1, 1]
+def test_sentinels_replace_a_dead_primary_and_its_keys_expire_on(cluster, redis):
+    group = Supervised(cluster, redis, sync_replicas=2)
+    group.first.call("SET", "brief", "v", "PX", 1000)
+    group.first.kill()
+    successor = group.successor()
+    group.first.arguments += ["--replicaof", HOST, successor.port]
+    group.first.start()
+    group.assert_nothing_is_lost()
+    nodes = [group.first, *group.replicas]
+    for node in nodes:
+        node.close_connections()
+    wait_for_sync(successor, *(node for node in nodes if node is not successor))
+    assert [node.call("DBSIZE") for node in nodes] == [1, 1, 1]
 
 
 @pytest.fixture

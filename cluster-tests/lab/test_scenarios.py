@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from .documents import code_blocks
+from scenarios.documents import code_blocks
 
 DEMOS = sorted(path.stem for path in (Path(__file__).parents[2] / "tools/lab/demos").iterdir())
 

@@ -9,9 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from scenarios.writer import Writer
 from support import Connection, free_port, wait_for
-
-from .writer import Writer
 
 
 def pids_of(status):
