@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import Connection, assert_same_data, wait_for
+from support import Connection, assert_same_data, wait_for, wait_for_sync
 
 
 def test_relay_holds_cuts_and_heals(cluster, node):
@@ -35,3 +35,17 @@ def test_dump_sees_a_change(cluster, redis, change):
     right.call(*change.split())
     with pytest.raises(AssertionError, match="differ"):
         assert_same_data(left, right)
+
+
+def test_a_lagging_relay_delays_replicas_and_not_clients(cluster):
+    primary = cluster.node()
+    relay = cluster.relay(primary)
+    far, near = cluster.replica(primary, relay), cluster.replica(primary)
+    offset = far.info("replication")["slave_repl_offset"]
+    relay.lag(3600)
+    with Connection(relay.port) as client:
+        assert client.call("SET", "k", "v") == "OK"
+    wait_for_sync(primary, near)
+    assert far.info("replication")["slave_repl_offset"] == offset
+    relay.heal()
+    wait_for_sync(primary, far)

@@ -5,7 +5,6 @@ import math
 import re
 import socket
 import threading
-import time
 
 CHUNK_BYTES = 16384
 SYNC_REQUEST = re.compile(rb"\r\n(LAPSE\.SYNC|PSYNC)\r\n")
@@ -102,7 +101,7 @@ class Relay:
                 if not down and SYNC_REQUEST.search(data):
                     self._replicas.add(source)
                 if self._lag_s and sink in self._replicas:
-                    time.sleep(self._lag_s)
+                    self._wait_out_lag(source)
                 while data:
                     count = self._wait_for_passage(source, len(data), down)
                     sink.sendall(data[:count])
@@ -114,6 +113,11 @@ class Relay:
                 with contextlib.suppress(OSError):
                     end.shutdown(socket.SHUT_RDWR)
             self._changed.notify_all()
+
+    def _wait_out_lag(self, source: socket.socket) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._lag_s or source not in self._sockets,
+                                   self._lag_s)
 
     def _wait_for_passage(self, source: socket.socket, count: int, down: bool) -> int:
         with self._changed:
