@@ -50,7 +50,7 @@ def test_an_edited_configuration_outlasts_install_and_uninstall(make, tmp_path):
 def test_the_package_holds_a_server_that_runs(make, build, cluster, tmp_path):
     if build.name in ("sanitize", "threads"):
         pytest.skip("slow to compress, and never packaged")
-    make("deb", f"DEB_FOLDER={tmp_path}")
+    make("deb-package", f"DEB_FOLDER={tmp_path}")
     [package] = tmp_path.glob("lapse_*.deb")
     assert "libev4" in quiet_output_of("dpkg-deb", "--field", package, "Depends")
     root = tmp_path / "root"

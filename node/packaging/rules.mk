@@ -13,7 +13,7 @@ FILL_IN := sed -e 's|@PREFIX@|$(PREFIX)|g' -e 's|@SYSCONFDIR@|$(SYSCONFDIR)|g' \
 	-e 's|@VERSION@|$(VERSION)|g'
 INSTALL_FROM_PIPE := install -D -m 644 /dev/stdin
 
-.PHONY: install uninstall deb
+.PHONY: install uninstall deb deb-package
 
 install: all
 	install -D -t "$(INSTALLED)/bin" $(addprefix $(BUILD)/,$(INSTALLED_PROGRAMS))
@@ -34,8 +34,11 @@ uninstall:
 	rm -f "$(DESTDIR)$(UNITDIR)/lapse.service" "$(INSTALLED)/lib/sysusers.d/lapse.conf"
 	rm -rf "$(INSTALLED)/share/doc/lapse"
 
-deb: all
-	@.ci/install-packages deb
+deb:
+	@.ci/install-packages build deb
+	@$(MAKE) deb-package
+
+deb-package: all
 	@rm -rf $(DEB_FOLDER)/debian
 	@$(MAKE) -s -o all install DESTDIR=$(DEB_FOLDER)/debian/lapse PREFIX=/usr SYSCONFDIR=/etc \
 		UNITDIR=/lib/systemd/system
