@@ -1,5 +1,5 @@
 # From the project's root: docker build -f docker/Dockerfile -t lapse .
-# BASE is any Debian 12 image.
+# BASE is any Debian 12 or 13 image.
 ARG BASE=debian:12-slim
 
 FROM ${BASE} AS build
@@ -8,7 +8,7 @@ WORKDIR /src
 COPY .ci .ci
 RUN .ci/install-packages build
 COPY . .
-RUN make programs && strip build/lapse-server build/lapse-lab
+RUN make && strip build/lapse-server build/lapse-lab
 # The packages that hold the libraries of both programs.
 RUN objdump -p build/lapse-server build/lapse-lab | awk '$1 == "NEEDED" { print "*/" $2 }' | \
     xargs dpkg-query --search | cut -d: -f1 | sort -u >build/packages
