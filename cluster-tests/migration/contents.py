@@ -31,7 +31,7 @@ class RandomWriter:
     def __init__(self, node: Node, seed: int, short_lives: bool = False) -> None:
         self.client = node.connect()
         # Leaves out the numbers that overflow in Redis.
-        allows = functools.partial(is_comparable, frozenset({(8, 0)}))
+        allows = functools.partial(is_comparable, frozenset({(8, 8)}))
         self.draw = Draw(random.Random(seed), short_lives=short_lives, allows=allows)
 
     def fill(self, family: str, size: int) -> None:
@@ -78,8 +78,9 @@ def contents(node: Node, left_out: tuple[bytes, ...] = ()) -> dict[Any, Record]:
 
 
 def assert_same_contents(left: Node, right: Node, left_out: tuple[bytes, ...] = ()) -> None:
-    # Earlier versions work a group's lag out in another way.
-    if min(left.program.version, right.program.version) < (7, 4):
+    # Earlier versions, and Valkey, which came from one, work a group's lag out in another way.
+    if min(left.program.version, right.program.version) < (7, 4) or any(
+            is_valkey(node.program) for node in (left, right)):
         left_out += (b"lag",)
     found = differences(contents(left, left_out), contents(right, left_out))
     assert not found, f"{len(found)} keys differ:\n" + "\n".join(found[:10])
