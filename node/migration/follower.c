@@ -1,6 +1,6 @@
-#include "node/persist/redis/follower.h"
+#include "node/migration/follower.h"
 
-#include "node/persist/redis/probe.h"
+#include "node/migration/probe.h"
 #include "node/persist/redis/replay.h"
 #include "node/persist/redis/snapshot.h"
 #include "proto/memory.h"

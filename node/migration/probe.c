@@ -1,4 +1,4 @@
-#include "node/persist/redis/probe.h"
+#include "node/migration/probe.h"
 
 #include "proto/number.h"
 
