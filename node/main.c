@@ -7,13 +7,13 @@
 #include "node/clients/commands.h"
 #include "node/migration/follower.h"
 #include "node/persist/offline.h"
-#include "node/server/listeners.h"
-#include "node/server/migrate.h"
+#include "node/server/connections/listeners.h"
+#include "node/server/peers/migrate.h"
 #include "node/server/persister.h"
 #include "node/server/process.h"
 #include "node/server/replicator.h"
 #include "node/server/shutdown.h"
-#include "node/server/tls.h"
+#include "node/server/sockets/tls.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -68,11 +68,11 @@ static void silence(int descriptor)
     close(nowhere);
 }
 
-static int wait_until_ready(pid_t child, int news)
+static int wait_until_ready(pid_t child, int ready_pipe)
 {
     char byte;
     int status = 0;
-    if (read(news, &byte, 1) == 1)
+    if (read(ready_pipe, &byte, 1) == 1)
         return EXIT_SUCCESS;
     return waitpid(child, &status, 0) > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
 }

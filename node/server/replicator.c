@@ -1,6 +1,6 @@
 #include "node/server/replicator.h"
 
-#include "node/server/link_socket.h"
+#include "node/server/peers/link_socket.h"
 #include "proto/memory.h"
 
 struct replicator {

@@ -1,12 +1,12 @@
 #include "node/server/server.h"
 
 #include "node/clients/blocking.h"
-#include "node/server/carriers.h"
 #include "node/server/clocks.h"
-#include "node/server/connection.h"
-#include "node/server/listeners.h"
+#include "node/server/connections/connection.h"
+#include "node/server/connections/io_threads.h"
+#include "node/server/connections/listeners.h"
 #include "node/server/shutdown.h"
-#include "node/server/tls.h"
+#include "node/server/sockets/tls.h"
 #include "node/server/upkeep.h"
 #include "proto/memory.h"
 
@@ -66,7 +66,7 @@ void server_flush(struct server *server)
         client->needs_attention = false;
         connection_attend(client);
     }
-    carriers_send_orders(server->carriers);
+    io_threads_flush(server->io_threads);
 }
 
 static int64_t work_in_background(struct server *server)
@@ -80,7 +80,7 @@ static int64_t work_in_background(struct server *server)
     blocking_serve(server->hub);
     int64_t timers_us = hub_run_timers(server->hub);
     server->client_work_us = 0;
-    carriers_count_traffic(server->carriers, &server->hub->stats);
+    io_threads_count_traffic(server->io_threads, &server->hub->stats);
     return timers_us < wake_us ? timers_us : wake_us;
 }
 
@@ -112,11 +112,11 @@ static void end_turn(struct ev_loop *loop, ev_prepare *watcher, int events)
     struct server *server = watcher->data;
     if (server->hub->busy != NULL)
         return;
-    carriers_finish_turn(server->carriers);
+    io_threads_finish_turn(server->io_threads);
     server_flush(server);
     int64_t wake_us = work_in_background(server);
     server_flush(server);
-    bool has_work = carriers_have_backlog(server->carriers) || server->hub->ready_keys.len > 0;
+    bool has_work = io_threads_have_backlog(server->io_threads) || server->hub->ready_keys.len > 0;
     sleep_until(server, has_work ? WAKE_AT_ONCE : wake_us);
 }
 
@@ -169,7 +169,7 @@ static void host_serve_while_busy(void *context)
     connections_leave_batch(server);
     server_set_time(server);
     ev_run(server->loop, EVRUN_NOWAIT);
-    carriers_finish_turn(server->carriers);
+    io_threads_finish_turn(server->io_threads);
     server_flush(server);
     hub->batch_abandoned = true;
     shutdown_while_busy(server->shutdown);

@@ -39,7 +39,7 @@ struct server {
     struct server_module *modules;
     struct listeners *listeners;
     struct tls *tls;
-    struct carriers *carriers;
+    struct io_threads *io_threads;
     struct request_batch *running_batch;
     struct client *busy_marker; /* if set, those before it in hub->attention must wait */
     struct upkeep *upkeep;

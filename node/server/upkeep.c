@@ -2,7 +2,7 @@
 
 #include "node/clients/latency.h"
 #include "node/clients/tracking.h"
-#include "node/server/carriers.h"
+#include "node/server/connections/io_threads.h"
 #include "proto/memory.h"
 
 enum {
@@ -42,7 +42,7 @@ static void tick(struct upkeep *upkeep)
     if (++upkeep->tick_count % TICKS_PER_SECOND != 0)
         return;
     check_clients(server->hub);
-    carriers_trim(server->carriers);
+    io_threads_trim(server->io_threads);
 }
 
 /* True if work remains. */

@@ -1,9 +1,9 @@
-#include "node/server/migrate.h"
+#include "node/server/peers/migrate.h"
 
 #include "node/clients/blocking.h"
 #include "node/clients/departures.h"
 #include "node/clients/dispatch.h"
-#include "node/server/courier.h"
+#include "node/server/peers/remote_call.h"
 #include "node/store/keyspace/date.h"
 #include "node/types/rdb/dump.h"
 #include "proto/memory.h"
@@ -19,9 +19,9 @@ enum {
 struct migrator {
     struct server *server;
     struct server_module module;
-    struct courier *courier;
+    struct connection_pool *pool;
     struct departures departures;
-    struct migration *arrived; /* while its command runs again */
+    struct migration *finished; /* while its command runs again */
 };
 
 struct options {
@@ -39,7 +39,7 @@ struct options {
 struct migration {
     struct migrator *migrator;
     struct served_command *command;
-    struct errand errand;
+    struct remote_call remote;
     struct wait wait;
     struct departure departure;
     uint64_t generation;
@@ -97,10 +97,10 @@ static bool read_options(struct call *call, struct options *options)
            call_integer_in(call, 2, 0, UINT16_MAX, "ERR Invalid port", &options->port);
 }
 
-/* Setting out */
+/* Sending */
 
-static void write_greeting(const struct call *call, const struct options *options,
-                           struct request_run *run)
+static void write_setup(const struct call *call, const struct options *options,
+                        struct pipeline *setup)
 {
     struct reply out = {0};
     if (options->credential_count > 0) {
@@ -110,7 +110,7 @@ static void write_greeting(const struct call *call, const struct options *option
             reply_bulk(&out, call->argv[options->credentials_at + i]);
     }
     reply_bulks(&out, (struct slice[]){SLICE("SELECT"), call->argv[4]}, 2);
-    *run = (struct request_run){out.bytes, 1U + (options->credential_count > 0)};
+    *setup = (struct pipeline){out.bytes, 1U + (options->credential_count > 0)};
 }
 
 /* With the time that is left, since the two clocks may differ. */
@@ -141,7 +141,7 @@ static void pack_keys(struct call *call, const struct options *options, struct m
     }
     qsort(keys, options->key_count, sizeof *keys, departing_key_compare);
     char *texts = buffer_extend(&migration->texts, texts_len);
-    migration->errand.host = texts;
+    migration->remote.host = texts;
     texts = slice_copy_to(texts, call->argv[1]);
     *texts++ = '\0';
 
@@ -156,18 +156,18 @@ static void pack_keys(struct call *call, const struct options *options, struct m
         texts = slice_copy_to(texts, ref.key);
     }
     departure->key_count = count;
-    migration->errand.commands = (struct request_run){out.bytes, count};
+    migration->remote.commands = (struct pipeline){out.bytes, count};
 }
 
 static void migration_destroy(struct migration *migration)
 {
-    errand_free(&migration->errand);
+    remote_call_free(&migration->remote);
     buffer_free(&migration->texts);
     free(migration->departure.keys);
     free(migration);
 }
 
-/* Arriving */
+/* Finishing */
 
 static struct slice take_line(struct slice *lines)
 {
@@ -190,25 +190,25 @@ static bool delete_moved(const struct call *call, const struct migration *migrat
     return true;
 }
 
-static void conclude(struct call *call, const struct migration *migration)
+static void delete_and_reply(struct call *call, const struct migration *migration)
 {
-    const struct errand *errand = &migration->errand;
-    struct slice lines = buffer_slice(&errand->replies);
+    const struct remote_call *remote = &migration->remote;
+    struct slice lines = buffer_slice(&remote->replies);
     struct slice error = SLICE("");
     bool are_all_gone = true;
     for (size_t i = 0; lines.len > 0; i++) {
         struct slice line = take_line(&lines);
         if (line.data[0] == '-' && error.len == 0)
             error = line;
-        else if (line.data[0] == '+' && !errand->is_refused && !migration->copies)
+        else if (line.data[0] == '+' && !remote->is_refused && !migration->copies)
             are_all_gone &= delete_moved(call, migration, &migration->departure.keys[i]);
     }
     if (error.len > 0)
         reply_errorf(call->reply, "ERR Target instance replied with error: %.*s",
                      SLICE_FORMAT(slice_after(error, 1)));
-    else if (errand->failed_step != NULL)
+    else if (remote->failed_step != NULL)
         reply_errorf(call->reply, "IOERR error or timeout %s target instance: %s",
-                     errand->failed_step, errand->cause);
+                     remote->failed_step, remote->cause);
     else if (!are_all_gone)
         call_fail(call,
                   "ERR The target has the keys, but some stay here too: they changed on the way");
@@ -224,14 +224,14 @@ static void end_migration(struct migration *migration)
 
 /* The deletions run as the client's command, so that they wait while writes do, and its reply
  * waits for replicas and disks. */
-static void arrive(struct migration *migration)
+static void finish_migration(struct migration *migration)
 {
     struct migrator *migrator = migration->migrator;
     struct client *client = migration->wait.client;
     server_set_time(migrator->server);
-    migrator->arrived = migration;
+    migrator->finished = migration;
     bool has_replied = dispatch_again(client, migration->command, &SLICE("migrate"), 1);
-    migrator->arrived = NULL;
+    migrator->finished = NULL;
     if (!has_replied)
         return;
     wait_end(client);
@@ -244,15 +244,15 @@ static struct migration *migration_of(struct departure *departure)
     return CONTAINER_OF(departure, struct migration, departure);
 }
 
-/* Not as soon as an errand ends, since a busy script may be halfway then. */
+/* Not as soon as its remote call ends, since a busy script may be halfway then. */
 static void before_replies(void *context)
 {
     struct migrator *migrator = context;
     for (struct departure *each = TAILQ_FIRST(&migrator->departures.list), *next; each != NULL;
          each = next) {
         next = TAILQ_NEXT(each, link);
-        if (errand_is_over(&migration_of(each)->errand))
-            arrive(migration_of(each));
+        if (remote_call_is_over(&migration_of(each)->remote))
+            finish_migration(migration_of(each));
     }
 }
 
@@ -266,8 +266,8 @@ static void run_migrate(struct call *call)
 {
     struct migrator *migrator = call->context;
     struct options options;
-    if (migrator->arrived != NULL) {
-        conclude(call, migrator->arrived);
+    if (migrator->finished != NULL) {
+        delete_and_reply(call, migrator->finished);
         return;
     }
     if (!read_options(call, &options))
@@ -276,26 +276,26 @@ static void run_migrate(struct call *call)
     *migration = (struct migration){
         .migrator = migrator,
         .command = call->command,
-        .errand.port = (int)options.port,
-        .errand.timeout_ms = options.timeout_ms > 0 ? options.timeout_ms : DEFAULT_TIMEOUT_MS,
+        .remote.port = (int)options.port,
+        .remote.timeout_ms = options.timeout_ms > 0 ? options.timeout_ms : DEFAULT_TIMEOUT_MS,
         .wait.on_cancel = on_cancel,
         .departure.database = call->database,
         .generation = call->store->generation,
         .copies = options.copies,
     };
-    write_greeting(call, &options, &migration->errand.greeting);
+    write_setup(call, &options, &migration->remote.setup);
     pack_keys(call, &options, migration);
     if (migration->departure.key_count == 0) {
         reply_status(call->reply, "NOKEY");
         migration_destroy(migration);
     } else if (!call_may_wait(call)) {
-        errand_run(migrator->courier, &migration->errand);
-        conclude(call, migration);
+        remote_call_run(migrator->pool, &migration->remote);
+        delete_and_reply(call, migration);
         migration_destroy(migration);
     } else {
         departures_add(&migrator->departures, &migration->departure);
         wait_begin(call->client, &migration->wait, NO_TIMEOUT);
-        errand_start(migrator->courier, &migration->errand);
+        remote_call_start(migrator->pool, &migration->remote);
     }
 }
 
@@ -313,7 +313,7 @@ struct migrator *migrator_create(struct server *server)
 {
     static const struct command_family family = {&GROUP_KEYSPACE, ROWS};
     struct migrator *migrator = memory_allocate(sizeof *migrator);
-    *migrator = (struct migrator){.server = server, .courier = courier_create(server)};
+    *migrator = (struct migrator){.server = server, .pool = connection_pool_create(server)};
     migrator->module = (struct server_module){migrator, .before_replies = before_replies};
     server_add_module(server, &migrator->module);
     departures_init(&migrator->departures, server->hub);
@@ -326,6 +326,6 @@ void migrator_destroy(struct migrator *migrator)
     while (!TAILQ_EMPTY(&migrator->departures.list))
         wait_cancel(migration_of(TAILQ_FIRST(&migrator->departures.list))->wait.client);
     hub_remove_gate(migrator->server->hub, &migrator->departures.gate);
-    courier_destroy(migrator->courier);
+    connection_pool_destroy(migrator->pool);
     free(migrator);
 }

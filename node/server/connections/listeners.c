@@ -1,8 +1,8 @@
-#include "node/server/listeners.h"
+#include "node/server/connections/listeners.h"
 
 #include "node/clients/acl.h"
-#include "node/server/connection.h"
-#include "node/server/tls.h"
+#include "node/server/connections/connection.h"
+#include "node/server/sockets/tls.h"
 #include "proto/memory.h"
 
 #include <errno.h>
@@ -49,8 +49,8 @@ static struct client *open_over_network(struct server *server, struct channel ch
     return connection_open(server, channel, address, local_address);
 }
 
-static void welcome(struct listeners *listeners, struct channel channel, bool uses_tls,
-                    const struct sockaddr *peer, socklen_t peer_len)
+static void accept_client(struct listeners *listeners, struct channel channel, bool uses_tls,
+                          const struct sockaddr *peer, socklen_t peer_len)
 {
     struct server *server = listeners->server;
     if (server->hub->client_count >= server->config->maxclients) {
@@ -104,9 +104,9 @@ static void on_acceptable(struct ev_loop *loop, ev_io *watcher, int events)
         int descriptor =
             accept4(watcher->fd, (struct sockaddr *)&peer, &len, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (descriptor >= 0) {
-            welcome(listeners, (struct channel){.descriptor = descriptor},
-                    CONTAINER_OF(watcher, struct listener, watcher)->uses_tls,
-                    (struct sockaddr *)&peer, len);
+            accept_client(listeners, (struct channel){.descriptor = descriptor},
+                          CONTAINER_OF(watcher, struct listener, watcher)->uses_tls,
+                          (struct sockaddr *)&peer, len);
             continue;
         }
         if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {

@@ -1,7 +1,7 @@
-#include "node/server/link_socket.h"
+#include "node/server/peers/link_socket.h"
 
-#include "node/server/connection.h"
-#include "node/server/dial.h"
+#include "node/server/connections/connection.h"
+#include "node/server/peers/dial.h"
 #include "proto/memory.h"
 
 enum {

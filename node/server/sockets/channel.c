@@ -1,4 +1,4 @@
-#include "node/server/channel.h"
+#include "node/server/sockets/channel.h"
 
 #include <assert.h>
 #include <errno.h>

@@ -1,8 +1,8 @@
-#include "node/server/connection.h"
+#include "node/server/connections/connection.h"
 
 #include "node/clients/acl.h"
-#include "node/server/carriers.h"
-#include "node/server/intake.h"
+#include "node/server/connections/io_threads.h"
+#include "node/server/connections/request_reader.h"
 #include "proto/memory.h"
 
 #include <inttypes.h>
@@ -19,9 +19,9 @@ enum {
 
 struct connection {
     struct client client;
-    enum wire_ending ordered_ending;
-    bool wire_is_paused;
-    struct wire wire;
+    enum socket_ending requested_ending;
+    bool socket_is_paused;
+    struct client_socket socket;
 };
 
 static struct connection *connection_of(struct client *client)
@@ -29,17 +29,17 @@ static struct connection *connection_of(struct client *client)
     return CONTAINER_OF(client, struct connection, client);
 }
 
-/* For the wire, which is then known to have that standing. */
-static struct standing declare_standing(struct connection *connection)
+/* For the socket, which is from then on taken to know it. */
+static struct read_state publish_read_state(struct connection *connection)
 {
     const struct client *client = &connection->client;
     const struct command_queue *queue = &client->transaction.queue;
-    connection->wire_is_paused = client->state != CLIENT_READY;
-    return (struct standing){connection->wire_is_paused, acl_needs_auth(client),
-                             queue->bytes.len + queue->argv.len};
+    connection->socket_is_paused = client->state != CLIENT_READY;
+    return (struct read_state){connection->socket_is_paused, acl_needs_auth(client),
+                               queue->bytes.len + queue->argv.len};
 }
 
-/* As with any throttle, a reply must be about to go out, for the news that ends it to follow. */
+/* As with any throttle, a reply must be about to go out, for the event that ends it to follow. */
 static void throttle_deaf_stranger(struct client *client)
 {
     if (acl_needs_auth(client) && client->state == CLIENT_READY && client->reply.bytes.len > 0 &&
@@ -48,35 +48,35 @@ static void throttle_deaf_stranger(struct client *client)
 }
 
 /* True if it has enough output to be worth writing now. */
-static bool settle(struct sender *sender)
+static bool finish_sender(struct sender *sender)
 {
-    struct connection *connection = CONTAINER_OF(sender->wire, struct connection, wire);
+    struct connection *connection = CONTAINER_OF(sender->socket, struct connection, socket);
     struct client *client = &connection->client;
     size_t consumed_len = client->consumed_len;
     bool has_much_output = client->reply.bytes.len >= EARLY_FLUSH_LEN;
     client->consumed_len = 0;
     throttle_deaf_stranger(client);
     client_attend(client);
-    sender->wire = NULL;
-    intake_settle(&connection->wire, consumed_len, declare_standing(connection));
+    sender->socket = NULL;
+    request_reader_consume(&connection->socket, consumed_len, publish_read_state(connection));
     return has_much_output;
 }
 
 static void prepare_for_replies(struct sender *sender)
 {
-    struct client *client = sender->wire->client;
+    struct client *client = sender->socket->client;
     struct buffer *output = &client->reply.bytes;
     client_limit_reply(client);
     if (output->capacity == 0) {
-        *output = sender->spare;
-        sender->spare = (struct buffer){0};
+        *output = sender->reply_buffer;
+        sender->reply_buffer = (struct buffer){0};
     }
 }
 
-static void run_batch(struct letter *letter)
+static void run_batch(struct message *message)
 {
-    struct request_batch *batch = letter->subject;
-    struct server *server = batch->carrier->owner;
+    struct request_batch *batch = message->target;
+    struct server *server = batch->io->owner;
     struct sender *senders = BUFFER_ITEMS(&batch->senders, struct sender);
     size_t sender_count = BUFFER_COUNT(&batch->senders, struct sender);
     for (size_t i = 0; i < sender_count; i++)
@@ -93,14 +93,14 @@ static void run_batch(struct letter *letter)
     bool wants_flush =
         server->flush_at_work_us != 0 && server->client_work_us >= server->flush_at_work_us;
     for (size_t i = 0; i < sender_count; i++) {
-        if (senders[i].wire == NULL)
+        if (senders[i].socket == NULL)
             continue;
         if (server->flush_at_work_us == 0 &&
-            senders[i].wire->client->consumed_len < SHORT_INPUT_LEN)
+            senders[i].socket->client->consumed_len < SHORT_INPUT_LEN)
             server->flush_at_work_us = server->client_work_us + SHORT_INPUT_WAIT_US;
-        wants_flush |= settle(&senders[i]);
+        wants_flush |= finish_sender(&senders[i]);
     }
-    intake_recycle(batch);
+    request_reader_recycle(batch);
     if (wants_flush)
         server_flush(server);
 }
@@ -112,8 +112,8 @@ void connections_leave_batch(struct server *server)
     struct buffer *senders = &server->running_batch->senders;
     for (size_t i = 0; i < BUFFER_COUNT(senders, struct sender); i++) {
         struct sender *sender = &BUFFER_ITEMS(senders, struct sender)[i];
-        if (sender->wire != NULL && sender->wire->client != server->hub->current)
-            settle(sender);
+        if (sender->socket != NULL && sender->socket->client != server->hub->current)
+            finish_sender(sender);
     }
 }
 
@@ -123,7 +123,7 @@ static void refuse_malformed(struct connection *connection, bool was_unauthentic
     struct client *client = &connection->client;
     /* The password was lifted since its last request, and with it the smaller limits. */
     if (was_unauthenticated && !acl_needs_auth(client)) {
-        connection->wire_is_paused = true;
+        connection->socket_is_paused = true;
         client_attend(client);
         return;
     }
@@ -146,18 +146,18 @@ static void close_over_limit(struct client *client, size_t len)
 static void release(struct connection *connection)
 {
     struct client *client = &connection->client;
-    struct wire *wire = &connection->wire;
+    struct client_socket *socket = &connection->socket;
     if (client->state != CLIENT_HANDED_OVER)
-        channel_close(&wire->channel);
+        channel_close(&socket->channel);
     if (client->hand_over != NULL)
-        client->hand_over->take(client->hand_over, wire->channel,
-                                slice_after(buffer_slice(&wire->input), wire->input_start));
+        client->hand_over->take(client->hand_over, socket->channel,
+                                slice_after(buffer_slice(&socket->input), socket->input_start));
     client_release(client);
-    wire_free(wire, connection);
+    client_socket_free(socket, connection);
 }
 
-/* A client that has closed only its sending side still has its requests run. Its wire sees the end
- * again after them. */
+/* A client that has closed only its sending side still has its requests run. Its socket sees the
+ * end again after them. */
 static void end_input(struct client *client, bool has_requests)
 {
     if (client->state == CLIENT_WAITING || client->state == CLIENT_PARKED)
@@ -166,36 +166,36 @@ static void end_input(struct client *client, bool has_requests)
         client_close_after_replies(client);
 }
 
-static void hear_news(struct letter *letter)
+static void on_event(struct message *message)
 {
-    struct connection *connection = CONTAINER_OF(letter->subject, struct connection, wire);
+    struct connection *connection = CONTAINER_OF(message->target, struct connection, socket);
     struct client *client = &connection->client;
-    switch ((enum wire_news)letter->flags) {
-    case NEWS_INPUT_ENDED:
-        end_input(client, letter->numbers[0]);
+    switch ((enum socket_event)message->flags) {
+    case SOCKET_INPUT_ENDED:
+        end_input(client, message->values[0]);
         break;
-    case NEWS_DRAINED:
+    case SOCKET_DRAINED:
         if (client->state == CLIENT_THROTTLED) {
             client->state = CLIENT_READY;
             client_attend(client);
         }
         break;
-    case NEWS_BROKEN:
-        log_verbose(client->hub->log, "Closing %s: %s", client->address, letter->bytes.data);
+    case SOCKET_BROKEN:
+        log_verbose(client->hub->log, "Closing %s: %s", client->address, message->bytes.data);
         client_close(client);
         break;
-    case NEWS_MALFORMED:
+    case SOCKET_MALFORMED:
         if (client->state == CLIENT_READY)
-            refuse_malformed(connection, letter->numbers[0], letter->bytes.data);
+            refuse_malformed(connection, message->values[0], message->bytes.data);
         break;
-    case NEWS_OVER_LIMIT:
+    case SOCKET_OVER_LIMIT:
         if (client->state != CLIENT_CLOSED)
-            close_over_limit(client, letter->numbers[0]);
+            close_over_limit(client, message->values[0]);
         break;
-    case NEWS_RELEASED:
+    case SOCKET_RELEASED:
         release(connection);
     }
-    buffer_free(&letter->bytes);
+    buffer_free(&message->bytes);
 }
 
 static void send_replies(struct connection *connection)
@@ -204,14 +204,14 @@ static void send_replies(struct connection *connection)
     struct buffer *output = &client->reply.bytes;
     if (client->held_from >= client_output_position(client)) {
         client->dropped_len += output->len;
-        wire_send(&connection->wire, output);
+        client_socket_send(&connection->socket, output);
     } else if (client->held_from > client->dropped_len) {
         struct buffer released = {0};
         buffer_append(&released,
                       (struct slice){output->data, client->held_from - client->dropped_len});
         buffer_drop_front(output, released.len);
         client->dropped_len = client->held_from;
-        wire_send(&connection->wire, &released);
+        client_socket_send(&connection->socket, &released);
     }
 }
 
@@ -222,20 +222,20 @@ bool connection_send_string(struct client *client, struct slice string)
         return false;
     char header[32];
     int header_len = snprintf(header, sizeof header, "$%zu\r\n", string.len);
-    struct slice pieces[WIRE_PIECES] = {{header, (size_t)header_len}, string, SLICE("\r\n")};
-    if (!wire_send_borrowed(&connection_of(client)->wire, pieces))
+    struct slice pieces[BORROWED_PIECES] = {{header, (size_t)header_len}, string, SLICE("\r\n")};
+    if (!client_socket_send_borrowed(&connection_of(client)->socket, pieces))
         return false;
     client->dropped_len += pieces[0].len + pieces[1].len + pieces[2].len;
     return true;
 }
 
-static enum wire_ending ending_for(const struct client *client)
+static enum socket_ending ending_for(const struct client *client)
 {
     if (client->state == CLIENT_CLOSED)
-        return WIRE_CLOSES;
+        return SOCKET_CLOSE_NOW;
     if (client->state < CLIENT_LEAVING || client->reply.bytes.len > 0)
-        return WIRE_STAYS;
-    return client->state == CLIENT_LEAVING ? WIRE_LEAVES : WIRE_HANDS_OVER;
+        return SOCKET_KEEP_OPEN;
+    return client->state == CLIENT_LEAVING ? SOCKET_CLOSE_AFTER_WRITE : SOCKET_HAND_OVER;
 }
 
 void connection_attend(struct client *client)
@@ -245,14 +245,14 @@ void connection_attend(struct client *client)
     if (client == client->hub->current)
         return;
     if (client->reply.bytes.capacity > 0 && client->state != CLIENT_CLOSED &&
-        connection->ordered_ending == WIRE_STAYS)
+        connection->requested_ending == SOCKET_KEEP_OPEN)
         send_replies(connection);
-    enum wire_ending ending = ending_for(client);
-    if (ending > connection->ordered_ending) {
-        connection->ordered_ending = ending;
-        wire_end(&connection->wire, ending);
-    } else if (client->state == CLIENT_READY && connection->wire_is_paused) {
-        intake_resume(&connection->wire, declare_standing(connection));
+    enum socket_ending ending = ending_for(client);
+    if (ending > connection->requested_ending) {
+        connection->requested_ending = ending;
+        client_socket_end(&connection->socket, ending);
+    } else if (client->state == CLIENT_READY && connection->socket_is_paused) {
+        request_reader_resume(&connection->socket, publish_read_state(connection));
     }
 }
 
@@ -263,19 +263,19 @@ struct client *connection_open(struct server *server, struct channel channel, co
     struct client *client = &connection->client;
     client_init(client, server->hub, address, local_address);
     client->descriptor = channel.descriptor;
-    connection->wire = (struct wire){.carrier = carriers_next(server->carriers),
-                                     .client = client,
-                                     .channel = channel,
-                                     .is_unauthenticated = acl_needs_auth(client)};
-    ev_init(&connection->wire.reader, intake_on_readable);
-    wire_start(&connection->wire);
+    connection->socket = (struct client_socket){.io = io_threads_next_loop(server->io_threads),
+                                                .client = client,
+                                                .channel = channel,
+                                                .is_unauthenticated = acl_needs_auth(client)};
+    ev_init(&connection->socket.reader, request_reader_on_readable);
+    client_socket_start(&connection->socket);
     return client;
 }
 
 void connections_start(struct server *server)
 {
-    const struct carrier model = {server->loop, server, run_batch, .hear_news = hear_news};
-    server->carriers = carriers_create(&model, server->config);
+    const struct io_loop model = {server->loop, server, run_batch, .on_event = on_event};
+    server->io_threads = io_threads_create(&model, server->config);
 }
 
 void connections_stop(struct server *server)
@@ -283,9 +283,9 @@ void connections_stop(struct server *server)
     struct client *client;
     TAILQ_FOREACH (client, &server->hub->clients, in_hub)
         client_close(client);
-    carriers_stop_threads(server->carriers);
-    carriers_finish_turn(server->carriers);
+    io_threads_stop(server->io_threads);
+    io_threads_finish_turn(server->io_threads);
     while (!TAILQ_EMPTY(&server->hub->clients))
         connection_attend(TAILQ_FIRST(&server->hub->clients));
-    carriers_destroy(server->carriers);
+    io_threads_destroy(server->io_threads);
 }

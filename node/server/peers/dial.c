@@ -1,10 +1,10 @@
 /* The kernel repeats an unanswered SYN ever more rarely, and a restarted primary waits only briefly
  * for its replicas. So each round starts a fresh attempt, beside the older ones, which may just be
  * slow. The first to get through wins. */
-#include "node/server/dial.h"
+#include "node/server/peers/dial.h"
 
-#include "node/server/lookup.h"
-#include "node/server/tls.h"
+#include "node/server/sockets/dns.h"
+#include "node/server/sockets/tls.h"
 #include "proto/memory.h"
 
 #include <errno.h>
@@ -28,7 +28,7 @@ struct attempt {
 
 struct lookup_slot {
     struct dial *dial;
-    struct lookup *lookup; /* or NULL */
+    struct dns_lookup *lookup; /* or NULL */
 };
 
 struct dial {
@@ -64,7 +64,7 @@ static void stop(struct dial *dial)
         end_attempt(&dial->attempts[i]);
     for (size_t i = 0; i < LOOKUPS_MAX; i++) {
         if (dial->lookups[i].lookup != NULL)
-            lookup_cancel(dial->lookups[i].lookup);
+            dns_lookup_cancel(dial->lookups[i].lookup);
         dial->lookups[i].lookup = NULL;
     }
 }
@@ -217,7 +217,7 @@ static void start_lookup(struct dial *dial)
         if (slot->lookup != NULL)
             continue;
         slot->dial = dial;
-        slot->lookup = lookup_start(dial->loop, dial->host, dial->port, on_resolved, slot);
+        slot->lookup = dns_lookup_start(dial->loop, dial->host, dial->port, on_resolved, slot);
         if (slot->lookup == NULL)
             on_resolved(slot, NULL, strerror(errno));
         return;
@@ -246,7 +246,7 @@ static void on_timer(struct ev_loop *loop, ev_timer *watcher, int events)
 struct dial *dial_start(struct server *server, struct ev_loop *loop, const char *host, int port,
                         double timeout_seconds, dial_fn *done, void *context)
 {
-    struct addrinfo *addresses = lookup_numeric(host, port);
+    struct addrinfo *addresses = dns_parse_numeric(host, port);
     struct dial *dial = memory_allocate(sizeof *dial);
     *dial = (struct dial){.server = server,
                           .loop = loop,

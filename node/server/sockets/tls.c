@@ -1,4 +1,4 @@
-#include "node/server/tls.h"
+#include "node/server/sockets/tls.h"
 
 #include "proto/memory.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "node/config/config.h"
-#include "node/server/channel.h"
+#include "node/server/sockets/channel.h"
 
 struct tls *tls_create(struct config *config);
 void tls_destroy(struct tls *tls);

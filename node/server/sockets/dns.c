@@ -1,4 +1,4 @@
-#include "node/server/lookup.h"
+#include "node/server/sockets/dns.h"
 
 #include "proto/memory.h"
 
@@ -11,7 +11,7 @@
 
 /* getaddrinfo cannot be interrupted, so its thread may outlive the caller's interest. The last to
  * let go frees the lookup. */
-struct lookup {
+struct dns_lookup {
     atomic_int holders;
     atomic_int status;
     int done_event;
@@ -21,7 +21,7 @@ struct lookup {
 
     struct ev_loop *loop;
     ev_io ready;
-    lookup_fn *done;
+    dns_lookup_fn *done;
     void *context;
 };
 
@@ -33,13 +33,13 @@ static int resolve(const char *host, int port, int flags, struct addrinfo **addr
     return getaddrinfo(host, service, &hints, addresses);
 }
 
-struct addrinfo *lookup_numeric(const char *host, int port)
+struct addrinfo *dns_parse_numeric(const char *host, int port)
 {
     struct addrinfo *addresses = NULL;
     return resolve(host, port, AI_NUMERICHOST, &addresses) == 0 ? addresses : NULL;
 }
 
-static void destroy(struct lookup *lookup)
+static void destroy(struct dns_lookup *lookup)
 {
     if (lookup->addresses != NULL)
         freeaddrinfo(lookup->addresses);
@@ -49,7 +49,7 @@ static void destroy(struct lookup *lookup)
     free(lookup);
 }
 
-static void let_go(struct lookup *lookup)
+static void let_go(struct dns_lookup *lookup)
 {
     if (--lookup->holders == 0)
         destroy(lookup);
@@ -57,14 +57,14 @@ static void let_go(struct lookup *lookup)
 
 static void *resolve_on_thread(void *context)
 {
-    struct lookup *lookup = context;
+    struct dns_lookup *lookup = context;
     lookup->status = resolve(lookup->host, lookup->port, 0, &lookup->addresses);
     eventfd_write(lookup->done_event, 1);
     let_go(lookup);
     return NULL;
 }
 
-void lookup_cancel(struct lookup *lookup)
+void dns_lookup_cancel(struct dns_lookup *lookup)
 {
     ev_io_stop(lookup->loop, &lookup->ready);
     let_go(lookup);
@@ -73,24 +73,24 @@ void lookup_cancel(struct lookup *lookup)
 static void on_resolved(struct ev_loop *loop, ev_io *watcher, int events)
 {
     (void)loop, (void)events;
-    struct lookup *lookup = CONTAINER_OF(watcher, struct lookup, ready);
+    struct dns_lookup *lookup = CONTAINER_OF(watcher, struct dns_lookup, ready);
     const char *problem = lookup->status != 0 ? gai_strerror(lookup->status) : NULL;
     struct addrinfo *addresses = lookup->addresses;
     lookup->addresses = NULL;
     lookup->done(lookup->context, addresses, problem);
-    lookup_cancel(lookup);
+    dns_lookup_cancel(lookup);
 }
 
-struct lookup *lookup_start(struct ev_loop *loop, const char *host, int port, lookup_fn *done,
-                            void *context)
+struct dns_lookup *dns_lookup_start(struct ev_loop *loop, const char *host, int port,
+                                    dns_lookup_fn *done, void *context)
 {
-    struct lookup *lookup = memory_allocate(sizeof *lookup);
-    *lookup = (struct lookup){.holders = 2,
-                              .host = memory_copy_text(slice_of(host)),
-                              .port = port,
-                              .loop = loop,
-                              .done = done,
-                              .context = context};
+    struct dns_lookup *lookup = memory_allocate(sizeof *lookup);
+    *lookup = (struct dns_lookup){.holders = 2,
+                                  .host = memory_copy_text(slice_of(host)),
+                                  .port = port,
+                                  .loop = loop,
+                                  .done = done,
+                                  .context = context};
     pthread_t thread = 0;
     lookup->done_event = eventfd(0, EFD_CLOEXEC);
     int error =
