@@ -2,10 +2,15 @@
  * and only then asks the target to take over, so there are never two primaries. */
 #include "replication/internal.h"
 
+#include <sys/param.h>
+
 /* When Sentinel promotes a replica: how long the primary drains, how long the replica waits for it,
  * and how long a delayed request stays valid. */
 #define SENTINEL_DRAIN_US US_PER_SECOND
 #define SENTINEL_WAIT_US (1500 * US_PER_MS)
+/* Both are counted afresh while the replica makes progress, but Sentinel gives a promotion up after
+ * some seconds. */
+#define SENTINEL_EXTENSION_US (3 * US_PER_SECOND)
 #define REQUEST_LIFE_US (5 * US_PER_SECOND)
 
 /* The matching replica that has acknowledged the most. */
@@ -83,10 +88,26 @@ static void step_down(struct replication *replication, struct address target)
         replication_notify(replication, REPLICATION_ROLE_DECIDED);
 }
 
+static void extend_on_progress(struct replication *replication, uint64_t offset, int64_t *until_us)
+{
+    struct handover *handover = &replication->handover;
+    int64_t now_us = monotonic_us(replication);
+    int64_t since_us = now_us - handover->progressed_at_us;
+    if (offset <= handover->progress_offset || now_us >= *until_us)
+        return;
+    handover->progress_offset = offset;
+    handover->progressed_at_us = now_us;
+    since_us = MIN(since_us, SENTINEL_EXTENSION_US - handover->extended_us);
+    handover->extended_us += since_us;
+    *until_us += since_us;
+}
+
 static void drain(struct replication *replication)
 {
     struct handover *handover = &replication->handover;
     const struct link *link = find_target(replication, &handover->target);
+    if (handover->for_sentinel && link != NULL)
+        extend_on_progress(replication, link->ack.offset, &handover->deadline_us);
     bool late = replication_is_due(replication, handover->deadline_us);
     replication->acks_wanted = true;
     if (link != NULL && link_is_online(link) && link->ack.offset == replication->log.end) {
@@ -147,6 +168,9 @@ void handover_tick(struct replication *replication)
         drain(replication);
     if (replication->handover.state == HANDOVER_ASKING)
         ask(replication);
+    if (replication->handover.state == HANDOVER_NONE)
+        extend_on_progress(replication, replication->log.end,
+                           &replication->handover.waiting_till_us);
     replication_is_due(replication, replication->handover.waiting_till_us);
 }
 
@@ -161,6 +185,8 @@ void handover_step_down_requested(struct link *link, struct stamp lapses)
                                     .target = link->address,
                                     .deadline_us = monotonic_us(replication) + SENTINEL_DRAIN_US,
                                     .force = true,
+                                    .progress_offset = link->ack.offset,
+                                    .progressed_at_us = monotonic_us(replication),
                                     .for_sentinel = true,
                                 });
 }
@@ -202,7 +228,9 @@ bool handover_wait_for_primary(struct replication *replication)
         return false;
     /* A primary that has long been silent is not waited for. */
     bool alive = now_us - replication->upstream.stream->heard_at_us < SENTINEL_DRAIN_US;
-    handover->waiting_till_us = alive ? now_us + SENTINEL_WAIT_US : now_us;
+    *handover = (struct handover){.waiting_till_us = alive ? now_us + SENTINEL_WAIT_US : now_us,
+                                  .progress_offset = replication->log.end,
+                                  .progressed_at_us = now_us};
     return true;
 }
 

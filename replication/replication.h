@@ -85,6 +85,11 @@ struct handover {
     bool failed;             /* an attempt to ask has failed */
     bool maybe_taken;        /* a request was sent and no answer came */
     int64_t waiting_till_us; /* on the target, after it asked its primary to step down */
+
+    /* For Sentinel: how far the target had come, and when, and how much time that has earned. */
+    uint64_t progress_offset;
+    int64_t progressed_at_us;
+    int64_t extended_us;
 };
 
 struct recovery {

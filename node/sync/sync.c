@@ -73,12 +73,8 @@ static void record(void *context, const struct change *change)
         return;
     if (change->kind == CHANGE_FLUSH && change->detail != 0)
         note_flush_all(sync);
-    if (replication_leads(replication)) {
+    if (replication_leads(replication))
         replication_record(replication, change);
-    } else if (!sync->applying && change->kind != CHANGE_PUBLISH && change->kind != CHANGE_EVENT) {
-        /* A write that followed REPLICAOF in one transaction. */
-        replication_forget_data(replication);
-    }
 }
 
 void sync_init(struct sync *sync, struct store *store, struct config *config,

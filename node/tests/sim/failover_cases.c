@@ -274,6 +274,25 @@ static void sentinels_promotion_waits_for_the_primary_to_step_down(void **state)
     cluster_destroy(sim);
 }
 
+static void sentinels_promotion_waits_longer_for_a_replica_that_is_catching_up(void **state)
+{
+    (void)state;
+    struct sim *sim = cluster_create(2, "");
+    struct machine *old = &sim->machines[0];
+    struct machine *chosen = &sim->machines[1];
+    sim->window_bytes = 1000;
+    sim->routes[0][1].delay_us = 20 * US_PER_MS;
+    for (int i = 0; i < 120; i++)
+        machine_call(old, WRITER, "SET k%d %01000d", i, i);
+    machine_call(chosen, SENTINEL, PROMOTION);
+    sim_run_for(sim, 2000);
+    assert_false(is_primary(chosen));
+    sim_run_for(sim, 2000);
+    assert_true(is_primary(chosen) && !is_primary(old));
+    assert_reply(chosen, "DBSIZE", ":120\r\n");
+    cluster_destroy(sim);
+}
+
 static void request_to_step_down_is_sent_again_on_a_new_link(void **state)
 {
     (void)state;
@@ -325,6 +344,7 @@ int run_failover_cases(void)
         cmocka_unit_test(write_after_failover_in_one_transaction_replaces_an_expired_key),
         cmocka_unit_test(failover_with_bad_arguments_changes_nothing),
         cmocka_unit_test(sentinels_promotion_waits_for_the_primary_to_step_down),
+        cmocka_unit_test(sentinels_promotion_waits_longer_for_a_replica_that_is_catching_up),
         cmocka_unit_test(request_to_step_down_is_sent_again_on_a_new_link),
         cmocka_unit_test(sentinels_promotion_waits_briefly_for_a_silent_primary),
     };

@@ -105,6 +105,109 @@ static void replica_whose_sync_breaks_off_keeps_its_data_and_can_be_promoted(voi
     cluster_destroy(sim);
 }
 
+static void take_a_stray_write(struct machine *replica)
+{
+    assert_reply(replica, "REPLICAOF NO ONE", OK);
+    machine_write(replica, 1);
+    machine_follow(replica, &replica->sim->machines[0]);
+}
+
+static void newest_two_set_aside_files_are_kept_over_a_restart(void **state)
+{
+    (void)state;
+    struct sim *sim = cluster_with_files(2, SNAPSHOTS, "");
+    struct machine *replica = &sim->machines[1];
+    for (int i = 0; i < 3; i++) {
+        take_a_stray_write(replica);
+        sim_converge(sim);
+        sim_run_for(sim, 10);
+        machine_crash(replica);
+        operator_start(replica);
+    }
+    assert_non_null(sim_disk_find(&replica->disk, "/set-aside-", 1));
+    assert_null(sim_disk_find(&replica->disk, "/set-aside-", 2));
+    assert_true(machine_has_logged(replica, "only the newest 2 such files are kept"));
+    cluster_destroy(sim);
+}
+
+static void full_disk_stops_a_sync_that_would_drop_writes(void **state)
+{
+    (void)state;
+    struct sim *sim = cluster_with_files(2, SNAPSHOTS, "");
+    struct machine *replica = &sim->machines[1];
+    replica->disk.is_full = true;
+    take_a_stray_write(replica);
+    sim_run_for(sim, 15000);
+    assert_true(machine_has_logged(replica, "No space left on device"));
+    assert_in_range(machine_info(&sim->machines[0], "sync_full"), 2, 3);
+    assert_int_equal(machine_info(replica, "slave_priority"), 100);
+    replica->disk.is_full = false;
+    sim_converge(sim);
+    cluster_destroy(sim);
+}
+
+static void full_disk_stops_a_sync_that_does_not_fit_in_memory(void **state)
+{
+    (void)state;
+    struct sim *sim = cluster_with_files(2, "save \"\"", ONE_COPY_FITS);
+    struct machine *replica = &sim->machines[1];
+    machine_fill(&sim->machines[0], 3000);
+    sim_converge(sim);
+    replica->disk.is_full = true;
+    take_a_stray_write(replica);
+    sim_run_for(sim, 1000);
+    assert_true(machine_has_logged(replica, "a file for it in " SIM_DIR " cannot be written"));
+    assert_true(replication_on(replica)->whole);
+    replica->disk.is_full = false;
+    sim_converge(sim);
+    assert_null(sim_disk_find(&replica->disk, "/sync-", 0));
+    cluster_destroy(sim);
+}
+
+static void restore_stands_over_a_crash_and_later_writes_are_recovered(void **state)
+{
+    (void)state;
+    struct sim *sim = cluster_with_files(3, SNAPSHOTS, "");
+    struct machine *primary = &sim->machines[0];
+    operator_back_up(primary);
+    machine_write(primary, 20);
+    sim->machines[2].is_paused = true;
+    operator_restore(primary);
+    assert_true(machine_has_logged(primary, "it counts as restored"));
+    sim_run_for(sim, 100);
+    assert_reply(primary, "SET later v", OK);
+    sim_run_for(sim, 10);
+    machine_crash(primary);
+    sim->machines[2].is_paused = false;
+    operator_start(primary);
+    sim_converge(sim);
+    assert_reply(&sim->machines[2], "GET later", VALUE("v"));
+    cluster_destroy(sim);
+}
+
+static void flushall_is_saved_before_its_reply_and_flushdb_is_not(void **state)
+{
+    (void)state;
+    struct sim *sim = cluster_create(1, SNAPSHOTS);
+    struct machine *node = &sim->machines[0];
+    assert_reply(node, "SET k v", OK);
+    assert_true(operator_save(node));
+    assert_reply(node, "FLUSHDB", OK);
+    sim_run_for(sim, 1000);
+    machine_crash(node);
+    operator_start(node);
+    assert_reply(node, "GET k", VALUE("v"));
+    node->disk.delay_us = 20 * US_PER_MS;
+    const char *reply = machine_call(node, OPERATOR, "FLUSHALL");
+    for (; reply[0] == '\0'; reply = machine_poll(node, OPERATOR))
+        sim_run_for(sim, 1);
+    assert_string_equal(reply, OK);
+    operator_cut_power(node);
+    operator_start(node);
+    assert_reply(node, "GET k", NIL);
+    cluster_destroy(sim);
+}
+
 int run_file_cases(void)
 {
     const struct CMUnitTest tests[] = {
@@ -112,6 +215,11 @@ int run_file_cases(void)
         cmocka_unit_test(primary_whose_source_dies_keeps_the_data_of_its_snapshot),
         cmocka_unit_test(empty_primary_takes_the_history_that_was_followed_last),
         cmocka_unit_test(replica_whose_sync_breaks_off_keeps_its_data_and_can_be_promoted),
+        cmocka_unit_test(newest_two_set_aside_files_are_kept_over_a_restart),
+        cmocka_unit_test(full_disk_stops_a_sync_that_would_drop_writes),
+        cmocka_unit_test(full_disk_stops_a_sync_that_does_not_fit_in_memory),
+        cmocka_unit_test(restore_stands_over_a_crash_and_later_writes_are_recovered),
+        cmocka_unit_test(flushall_is_saved_before_its_reply_and_flushdb_is_not),
     };
     return cmocka_run_group_tests_name("files", tests, NULL, NULL);
 }

@@ -174,6 +174,89 @@ static void donor_that_dies_is_replaced_by_the_next_replica(void **state)
     cluster_destroy(sim);
 }
 
+static void primary_that_may_be_behind_holds_reads(void **state)
+{
+    (void)state;
+    struct sim *sim = cluster_after_a_crash("");
+    struct machine *primary = &sim->machines[0];
+    network_set(sim, 0, 2, (struct route){.cut = true});
+    machine_start(primary, NULL);
+    assert_string_equal(machine_call(primary, WRITER, "DBSIZE"), "");
+    sim_run_for(sim, 4900);
+    assert_string_equal(machine_poll(primary, WRITER), "");
+    sim_run_for(sim, 150);
+    assert_string_not_equal(machine_poll(primary, WRITER), ":0\r\n");
+    assert_reply(primary, "DBSIZE", ":10\r\n");
+    cluster_destroy(sim);
+}
+
+static void source_that_stalls_is_left_for_an_equal_one(void **state)
+{
+    (void)state;
+    struct sim *sim = cluster_create(3, "");
+    struct machine *primary = &sim->machines[0];
+    machine_fill(primary, 200);
+    sim_converge(sim);
+    machine_crash(primary);
+    sim->window_bytes = 500;
+    machine_start(primary, NULL);
+    while (!replication_upstream_is(replication_on(primary), LINK_LOADING))
+        sim_run_for(sim, 1);
+    int source = replication_on(primary)->upstream.stream->address.port - FIRST_PORT;
+    sim->machines[source].is_paused = true;
+    sim_run_for(sim, 2600);
+    assert_reply(primary, "DBSIZE", ":200\r\n");
+    cluster_destroy(sim);
+}
+
+/* The primary and the middle both lose their data, with their notes or without. */
+static void question_is_passed_down_a_chain(void **state)
+{
+    (void)state;
+    for (int round = 0; round < 4; round++) {
+        struct sim *sim = cluster_create(4, "");
+        struct machine *primary = &sim->machines[0];
+        machine_follow(&sim->machines[2], &sim->machines[1]);
+        machine_follow(&sim->machines[3], &sim->machines[2]);
+        machine_fill(primary, 10);
+        sim_converge(sim);
+        sim_run_for(sim, 100);
+        for (int i = 0; i < 3; i++) {
+            machine_crash(&sim->machines[i]);
+            if (round % 2 == 1)
+                operator_wipe(&sim->machines[i]);
+        }
+        for (int step = 0; step < 3; step++) {
+            int i = round < 2 ? step : 2 - step;
+            machine_start(&sim->machines[i], i > 0 ? &sim->machines[i - 1] : NULL);
+            sim_run_for(sim, 20);
+        }
+        if (round % 2 == 0)
+            machine_call(primary, WRITER, "DEL absent");
+        sim_run_for(sim, 6000);
+        assert_key_counts(sim, ":10\r\n");
+        cluster_destroy(sim);
+    }
+}
+
+static void what_a_detached_node_took_from_clients_is_not_recovered(void **state)
+{
+    (void)state;
+    struct sim *sim = cluster_create(3, "");
+    struct machine *primary = &sim->machines[0];
+    struct machine *middle = &sim->machines[1];
+    machine_follow(&sim->machines[2], middle);
+    assert_reply(middle, "REPLICAOF NO ONE;SET stray v", OK OK);
+    sim_run_for(sim, 200);
+    assert_reply(&sim->machines[2], "GET stray", VALUE("v"));
+    machine_crash(primary);
+    machine_crash(middle);
+    machine_start(middle, primary);
+    machine_start(primary, NULL);
+    assert_key_counts(sim, ":0\r\n");
+    cluster_destroy(sim);
+}
+
 int run_recovery_cases(void)
 {
     const struct CMUnitTest tests[] = {
@@ -187,6 +270,10 @@ int run_recovery_cases(void)
         cmocka_unit_test(explicit_replicaof_never_makes_a_primary_recover),
         cmocka_unit_test(recovery_can_be_switched_off),
         cmocka_unit_test(donor_that_dies_is_replaced_by_the_next_replica),
+        cmocka_unit_test(primary_that_may_be_behind_holds_reads),
+        cmocka_unit_test(source_that_stalls_is_left_for_an_equal_one),
+        cmocka_unit_test(question_is_passed_down_a_chain),
+        cmocka_unit_test(what_a_detached_node_took_from_clients_is_not_recovered),
     };
     return cmocka_run_group_tests_name("recovery", tests, NULL, NULL);
 }
