@@ -63,9 +63,11 @@ def test_requests_are_small_before_authentication(start):
     assert node.client.pipeline([("AUTH", "secret"), ("SET", "k", b"x" * MB)]) == ["OK", "OK"]
 
 
-def test_an_unauthenticated_client_that_never_reads_is_closed_early(start):
+@pytest.mark.parametrize("output_limit", ["normal 0 0 0", "normal 1gb 0 0"])
+def test_an_unauthenticated_client_that_never_reads_is_closed_early(start, output_limit):
     node = start(requirepass="secret")
     node.call("AUTH", "secret")
+    node.call("CONFIG", "SET", "client-output-buffer-limit", output_limit)
     client = node.connect()
     # Each is answered with more than 200 bytes.
     with contextlib.suppress(ConnectionError):

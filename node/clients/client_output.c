@@ -1,4 +1,5 @@
 /* What may be written to a client, and how much. */
+#include "node/clients/acl.h"
 #include "node/clients/client_budget.h"
 #include "node/clients/hub.h"
 
@@ -8,6 +9,7 @@
 enum {
     CHECKED_OUTPUT_LEN = 1024, /* a few short replies are never worth a look at the limits */
     THROTTLED_OUTPUT_LEN = 64 << 20,
+    THROTTLED_UNAUTHENTICATED_LEN = 64 << 10,
 };
 #define REPLY_LEN_MAX ((size_t)2 << 30)
 
@@ -134,9 +136,13 @@ void client_send_deferred_pushes(struct client *client)
 
 void client_throttle_if_behind(struct client *client)
 {
-    if (client_output_len(client) < THROTTLED_OUTPUT_LEN || client->reply.bytes.len == 0)
+    size_t len = client_output_len(client);
+    /* A reply must be about to go out: the throttle ends when the socket has written it. */
+    if (len < THROTTLED_UNAUTHENTICATED_LEN || client->reply.bytes.len == 0 ||
+        client->state != CLIENT_READY)
         return;
     const struct output_limit *limit = &client->hub->config->output_limits[OUTPUT_NORMAL];
-    if (client->state == CLIENT_READY && limit->hard_bytes == 0 && limit->soft_bytes == 0)
+    bool has_limit = limit->hard_bytes > 0 || limit->soft_bytes > 0;
+    if (acl_needs_auth(client) || (len >= THROTTLED_OUTPUT_LEN && !has_limit))
         client->state = CLIENT_THROTTLED;
 }

@@ -14,7 +14,6 @@ enum {
     /* The reply to a short request does not wait for all the pipelines in a long turn. */
     SHORT_INPUT_LEN = 256,
     SHORT_INPUT_WAIT_US = 150,
-    UNAUTHENTICATED_OUTPUT_MAX = 64 * 1024,
 };
 
 struct connection {
@@ -39,14 +38,6 @@ static struct read_state publish_read_state(struct connection *connection)
                                queue->bytes.len + queue->argv.len};
 }
 
-/* As with any throttle, a reply must be about to go out, for the event that ends it to follow. */
-static void throttle_deaf_stranger(struct client *client)
-{
-    if (acl_needs_auth(client) && client->state == CLIENT_READY && client->reply.bytes.len > 0 &&
-        client_output_len(client) >= UNAUTHENTICATED_OUTPUT_MAX)
-        client->state = CLIENT_THROTTLED;
-}
-
 /* True if it has enough output to be worth writing now. */
 static bool finish_sender(struct sender *sender)
 {
@@ -55,7 +46,6 @@ static bool finish_sender(struct sender *sender)
     size_t consumed_len = client->consumed_len;
     bool has_much_output = client->reply.bytes.len >= EARLY_FLUSH_LEN;
     client->consumed_len = 0;
-    throttle_deaf_stranger(client);
     client_attend(client);
     sender->socket = NULL;
     request_reader_consume(&connection->socket, consumed_len, publish_read_state(connection));
