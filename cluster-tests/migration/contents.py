@@ -1,23 +1,45 @@
 """Putting data into servers of either kind, and comparing what they hold."""
 
-import functools
 import random
+import re
 import shutil
 from pathlib import Path
 from typing import Any, Iterable, Optional
 
 from compat.families import FAMILIES
 from compat.generator.grammar import Draw
-from compat.generator.versions import is_comparable
+from compat.generator.versions import is_comparable, text_of
 from support import Cluster, Error, Node, Program, Record, as_dict, dump, wait_for
 from support.dump import differences
 
 LIBRARY = "#!lua name=moved\nredis.register_function('answer', function() return 42 end)"
 FAR_MS = 32_000_000_000_000
+# For `left_out`, beside the names of a stream's fields.
+EMPTY_CONSUMERS = b"empty consumers"
+
+# Commands that a peer gets wrong, so that its replicas, or lapse, end with other data than it.
+# A BITFIELD that fails grows the string, and tells no replica.
+FAULTS_OF_ALL_PEERS = [r"BITFIELD .*OVERFLOW FAIL"]
+FAULTS_OF_REDIS_7_0 = [r"LREM \S+ -9223372036854775808"]
+FAULTS_OF_VALKEY = [
+    # It stores members for a negative offset, takes any word for FIELDS, and any field's deadline.
+    r"ZRANGESTORE .*LIMIT -",
+    r"\bH(P?EXPIRE(AT)?|GETEX|SETEX) (?!.* FIELDS )",
+    r"\bH(PERSIST|GETDEL) \S+ (?!FIELDS )",
+    r"\bH(PEXPIRE(AT)? \S+|[GS]ETEX .*PX(AT)?) \d{15}",
+    r"\bH(EXPIRE(AT)? \S+|[GS]ETEX .*EX(AT)?) \d{12}",
+]
 
 
 def is_valkey(program: Program) -> bool:
     return "valkey" in program.banner.lower()
+
+
+def faults_of(program: Program) -> re.Pattern[str]:
+    faults = [] if program.is_lapse else [
+        *FAULTS_OF_ALL_PEERS, *(FAULTS_OF_VALKEY if is_valkey(program) else ()),
+        *(FAULTS_OF_REDIS_7_0 if program.version < (7, 2) else ())]
+    return re.compile("|".join(faults) or "(?!)")
 
 
 def write_all(node: Node, commands: Iterable[Any]) -> None:
@@ -30,16 +52,27 @@ class RandomWriter:
 
     def __init__(self, node: Node, seed: int, short_lives: bool = False) -> None:
         self.client = node.connect()
-        # Leaves out the numbers that overflow in Redis.
-        allows = functools.partial(is_comparable, frozenset({(8, 8)}))
+        self._is_valkey = is_valkey(node.program)
+        faults = faults_of(node.program)
+        versions = frozenset({(8, 0) if node.program.version == (8, 0) else (8, 8)})
+
+        def allows(command: Any) -> bool:
+            """Also leaves out the numbers that overflow in Redis."""
+            return (is_comparable(versions, command) and
+                    not faults.search(text_of(command)))
         self.draw = Draw(random.Random(seed), short_lives=short_lives, allows=allows)
 
     def fill(self, family: str, size: int) -> None:
         self.draw.size = size
-        self.client.pipeline(step.command for step in FAMILIES[family].opening(self.draw, 2))
+        self._send(step.command for step in FAMILIES[family].opening(self.draw, 2))
 
     def write(self, family: str, count: int) -> None:
-        self.client.pipeline(step.command for step in FAMILIES[family].steps(self.draw, count))
+        self._send(step.command for step in FAMILIES[family].steps(self.draw, count))
+
+    def _send(self, commands: Iterable[Any]) -> None:
+        """Valkey 9.1 leaves the end of some pipelines unanswered in its query buffer."""
+        for batch in ([command] for command in commands) if self._is_valkey else [commands]:
+            self.client.pipeline(batch)
 
     def fill_databases(self) -> None:
         """Every type, small and large, each size in a database of its own."""
@@ -52,10 +85,16 @@ class RandomWriter:
         self.client.call("FUNCTION", "LOAD", "REPLACE", LIBRARY)
 
 
+def _is_left_out(part: dict[bytes, Any], left_out: tuple[bytes, ...]) -> bool:
+    """Of a group or a consumer."""
+    is_empty_consumer = b"consumers" not in part and not part[b"pending"]
+    return not part[b"name"] or is_empty_consumer and EMPTY_CONSUMERS in left_out
+
+
 def _common_part(value: Any, left_out: tuple[bytes, ...]) -> Any:
     if isinstance(value, list):
         return [_common_part(part, left_out) for part in value
-                if not (isinstance(part, dict) and part[b"name"] == b"")]
+                if not (isinstance(part, dict) and _is_left_out(part, left_out))]
     if isinstance(value, dict):
         return {name: _common_part(part, left_out) for name, part in value.items()
                 if not name.startswith(left_out)}
@@ -70,8 +109,13 @@ def contents(node: Node, left_out: tuple[bytes, ...] = ()) -> dict[Any, Record]:
     for key, record in data.items():
         if record.type == "stream":
             data[key] = record._replace(value=_common_part(record.value, left_out))
+        elif record.type == "hash" and is_valkey(node.program):
+            # Its replica lists a field that is past its deadline, and then knows nothing of it.
+            fields = {name: part for name, part in record.value.items() if part[1] != -2}
+            data[key] = record._replace(value=fields)
         elif record.type == "string" and record.value.startswith(b"HYLL"):
             data[key] = record._replace(value=record.value[:8] + record.value[16:])
+    data = {key: record for key, record in data.items() if record.value != {}}
     for library in map(as_dict, node.call("FUNCTION", "LIST", "WITHCODE")):
         data[-1, library[b"library_name"]] = Record("library", library[b"library_code"], -1)
     return data

@@ -8,8 +8,8 @@ import pytest
 from compat.families.payloads import seal
 from support import encode, free_port, run, wait_for
 
-from .contents import (FAR_MS, RandomWriter, assert_same_contents, contents, folder_with,
-                       node_from, wait_until_loaded, write_all)
+from .contents import (EMPTY_CONSUMERS, FAR_MS, RandomWriter, assert_same_contents, contents,
+                       folder_with, node_from, wait_until_loaded, write_all)
 from .sample_data import COMMANDS, SAMPLES
 
 SERVERS = ["redis-7.4", "redis-8.8", "valkey-9.1"]
@@ -91,7 +91,9 @@ def test_an_append_only_folder(cluster, peer, seeds, preamble):
         source.stop()
         node = node_from(cluster, source.directory / "appendonlydir", "appendonlydir")
         source.start()
-        assert_same_contents(wait_until_loaded(source), node)
+        # Redis 7.0 creates no consumer for a claim that finds nothing.
+        assert_same_contents(wait_until_loaded(source), node,
+                             (EMPTY_CONSUMERS,) if peer.version < (7, 2) else ())
 
 
 @pytest.mark.parametrize("directives", [{"save": (3600, 1)}, {"appendonly": "yes"}],

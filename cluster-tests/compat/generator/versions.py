@@ -101,22 +101,22 @@ def _pattern(versions: Versions) -> re.Pattern[str]:
     return re.compile("|".join(entries) or "(?!)", re.DOTALL)
 
 
-def _text(command: Command) -> str:
+def text_of(command: Command) -> str:
     return b" ".join(re.sub(rb"\s", b"_", argument[:80]) or b"''"
                      for argument in command[:40]).upper().decode("latin-1")
 
 
 def is_comparable(versions: Versions, command: Command) -> bool:
-    return not _pattern(versions).match(_text(command))
+    return not _pattern(versions).match(text_of(command))
 
 
 def common_part(versions: Versions, command: Command, reply: Any) -> Any:
     """The reply without what these versions spell differently."""
     for first, end, spelling in SPELLINGS:
         if any(first <= version < end for version in versions):
-            has_doubles = re.match(spelling.commands_with_doubles, _text(command)) is not None
+            has_doubles = re.match(spelling.commands_with_doubles, text_of(command)) is not None
             reply = _respell(reply, spelling, has_doubles)
-    has_scores = re.match(r"B?Z|EXEC|EVAL\S* \S+ 0 B?Z", _text(command))
+    has_scores = re.match(r"B?Z|EXEC|EVAL\S* \S+ 0 B?Z", text_of(command))
     return _settle_scores(reply) if has_scores else reply
 
 
