@@ -5,6 +5,7 @@
 #include "node/admin/replication.h"
 #include "node/admin/scripting_info.h"
 #include "node/clients/commands.h"
+#include "node/config/version.h"
 #include "node/migration/follower.h"
 #include "node/persist/offline.h"
 #include "node/server/connections/listeners.h"
@@ -17,6 +18,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <xxhash.h>
 
 enum {
     ADMIN_TICK_US = 100 * 1000
@@ -80,13 +82,24 @@ static int64_t tick_admin(void *context)
     if (node->hub->now_us >= node->next_tick_us) {
         node->next_tick_us = node->hub->now_us + ADMIN_TICK_US;
         admin_tick(node->admin);
+        tls_reload_if_changed(node->server->tls, node->hub->now_us, &node->log);
     }
     return node->next_tick_us;
 }
 
+/* Nodes with the same hash-seed keep their keys in one order, and so can share a scan. */
+static struct store *create_store(const struct config *config)
+{
+    const char *text = config->hash_seed;
+    uint64_t seed = text[0] != '\0' ? XXH3_64bits(text, strlen(text)) : process_random_seed();
+    struct store *store = store_create(config->databases, seed);
+    store->random.state = process_random_seed();
+    return store;
+}
+
 static void assemble(struct node *node)
 {
-    node->store = store_create(node->config.databases, process_random_seed());
+    node->store = create_store(&node->config);
     node->hub = hub_create(node->store, &node->config, &node->log);
     node->server = server_create(node->hub, &node->config);
     commands_add_all(&node->hub->commands);
@@ -150,7 +163,8 @@ static bool serve(struct node *node, struct buffer *error)
 {
     log_start(node);
     assemble(node);
-    bool has_run = admin_load_users(node->admin, error) && tls_load(node->server->tls, error) &&
+    bool has_run = admin_rename_commands(node->admin, error) &&
+                   admin_load_users(node->admin, error) && tls_load(node->server->tls, error) &&
                    listeners_open(node->server->listeners, error) &&
                    persistence_open(&node->persister.persistence, error);
     if (has_run) {
@@ -189,7 +203,7 @@ int main(int argc, char **argv)
     if (is_only_argument(argc, argv, "--help", "-h"))
         return fputs(USAGE, stdout) == EOF;
     if (is_only_argument(argc, argv, "--version", "-v"))
-        return puts("lapse server v=" LAPSE_VERSION) == EOF;
+        return puts("lapse server v=" REDIS_VERSION " lapse_version=" LAPSE_VERSION) == EOF;
 
     struct node node = {0};
     struct buffer error = {0};

@@ -17,14 +17,20 @@ void link_send_command(struct link *link, const struct slice *words, size_t coun
     buffer_free(&command.bytes);
 }
 
+static struct slice name_or(const char *name, struct slice usual)
+{
+    return name != NULL && name[0] != '\0' ? slice_of(name) : usual;
+}
+
 static void send_auth(struct link *link)
 {
     struct slice user = slice_of(link->replication->settings.user);
     struct slice password = slice_of(link->replication->settings.password);
+    struct slice auth = name_or(link->replication->settings.auth_command, SLICE("AUTH"));
     if (user.len > 0)
-        link_send_command(link, (struct slice[]){SLICE("AUTH"), user, password}, 3);
+        link_send_command(link, (struct slice[]){auth, user, password}, 3);
     else
-        link_send_command(link, (struct slice[]){SLICE("AUTH"), password}, 2);
+        link_send_command(link, (struct slice[]){auth, password}, 2);
 }
 
 static void send_sync(struct link *link)
@@ -36,8 +42,8 @@ static void send_sync(struct link *link)
     struct buffer bytes = {0};
     frame_encode(&hello, &bytes);
     struct slice purpose = link == replication->upstream.probe ? SLICE("CLOCK") : SLICE("STREAM");
-    link_send_command(link, (struct slice[]){SLICE("LAPSE.SYNC"), purpose, buffer_slice(&bytes)},
-                      3);
+    struct slice name = name_or(replication->settings.sync_command, SLICE("LAPSE.SYNC"));
+    link_send_command(link, (struct slice[]){name, purpose, buffer_slice(&bytes)}, 3);
     buffer_free(&bytes);
     link->hello_sent = true;
 }

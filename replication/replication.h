@@ -10,6 +10,8 @@
 struct replication_settings {
     const char *user;
     const char *password;
+    const char *auth_command; /* both optional: other names for AUTH and LAPSE.SYNC */
+    const char *sync_command;
     const char *announced_host; /* "" for the address that the connection comes from */
     int announced_port;
     unsigned database_count;

@@ -54,7 +54,12 @@ def test_every_directive_is_documented(node):
 
 @pytest.mark.parametrize("text, cause", [
     ("port 1\nnosuch 1", "lapse.conf:2"),
-    ("\n\nrename-command FLUSHALL ''", "ACL rule"),
+    ("\n\nrename-command FLUSHAL hidden", "lapse.conf:3: No such command"),
+    ("rename-command SET hidden\nrename-command GET hidden", "name already exists"),
+    ("rename-command FLUSHALL", "its new name"),
+    ("notify-keyspace-events Q", "Invalid event class"),
+    ("notify-keyspace-events KEo", "class 'o'"),
+    ("locale-collate de_DE.UTF-8", "C, POSIX"),
     ("replica-read-only no", "always read-only"),
     ("user a on\nuser b >hidden +nosuch", "lapse.conf:2: Error in ACL SETUSER modifier '+nosuch'"),
     ("user a on\nuser a off", "Duplicate user 'a'"),

@@ -108,7 +108,6 @@ SESSION = """
     CONFIG SET maxmemory 1gb hash-max-ziplist-entries 5
     CONFIG GET MAXMEMOR?
     CONFIG GET hash-max-listpack-entries
-    CONFIG SET notify-keyspace-events Q
     CONFIG SET notify-keyspace-events KEA
     CONFIG GET notify-keyspace-events
     CONFIG SET notify-keyspace-events Elg$xm
@@ -138,7 +137,6 @@ SESSION = """
     READONLY
     READWRITE
     ASKING
-    MODULE LIST
     LOLWUT VERSION x
     MULTI
     MONITOR
@@ -165,18 +163,18 @@ def wait_until_blocked(node):
     wait_for(lambda: node.info("clients")["blocked_clients"] == "1", "the client to wait")
 
 
-def test_replies_are_those_of_redis(cluster, node, redis_7, protocol):
-    assert_same_replies(node, cluster.node(redis_7), SESSION, protocol)
+def test_replies_are_those_of_redis(cluster, node, redis, protocol):
+    assert_same_replies(node, cluster.node(redis), SESSION, protocol)
 
 
 def test_hello_gives_the_identity_that_clients_check(cluster):
     for node, role in zip(cluster.primary_with_replicas(), [b"master", b"replica"]):
         hello = node.connect().call("HELLO", 3, "SETNAME", "me")
-        assert hello == {b"server": b"redis", b"version": b"7.4.0", b"proto": 3, b"role": role,
+        assert hello == {b"server": b"redis", b"version": b"8.8.0", b"proto": 3, b"role": role,
                          b"id": hello[b"id"], b"mode": b"standalone", b"modules": []}
         assert listed(node, "ID", hello[b"id"])[0]["name"] == "me"
         server = node.info("server")
-        assert (server["redis_version"], server["server_name"]) == ("7.4.0", "lapse")
+        assert (server["redis_version"], server["server_name"]) == ("8.8.0", "lapse")
         assert int(server["process_id"]) == node.process.pid
         assert re.fullmatch("[0-9a-f]{40}", server["run_id"])
 
@@ -388,3 +386,8 @@ def test_shutdown_waits_for_replicas_and_can_be_called_off(cluster):
     assert operator.read_until_closed() == b""
     assert primary.wait_for_exit() == 0
     assert replica.call("GET", "k") == b"late"
+
+
+@pytest.mark.lapse_only
+def test_there_are_no_modules(node):
+    assert node.call("MODULE", "LIST") == []

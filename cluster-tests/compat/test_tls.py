@@ -151,3 +151,15 @@ def test_a_replica_refuses_a_primary_that_its_authority_did_not_sign(start, outs
     replica = start(tls_replication="yes", replicaof=("127.0.0.1", impostor.port))
     wait_for(lambda: "certificate" in replica.log(), "the cause in the log")
     assert replica.info("replication")["master_link_status"] == "down"
+
+
+@pytest.mark.lapse_only
+def test_renewed_files_are_read_by_themselves(start, authority, tmp_path):
+    paths = [shutil.copy(path, tmp_path) for path in authority.issue("node")]
+    node = start(tls_cert_file=paths[0], tls_key_file=paths[1], tls_auto_reload_interval=1)
+    certificate, key = authority.issue("renewed")
+    shutil.copy(certificate, paths[0])
+    wait_for(lambda: "stay in use" in node.log(), "a warning that the key does not fit")
+    assert name_in_certificate(node) == "node"
+    shutil.copy(key, paths[1])
+    wait_for(lambda: name_in_certificate(node) == "renewed", "the new certificate")

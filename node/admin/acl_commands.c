@@ -58,6 +58,11 @@ static void cmd_deluser(struct call *call)
     reply_integer(call->reply, count);
 }
 
+static size_t selector_field_count(const struct acl_selector *selector)
+{
+    return selector->all_databases ? 3 : 4;
+}
+
 static void reply_selector_fields(struct reply *reply, const struct acl_selector *selector)
 {
     struct buffer text = {0};
@@ -70,6 +75,11 @@ static void reply_selector_fields(struct reply *reply, const struct acl_selector
     reply_text(reply, "channels");
     acl_describe_channels(selector, &text);
     reply_and_free(reply, &text);
+    if (selector->all_databases)
+        return;
+    reply_text(reply, "databases");
+    acl_describe_databases(selector, &text);
+    reply_and_free(reply, &text);
 }
 
 static void cmd_getuser(struct call *call)
@@ -80,7 +90,7 @@ static void cmd_getuser(struct call *call)
         reply_null(reply);
         return;
     }
-    reply_map(reply, 6);
+    reply_map(reply, 3 + selector_field_count(acl_user_selectors(user)));
     reply_text(reply, "flags");
     reply_set(reply, user->no_password ? 3 : 2);
     reply_text(reply, user->enabled ? "on" : "off");
@@ -99,7 +109,7 @@ static void cmd_getuser(struct call *call)
     reply_text(reply, "selectors");
     reply_array(reply, acl_user_selector_count(user) - 1);
     for (size_t i = 1; i < acl_user_selector_count(user); i++) {
-        reply_map(reply, 3);
+        reply_map(reply, selector_field_count(&acl_user_selectors(user)[i]));
         reply_selector_fields(reply, &acl_user_selectors(user)[i]);
     }
 }
@@ -192,6 +202,12 @@ static void reply_denial(struct reply *reply, const struct acl_user *user, struc
     static const char *const kinds[] = {
         [DENIED_COMMAND] = "command", [DENIED_KEY] = "key", [DENIED_CHANNEL] = "channel"};
     struct buffer text = {0};
+    if (denial.reason == DENIED_DATABASE) {
+        buffer_printf(&text, "User %s has no permissions to access database ", user->name);
+        buffer_append(&text, object);
+        reply_and_free(reply, &text);
+        return;
+    }
     buffer_printf(&text, "User %s has no permissions to %s the '", user->name,
                   denial.reason == DENIED_COMMAND ? "run" : "access");
     buffer_append(&text, object);
@@ -213,7 +229,7 @@ static void cmd_dryrun(struct call *call)
         reply_errorf(call->reply, "ERR wrong number of arguments for '%s' command",
                      command->full_name);
     } else {
-        struct acl_denial denial = acl_check(user, command, argv, argc);
+        struct acl_denial denial = acl_check(user, command, call->database, argv, argc);
         if (denial.reason == DENIED_NOTHING)
             reply_ok(call->reply);
         else

@@ -19,6 +19,8 @@ struct admin_host {
 /* Adds its commands to the hub. */
 struct admin *admin_create(struct hub *hub, struct config *config, struct admin_host host);
 void admin_destroy(struct admin *admin);
+/* Applies the `rename-command` lines, once every family is there. */
+bool admin_rename_commands(struct admin *admin, struct buffer *error);
 /* Reads the `user` lines or the aclfile. Rules name commands, so every family must be there. */
 bool admin_load_users(struct admin *admin, struct buffer *error);
 /* Call about every 100 ms. */

@@ -5,11 +5,16 @@
 
 typedef void describe_fn(struct reply *reply, const struct served_command *command);
 
+static bool is_listed(const struct served_command *command)
+{
+    return command->parent == NULL && !command_is_removed(command);
+}
+
 static size_t top_level_count(const struct command_table *table)
 {
     size_t count = 0;
     for (size_t i = 0; i < table->count; i++)
-        count += table->commands[i].parent == NULL;
+        count += is_listed(&table->commands[i]);
     return count;
 }
 
@@ -18,7 +23,7 @@ static void describe_all(struct call *call, enum aggregate kind, describe_fn *de
     const struct command_table *table = &call->hub->commands;
     reply_aggregate(call->reply, kind, top_level_count(table));
     for (size_t i = 0; i < table->count; i++) {
-        if (table->commands[i].parent == NULL)
+        if (is_listed(&table->commands[i]))
             describe(call->reply, &table->commands[i]);
     }
 }
@@ -88,7 +93,7 @@ static void cmd_list(struct call *call)
     size_t mark = call->reply->bytes.len;
     size_t count = 0;
     for (size_t i = 0; i < table->count; i++) {
-        if (passes_filter(call, &table->commands[i])) {
+        if (!command_is_removed(&table->commands[i]) && passes_filter(call, &table->commands[i])) {
             reply_text(call->reply, table->commands[i].full_name);
             count++;
         }

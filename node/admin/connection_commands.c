@@ -97,15 +97,19 @@ static void cmd_hello(struct call *call)
     if (hello.name != NULL)
         label_replace(&call->client->name, *hello.name);
     reply->resp3 = hello.protocol == 3;
-    reply_map(reply, 7);
+    const struct admin *admin = call->context;
+    const char *zone = admin->config->availability_zone;
+    reply_map(reply, zone[0] != '\0' ? 8 : 7);
     field_text(reply, "server", "redis");
     field_text(reply, "version", REDIS_VERSION);
     field_integer(reply, "proto", hello.protocol);
     field_integer(reply, "id", (int64_t)call->client->id);
     field_text(reply, "mode", "standalone");
-    field_text(reply, "role", admin_is_replica(call->context) ? "replica" : "master");
+    field_text(reply, "role", admin_is_replica(admin) ? "replica" : "master");
     reply_text(reply, "modules");
     reply_array(reply, 0);
+    if (zone[0] != '\0')
+        field_text(reply, "availability_zone", zone);
 }
 
 static void cmd_reset(struct call *call)

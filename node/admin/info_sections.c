@@ -45,6 +45,7 @@ static void write_server(void *context, struct buffer *text)
     info_integer(text, "configured_hz", config->hz);
     info_text(text, "executable", executable);
     info_text(text, "config_file", config->file);
+    info_text(text, "availability_zone", config->availability_zone);
 }
 
 static void write_clients(void *context, struct buffer *text)
@@ -134,6 +135,7 @@ static void write_usage(void *context, struct buffer *text)
     info_count(text, "tracking_total_prefixes", tracked.prefixes);
     info_count(text, "acl_access_denied_auth", hub->acl->denial_counts[DENIED_AUTH]);
     info_count(text, "acl_access_denied_cmd", hub->acl->denial_counts[DENIED_COMMAND]);
+    info_count(text, "acl_access_denied_db", hub->acl->denial_counts[DENIED_DATABASE]);
     info_count(text, "acl_access_denied_key", hub->acl->denial_counts[DENIED_KEY]);
     info_count(text, "acl_access_denied_channel", hub->acl->denial_counts[DENIED_CHANNEL]);
 }

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "node/admin/admin.h"
+#include "node/config/version.h"
 #include "node/types/call/help.h"
-
-#define REDIS_VERSION "7.4.0"
 
 /* Needs no data, so it runs in any state of the node. */
 #define CMD_ANY_STATE (CMD_LOADING | CMD_STALE)

@@ -147,6 +147,7 @@ bool acl_log_in(struct call *call, struct slice name, struct slice password)
 bool acl_deny(struct call *call, struct acl_denial denial)
 {
     static const char *const changed_rules[] = {
+        [DENIED_DATABASE] = "access the database",
         [DENIED_COMMAND] = "execute the command or subcommand",
         [DENIED_KEY] = "touch the specified keys",
         [DENIED_CHANNEL] = "access one of the channels used as arguments",
@@ -168,6 +169,8 @@ bool acl_deny(struct call *call, struct acl_denial denial)
     else if (denial.reason == DENIED_COMMAND)
         reply_errorf(call->reply, "%s User %s has no permissions to run the '%s' command", start,
                      user_name, command_name);
+    else if (denial.reason == DENIED_DATABASE)
+        reply_errorf(call->reply, "%s No permissions to access database", start);
     else
         reply_errorf(call->reply, "%s No permissions to access a %s", start,
                      denial.reason == DENIED_KEY ? "key" : "channel");

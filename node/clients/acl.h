@@ -8,6 +8,7 @@
 enum acl_reason {
     DENIED_NOTHING,
     DENIED_AUTH,
+    DENIED_DATABASE,
     DENIED_COMMAND,
     DENIED_KEY,
     DENIED_CHANNEL,
@@ -16,7 +17,7 @@ enum acl_reason {
 
 struct acl_denial {
     enum acl_reason reason;
-    size_t position; /* of the key or channel */
+    size_t position; /* of the key, channel or database, if one is named */
 };
 
 /* A user keeps its address for as long as its name exists, so clients point to it. */
@@ -72,7 +73,7 @@ static inline bool acl_needs_auth(const struct client *client)
 
 /* The arity must be right. */
 struct acl_denial acl_check(const struct acl_user *user, const struct served_command *command,
-                            const struct slice *argv, size_t argc);
+                            unsigned database, const struct slice *argv, size_t argc);
 /* Logs the denial and replies in the words that fit call->origin. Returns false. */
 bool acl_deny(struct call *call, struct acl_denial denial);
 
@@ -81,7 +82,11 @@ static inline bool acl_admit(struct call *call)
     const struct acl_user *user = call->client->user;
     if (__builtin_expect(user->unrestricted, 1))
         return true;
-    struct acl_denial denial = acl_check(user, call->command, call->argv, call->argc);
+    const struct transaction *transaction = &call->client->transaction;
+    bool is_queued = transaction->open && call->origin == ORIGIN_CLIENT;
+    struct acl_denial denial =
+        acl_check(user, call->command, is_queued ? transaction->database : call->database,
+                  call->argv, call->argc);
     return denial.reason == DENIED_NOTHING || acl_deny(call, denial);
 }
 

@@ -1,7 +1,11 @@
 /* Whether a user's rules allow a command. */
 #include "node/clients/acl.h"
 
+#include "node/clients/acl_selector.h"
 #include "proto/glob.h"
+#include "proto/number.h"
+
+#include <limits.h>
 
 struct key_check {
     const struct acl_selector *selector;
@@ -90,10 +94,50 @@ static bool allows_first_argument(const struct acl_selector *selector, size_t id
     return false;
 }
 
+static bool names_database(struct slice command, const struct slice *argv, size_t position)
+{
+    if (slice_is(command, "copy"))
+        return position > 3 && slice_is(argv[position - 1], "db");
+    return slice_is(command, "select") || slice_is(command, "swapdb") ||
+           (slice_is(command, "move") && position == 2);
+}
+
+static bool uses_current_database(const struct served_command *command)
+{
+    struct slice name = slice_of(command->full_name);
+    if (command->group == &GROUP_PUBSUB || slice_is(name, "swapdb"))
+        return false;
+    return (command->flags & (CMD_READ | CMD_WRITE)) != 0 || command->row->keys[0].first > 0 ||
+           command->group == &GROUP_KEYSPACE;
+}
+
+/* What is no number of a database is left for the handler to refuse. */
+static struct acl_denial check_databases(const struct acl_selector *selector,
+                                         const struct served_command *command, unsigned database,
+                                         const struct slice *argv, size_t argc)
+{
+    struct slice name = slice_of(command->full_name);
+    for (size_t i = 1; i < argc; i++) {
+        int64_t named;
+        if (names_database(name, argv, i) && number_parse_integer(argv[i], &named) && named >= 0 &&
+            named <= INT_MAX && !acl_selector_has_database(selector, (unsigned)named))
+            return (struct acl_denial){DENIED_DATABASE, i};
+    }
+    bool is_denied = slice_is(name, "flushall") || (uses_current_database(command) &&
+                                                    !acl_selector_has_database(selector, database));
+    return (struct acl_denial){is_denied ? DENIED_DATABASE : DENIED_NOTHING, 0};
+}
+
 static inline struct acl_denial check_selector(const struct acl_selector *selector,
                                                const struct served_command *command,
-                                               const struct slice *argv, size_t argc)
+                                               unsigned database, const struct slice *argv,
+                                               size_t argc)
 {
+    if (!selector->all_databases) {
+        struct acl_denial denial = check_databases(selector, command, database, argv, argc);
+        if (denial.reason != DENIED_NOTHING)
+            return denial;
+    }
     if ((selector->commands[command->right_id / 64] >> command->right_id % 64 & 1) == 0 &&
         (command->flags & CMD_NO_AUTH) == 0 &&
         (argc < 2 || !allows_first_argument(selector, command->id, argv[1])))
@@ -111,15 +155,17 @@ static inline struct acl_denial check_selector(const struct acl_selector *select
 
 /* Of several denials, the one from the selector that came closest is the most useful. */
 struct acl_denial acl_check(const struct acl_user *user, const struct served_command *command,
-                            const struct slice *argv, size_t argc)
+                            unsigned database, const struct slice *argv, size_t argc)
 {
-    struct acl_denial closest = {DENIED_COMMAND, 0};
+    struct acl_denial closest = {DENIED_NOTHING, 0};
     for (size_t i = 0; i < acl_user_selector_count(user); i++) {
         struct acl_denial denial =
-            check_selector(&acl_user_selectors(user)[i], command, argv, argc);
+            check_selector(&acl_user_selectors(user)[i], command, database, argv, argc);
         if (denial.reason == DENIED_NOTHING)
             return denial;
-        if (denial.position > closest.position)
+        if (closest.reason <= DENIED_DATABASE
+                ? denial.reason > closest.reason
+                : denial.reason != DENIED_DATABASE && denial.position > closest.position)
             closest = denial;
     }
     return closest;
@@ -140,8 +186,8 @@ bool acl_may_read_every_key(const struct call *call)
     for (size_t i = 0; i < acl_user_selector_count(user); i++) {
         const struct acl_selector *selector = &acl_user_selectors(user)[i];
         if (reads_every_key(selector) &&
-            check_selector(selector, call->command, call->argv, call->argc).reason ==
-                DENIED_NOTHING)
+            check_selector(selector, call->command, call->database, call->argv, call->argc)
+                    .reason == DENIED_NOTHING)
             return true;
     }
     return false;

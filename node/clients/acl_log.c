@@ -104,6 +104,7 @@ void acl_log_trim(struct acl_log *log, size_t count)
 static void reply_record(struct reply *reply, const struct denial_record *record, int64_t now_ms)
 {
     static const char *const reasons[] = {[DENIED_AUTH] = "auth",
+                                          [DENIED_DATABASE] = "database",
                                           [DENIED_COMMAND] = "command",
                                           [DENIED_KEY] = "key",
                                           [DENIED_CHANNEL] = "channel"};

@@ -1,10 +1,13 @@
 #include "node/clients/acl_selector.h"
 
+#include "node/types/call/absent.h"
 #include "node/types/descriptor/descriptor.h"
 #include "proto/memory.h"
+#include "proto/number.h"
 
 #include <assert.h>
 #include <ctype.h>
+#include <limits.h>
 
 #define SYNTAX_ERROR "Syntax error"
 #define UNKNOWN_NAME "Unknown command or category name in ACL"
@@ -90,7 +93,8 @@ bool acl_category_has(const struct acl_category *category, const struct served_c
 
 struct acl_selector acl_selector_make(const struct acl_vocabulary *vocabulary)
 {
-    return (struct acl_selector){.all_channels = vocabulary->channels_by_default};
+    return (struct acl_selector){.all_channels = vocabulary->channels_by_default,
+                                 .all_databases = true};
 }
 
 static void add_pattern(struct buffer *patterns, struct slice text, enum key_access access)
@@ -170,7 +174,8 @@ struct acl_selector acl_selector_copy(const struct acl_selector *selector)
     struct acl_selector copy = *selector;
     copy.keys = copy_patterns(&selector->keys);
     copy.channels = copy_patterns(&selector->channels);
-    copy.command_rules = copy.first_arguments = (struct buffer){0};
+    copy.command_rules = copy.first_arguments = copy.databases = (struct buffer){0};
+    buffer_append(&copy.databases, buffer_slice(&selector->databases));
     for (size_t i = 0; i < BUFFER_COUNT(&selector->command_rules, char *); i++)
         *BUFFER_PUSH(&copy.command_rules, char *) =
             memory_copy_text(slice_of(BUFFER_ITEMS(&selector->command_rules, char *)[i]));
@@ -198,6 +203,7 @@ void acl_selector_free(struct acl_selector *selector)
     set_every_command(selector, false);
     clear_patterns(&selector->keys);
     clear_patterns(&selector->channels);
+    buffer_free(&selector->databases);
 }
 
 /* Its subcommands too. */
@@ -244,7 +250,7 @@ static const char *apply_category(struct acl_selector *selector, const struct co
 {
     struct acl_category category;
     if (!acl_category_find(name, &category))
-        return UNKNOWN_NAME;
+        return category_is_absent(name) ? NULL : UNKNOWN_NAME;
     /* Unlike a rule that names a container, a category says nothing about its subcommands. */
     for (size_t id = 0; id < table->count; id++)
         if (acl_category_has(&category, &table->commands[id]))
@@ -257,7 +263,10 @@ static const char *apply_command(struct acl_selector *selector, struct command_t
 {
     const char *bar = memchr(name.data, '|', name.len);
     size_t base_len = bar != NULL ? (size_t)(bar - name.data) : name.len;
-    struct served_command *command = command_find(table, (struct slice){name.data, base_len});
+    struct slice base = {name.data, base_len};
+    struct served_command *command = command_find_original(table, base);
+    if (command == NULL && command_is_absent(base))
+        return NULL;
     if (command != NULL && bar != NULL) {
         struct slice rest = slice_after(name, base_len + 1);
         if (allowed && rest.len == 0)
@@ -314,6 +323,41 @@ static const char *apply_channel_pattern(struct acl_selector *selector, struct s
     return NULL;
 }
 
+static int compare_databases(const void *a, const void *b)
+{
+    unsigned first = *(const unsigned *)a;
+    unsigned second = *(const unsigned *)b;
+    return (first > second) - (first < second);
+}
+
+/* The list, such as "1,3", replaces any earlier one. */
+static const char *apply_databases(struct acl_selector *selector, struct slice list)
+{
+    selector->all_databases = false;
+    selector->databases.len = 0;
+    for (size_t start = 0, end = 0; start <= list.len; start = ++end) {
+        while (end < list.len && list.data[end] != ',')
+            end++;
+        int64_t database;
+        if (!number_parse_integer((struct slice){list.data + start, end - start}, &database))
+            return SYNTAX_ERROR;
+        if (database < 0 || database > INT_MAX)
+            return "The provided database ID is out of range";
+        *BUFFER_PUSH(&selector->databases, unsigned) = (unsigned)database;
+    }
+    qsort(selector->databases.data, BUFFER_COUNT(&selector->databases, unsigned), sizeof(unsigned),
+          compare_databases);
+    return NULL;
+}
+
+bool acl_selector_has_database(const struct acl_selector *selector, unsigned database)
+{
+    size_t count = BUFFER_COUNT(&selector->databases, unsigned);
+    return selector->all_databases ||
+           (count > 0 && bsearch(&database, selector->databases.data, count, sizeof database,
+                                 compare_databases) != NULL);
+}
+
 static bool apply_keyword(struct acl_selector *selector, struct slice rule)
 {
     if (slice_is(rule, "allkeys") || slice_is(rule, "~*") || slice_is(rule, "resetkeys")) {
@@ -323,6 +367,9 @@ static bool apply_keyword(struct acl_selector *selector, struct slice rule)
                slice_is(rule, "resetchannels")) {
         selector->all_channels = !slice_is(rule, "resetchannels");
         clear_patterns(&selector->channels);
+    } else if (slice_is(rule, "alldbs") || slice_is(rule, "resetdbs")) {
+        selector->all_databases = slice_is(rule, "alldbs");
+        selector->databases.len = 0;
     } else if (slice_is(rule, "allcommands") || slice_is(rule, "+@all")) {
         set_every_command(selector, true);
     } else if (slice_is(rule, "nocommands") || slice_is(rule, "-@all")) {
@@ -348,6 +395,8 @@ const char *acl_selector_apply(struct acl_selector *selector,
         return apply_key_pattern(selector, rule);
     if (sign == '&')
         return apply_channel_pattern(selector, name);
+    if (rule.len >= strlen("db=") && strncasecmp(rule.data, "db=", strlen("db=")) == 0)
+        return apply_databases(selector, slice_after(rule, strlen("db=")));
     if (sign != '+' && sign != '-')
         return SYNTAX_ERROR;
     const char *refusal =
@@ -361,8 +410,8 @@ const char *acl_selector_apply(struct acl_selector *selector,
 
 bool acl_selector_is_unrestricted(const struct acl_selector *selector)
 {
-    return selector->all_keys && selector->all_channels && selector->starts_from_all &&
-           selector->command_rules.len == 0;
+    return selector->all_keys && selector->all_channels && selector->all_databases &&
+           selector->starts_from_all && selector->command_rules.len == 0;
 }
 
 static void describe_patterns(const struct buffer *patterns, struct buffer *text)
@@ -386,6 +435,14 @@ void acl_describe_channels(const struct acl_selector *selector, struct buffer *t
     if (selector->all_channels)
         buffer_append(text, SLICE("&*"));
     describe_patterns(&selector->channels, text);
+}
+
+void acl_describe_databases(const struct acl_selector *selector, struct buffer *text)
+{
+    const unsigned *each = BUFFER_ITEMS(&selector->databases, unsigned);
+    for (size_t i = 0; i < BUFFER_COUNT(&selector->databases, unsigned); i++)
+        if (i == 0 || each[i] != each[i - 1])
+            buffer_printf(text, "%s%u", i > 0 ? "," : "db=", each[i]);
 }
 
 void acl_describe_commands(const struct acl_selector *selector, struct buffer *text)

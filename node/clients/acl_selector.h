@@ -35,8 +35,11 @@ const char *acl_selector_apply(struct acl_selector *selector,
 /* Call after the last rule: merges the patterns that were given more than once. */
 void acl_selector_finish(struct acl_selector *selector);
 bool acl_selector_is_unrestricted(const struct acl_selector *selector);
+bool acl_selector_has_database(const struct acl_selector *selector, unsigned database);
 
 /* These append rules, with spaces between them. */
 void acl_describe_keys(const struct acl_selector *selector, struct buffer *text);
 void acl_describe_channels(const struct acl_selector *selector, struct buffer *text);
+/* Nothing for all, or for none. */
+void acl_describe_databases(const struct acl_selector *selector, struct buffer *text);
 void acl_describe_commands(const struct acl_selector *selector, struct buffer *text);

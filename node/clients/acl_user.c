@@ -237,6 +237,11 @@ static void describe_selector(const struct acl_selector *selector, struct buffer
         buffer_printf(text, "resetchannels%s", selector->channels.len > 0 ? " " : "");
     acl_describe_channels(selector, text);
     buffer_append_byte(text, ' ');
+    /* Only Valkey knows `alldbs`, and Redis should be able to read the file. */
+    if (!selector->all_databases) {
+        acl_describe_databases(selector, text);
+        buffer_printf(text, "%s ", selector->databases.len > 0 ? "" : "resetdbs");
+    }
     acl_describe_commands(selector, text);
 }
 

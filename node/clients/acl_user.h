@@ -32,8 +32,10 @@ struct acl_selector {
     struct buffer first_arguments;        /* struct acl_first_argument */
     bool all_keys;
     bool all_channels;
-    struct buffer keys;     /* struct acl_pattern */
-    struct buffer channels; /* struct acl_pattern */
+    bool all_databases;
+    struct buffer databases; /* unsigned, ascending */
+    struct buffer keys;      /* struct acl_pattern */
+    struct buffer channels;  /* struct acl_pattern */
 };
 
 struct acl_user {

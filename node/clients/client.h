@@ -39,6 +39,7 @@ struct transaction {
     bool watch_broken;  /* a watched key has changed */
     unsigned any_flags; /* that some queued command has */
     unsigned all_flags; /* that every queued command has */
+    unsigned database;  /* in which the next queued command would run */
     struct command_queue queue;
     struct interest_list watched;
 };

@@ -77,7 +77,7 @@ void expired_stream_write_noted(struct hub *hub)
     struct key_ref ref = key_find(hub->store, 0, buffer_slice(&setting->key));
     if (ref.entry == NULL)
         key_create(&ref, TYPE_STREAM, NO_DEADLINE);
-    usage_touch(hub->store, ref.entry);
+    usage_touch(hub->store, ref.entry, true);
     for (struct slice notes = buffer_slice(&hub->noted_expiries); notes.len > 0;) {
         const char *problem = add_entry(&ref, &notes);
         if (problem != NULL && !hub->is_losing_expiries)

@@ -3,11 +3,6 @@
 #include "node/clients/secrets.h"
 #include "proto/memory.h"
 
-enum {
-    ARGUMENTS_MAX = 32,
-    ARGUMENT_LEN_MAX = 128
-};
-
 struct slow_command {
     TAILQ_ENTRY(slow_command) in_log;
     struct reply encoded; /* the same bytes in both protocols */
@@ -34,15 +29,17 @@ void slowlog_destroy(struct slowlog *slowlog)
 
 static void encode_arguments(struct reply *encoded, const struct call *call)
 {
-    size_t whole = call->argc <= ARGUMENTS_MAX ? call->argc : ARGUMENTS_MAX - 1;
+    size_t argc_max = call->hub->config->slowlog_entry_max_argc;
+    size_t len_max = call->hub->config->slowlog_entry_max_string_len;
+    size_t whole = call->argc <= argc_max ? call->argc : argc_max - 1;
     struct buffer text = {0};
     reply_array(encoded, whole + (whole < call->argc));
     for (size_t i = 0; i < whole; i++) {
         struct slice argument = secrets_shown_argument(call, i);
-        if (argument.len > ARGUMENT_LEN_MAX) {
+        if (argument.len > len_max) {
             text.len = 0;
-            buffer_append(&text, (struct slice){argument.data, ARGUMENT_LEN_MAX});
-            buffer_printf(&text, "... (%zu more bytes)", argument.len - ARGUMENT_LEN_MAX);
+            buffer_append(&text, (struct slice){argument.data, len_max});
+            buffer_printf(&text, "... (%zu more bytes)", argument.len - len_max);
             argument = buffer_slice(&text);
         }
         reply_bulk(encoded, argument);

@@ -2,12 +2,14 @@
 
 #include "node/clients/client_budget.h"
 #include "node/types/descriptor/descriptor.h"
+#include "proto/number.h"
 
 void transaction_begin(struct client *client)
 {
     client->transaction.open = true;
     client->transaction.any_flags = 0;
     client->transaction.all_flags = ~0U;
+    client->transaction.database = client->database;
 }
 
 void transaction_add(struct client *client, struct served_command *command, unsigned flags,
@@ -18,6 +20,10 @@ void transaction_add(struct client *client, struct served_command *command, unsi
     transaction->all_flags &= flags;
     if (transaction->refused || transaction->watch_broken)
         return;
+    int64_t selected;
+    if (command->group == &GROUP_CONNECTION && strcmp(command->full_name, "select") == 0 &&
+        number_parse_integer(argv[1], &selected))
+        transaction->database = (unsigned)selected;
     size_t earlier_bytes = queue_memory_bytes(&transaction->queue);
     queue_add(&transaction->queue, command, argv, argc);
     if (queue_memory_bytes(&transaction->queue) > earlier_bytes)

@@ -3,6 +3,7 @@
 
 #include "node/config/machine_memory.h"
 #include "proto/memory.h"
+#include "proto/number.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -165,8 +166,10 @@ static void format_output_limits(const struct value_output *output, const void *
     }
 }
 
-#define EVENT_CLASSES_ALL "g$lshzxetd"
+#define EVENT_CLASSES_ALL "g$lshzxetda"
 #define EVENT_CLASSES EVENT_CLASSES_ALL "nKEm"
+/* Redis has these too. Whoever asks for them would wait in vain. */
+#define EVENT_CLASSES_LACKED "ocSTIV"
 
 static uint64_t event_bits(const char *letters)
 {
@@ -186,8 +189,10 @@ static bool parse_events(const struct value_input *input, void *field)
             bits |= event_bits(EVENT_CLASSES_ALL);
         else if (letter != '\0' && strchr(EVENT_CLASSES, letter) != NULL)
             bits |= NOTIFY_BIT(letter);
+        else if (letter != '\0' && strchr(EVENT_CLASSES_LACKED, letter) != NULL)
+            return value_refuse(input, "events of class '%c' are not supported", letter);
         else
-            return value_refuse(input, "Invalid event class character. Use 'Ag$lshzxeKEtmdn'.");
+            return value_refuse(input, "Invalid event class character. Use 'Ag$lshzxeKEtmdna'.");
     }
     *(uint64_t *)field = bits;
     return true;
@@ -199,7 +204,7 @@ static void format_events(const struct value_output *output, const void *field)
     uint64_t all = event_bits(EVENT_CLASSES_ALL);
     if (bits == 0)
         write_nothing(output);
-    if ((bits & all) == all) {
+    if (((bits | NOTIFY_BIT('a')) & all) == all) {
         buffer_append_byte(output->text, 'A');
         bits &= ~all;
     }
@@ -284,6 +289,30 @@ static void release_expired_stream(void *field)
     buffer_free(&((struct expired_stream *)field)->key);
 }
 
+static bool parse_percentiles(const struct value_input *input, void *field)
+{
+    struct percentiles list = {.count = input->count};
+    if (list.count > CONFIG_LIST_MAX)
+        return value_refuse(input, "at most %d percentiles are allowed", CONFIG_LIST_MAX);
+    for (size_t i = 0; i < list.count; i++) {
+        if (!number_parse_double(input->words[i], &list.items[i]) || list.items[i] < 0 ||
+            list.items[i] > 100)
+            return value_refuse(input, "percentiles must be numbers from 0 to 100");
+    }
+    *(struct percentiles *)field = list;
+    return true;
+}
+
+static void format_percentiles(const struct value_output *output, const void *field)
+{
+    const struct percentiles *list = field;
+    if (list->count == 0)
+        write_nothing(output);
+    for (size_t i = 0; i < list->count; i++)
+        buffer_printf(output->text, "%s%.10g", i > 0 ? " " : "", list->items[i]);
+}
+
+const struct value_kind kind_percentiles = {parse_percentiles, format_percentiles, NULL, true};
 const struct value_kind kind_bind = {parse_bind, format_bind, release_bind, true};
 const struct value_kind kind_address = {parse_address, format_address, release_address, true};
 const struct value_kind kind_save = {parse_save, format_save, NULL, true};

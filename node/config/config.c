@@ -1,5 +1,6 @@
 #include "node/config/directive.h"
 
+#include "node/config/renames.h"
 #include "node/config/text_file.h"
 #include "node/config/users.h"
 #include "proto/glob.h"
@@ -104,6 +105,7 @@ void config_free(struct config *config)
             directives[i].kind->release(field_of(config, &directives[i]));
     config_drop_users(config, USER_INCLUDED);
     buffer_free(&config->users);
+    config_drop_renames(config);
     buffer_free(&config->listeners);
     free(config->states);
     free(config->file);

@@ -12,10 +12,21 @@ enum log_level {
     LEVEL_WARNING,
     LEVEL_NOTHING
 };
+enum log_format {
+    LOG_FORMAT_LEGACY,
+    LOG_FORMAT_LOGFMT,
+    LOG_FORMAT_JSON
+};
+enum log_timestamp_format {
+    TIMESTAMP_LEGACY,
+    TIMESTAMP_ISO8601,
+    TIMESTAMP_MILLISECONDS
+};
 enum supervisor {
     SUPERVISED_NO,
     SUPERVISED_SYSTEMD,
-    SUPERVISED_AUTO
+    SUPERVISED_AUTO,
+    SUPERVISED_UPSTART /* as auto */
 };
 enum expire_strategy {
     EXPIRE_TIMER,
@@ -55,9 +66,11 @@ enum maxmemory_policy {
     POLICY_VOLATILE_LFU,
     POLICY_VOLATILE_RANDOM,
     POLICY_VOLATILE_TTL,
+    POLICY_VOLATILE_LRM,
     POLICY_ALLKEYS_LRU,
     POLICY_ALLKEYS_LFU,
     POLICY_ALLKEYS_RANDOM,
+    POLICY_ALLKEYS_LRM,
     POLICY_NOEVICTION,
 };
 
@@ -66,7 +79,10 @@ enum {
     SHUTDOWN_SAVE = 1,
     SHUTDOWN_NOSAVE = 2,
     SHUTDOWN_NOW = 4,
-    SHUTDOWN_FORCE = 8
+    SHUTDOWN_FORCE = 8,
+    /* These two concern only a cluster. */
+    SHUTDOWN_SAFE = 16,
+    SHUTDOWN_FAILOVER = 32,
 };
 /* Bits of tls-protocols. None set means the default, 1.2 and 1.3. */
 enum {
@@ -115,6 +131,11 @@ struct save_rules {
     size_t count;
 };
 
+struct percentiles {
+    double items[CONFIG_LIST_MAX];
+    size_t count;
+};
+
 struct config_address {
     char *host; /* "" for none */
     int port;
@@ -125,7 +146,6 @@ struct expired_stream {
     int64_t max_length; /* 0 when off */
 };
 
-/* A `user` line, which the access module interprets. */
 struct config {
     char *file; /* absolute path of the configuration file, or "" */
 
@@ -137,6 +157,8 @@ struct config {
     char *dir; /* absolute; the process is expected to work in it */
     char *logfile;
     enum log_level loglevel;
+    enum log_format log_format;
+    enum log_timestamp_format log_timestamp_format;
     bool syslog_enabled;
     char *syslog_ident;
     int syslog_facility; /* 0 is user, 1 to 8 are local0 to local7 */
@@ -149,6 +171,8 @@ struct config {
     int port;
     char *unixsocket;
     unsigned unixsocketperm;
+    char *unixsocketgroup;
+    char *availability_zone;
     int tcp_backlog;
     int tcp_keepalive_seconds;
     int timeout_seconds;
@@ -162,7 +186,8 @@ struct config {
     bool protected_mode;
     char *requirepass;
     char *aclfile;
-    struct buffer users; /* of struct config_user */
+    struct buffer users;   /* of struct config_user */
+    struct buffer renames; /* of struct config_rename */
     size_t acllog_max_len;
     enum pubsub_default acl_pubsub_default;
     enum guard enable_protected_configs;
@@ -185,6 +210,7 @@ struct config {
     char *tls_ciphers;
     char *tls_ciphersuites;
     bool tls_prefer_server_ciphers;
+    int tls_auto_reload_interval_seconds;
     bool tls_session_caching;
     int tls_session_cache_size;
     int tls_session_cache_timeout_seconds;
@@ -192,6 +218,7 @@ struct config {
     /* Keys and memory */
     unsigned databases;
     enum expire_strategy expire_strategy;
+    char *hash_seed;
     int hz;
     uint64_t notify_keyspace_events; /* of NOTIFY_BIT */
     struct expired_stream expired_stream;
@@ -240,6 +267,14 @@ struct config {
     /* Observing */
     int64_t slowlog_log_slower_than_us; /* negative is off */
     size_t slowlog_max_len;
+    size_t slowlog_entry_max_argc;
+    size_t slowlog_entry_max_string_len;
+    int64_t commandlog_request_larger_than; /* negative is off */
+    size_t commandlog_large_request_max_len;
+    int64_t commandlog_reply_larger_than; /* likewise */
+    size_t commandlog_large_reply_max_len;
+    bool latency_tracking;
+    struct percentiles latency_tracking_info_percentiles;
     int64_t latency_monitor_threshold_ms;
     size_t tracking_table_max_keys;
 

@@ -64,7 +64,7 @@ extern const size_t directive_count;
 extern const struct value_kind kind_flag, kind_integer, kind_bytes, kind_octal, kind_choice,
     kind_bits, kind_shutdown_options, kind_text, kind_file_name, kind_directory, kind_phrase;
 extern const struct value_kind kind_bind, kind_address, kind_save, kind_output_limits, kind_events,
-    kind_memory_limit, kind_memory_share, kind_expired_stream;
+    kind_memory_limit, kind_memory_share, kind_expired_stream, kind_percentiles;
 
 /* By name or alias, in any letter case. */
 const struct directive *directive_find(struct slice name);

@@ -1,6 +1,7 @@
 /* Reading files and command-line flags. */
 #include "node/config/directive.h"
 
+#include "node/config/renames.h"
 #include "node/config/text_file.h"
 #include "node/config/users.h"
 #include "proto/memory.h"
@@ -109,6 +110,21 @@ static bool load_user(struct loader *loader, const char *origin, const struct sl
     return true;
 }
 
+static bool load_rename(struct loader *loader, const char *origin, const struct slice *words,
+                        size_t count)
+{
+    if (count != 2) {
+        buffer_printf(loader->error, "expected a command and its new name, or \"\" to remove it");
+        return false;
+    }
+    if (memchr(words[0].data, '\0', words[0].len) || memchr(words[1].data, '\0', words[1].len)) {
+        buffer_printf(loader->error, "a name must not contain a NUL byte");
+        return false;
+    }
+    config_add_rename(loader->config, words[0], words[1], origin);
+    return true;
+}
+
 static bool load_value(struct loader *loader, const char *origin, struct slice name,
                        const struct slice *words, size_t count)
 {
@@ -116,6 +132,8 @@ static bool load_value(struct loader *loader, const char *origin, struct slice n
         return load_included(loader, words, count);
     if (slice_is(name, "user"))
         return load_user(loader, origin, words, count);
+    if (slice_is(name, "rename-command"))
+        return load_rename(loader, origin, words, count);
     const struct directive *directive = directive_find(name);
     if (directive == NULL) {
         const char *why = directive_unsupported(name);
@@ -228,7 +246,8 @@ void config_hide_secret_arguments(int count, char *const *arguments)
         bool starts_flag = is_flag(value) && !awaits_value;
         if (starts_flag) {
             struct slice name = {value + 2, strcspn(value + 2, "= ")};
-            is_secret = config_is_secret(name) || slice_is(name, "user");
+            is_secret = config_is_secret(name) || slice_is(name, "user") ||
+                        slice_is(name, "rename-command");
             value += 2 + name.len;
         }
         awaits_value = starts_flag && is_secret && *value == '\0';

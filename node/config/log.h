@@ -1,5 +1,5 @@
-/* The log, in Redis's line format. Control bytes in a message are escaped, so that nothing a
- * client sent can forge a line or drive a terminal. Any thread may write. */
+/* The log, in the formats of Redis and Valkey. Control bytes in a message are escaped, so that
+ * nothing a client sent can forge a line or drive a terminal. Any thread may write. */
 #pragma once
 
 #include "node/config/config.h"

@@ -85,8 +85,10 @@ static int api_acl_check_cmd(lua_State *lua)
     if (command == NULL)
         return stack_raise(lua, "ERR Invalid command passed to redis.acl_check_cmd()");
     const struct acl_user *user = vm->run->call->client->user;
-    lua_pushboolean(lua, command_takes(command->row, argc) &&
-                             acl_check(user, command, argv, argc).reason == DENIED_NOTHING);
+    lua_pushboolean(
+        lua, command_takes(command->row, argc) &&
+                 acl_check(user, command, vm->run->call->client->database, argv, argc).reason ==
+                     DENIED_NOTHING);
     return 1;
 }
 

@@ -6,10 +6,14 @@ bool client_is_sentinel(const struct client *client)
     return client->name != NULL && strncmp(client->name, "sentinel-", strlen("sentinel-")) == 0;
 }
 
+static bool is_command(const struct call *call, const char *name)
+{
+    return strcmp(call->command->full_name, name) == 0;
+}
+
 static bool is_promotion(const struct call *call)
 {
-    return call->argc == 3 &&
-           (slice_is(call->argv[0], "slaveof") || slice_is(call->argv[0], "replicaof")) &&
+    return call->argc == 3 && (is_command(call, "slaveof") || is_command(call, "replicaof")) &&
            slice_is(call->argv[1], "no") && slice_is(call->argv[2], "one");
 }
 
@@ -21,7 +25,7 @@ static bool runs_promotion(struct sync_clients *clients, const struct call *call
     bool runs_now = is_promotion(call);
     /* Without one, `promotes` is left from an earlier transaction. */
     bool has_admin = (client->transaction.any_flags & CMD_ADMIN) != 0;
-    if (client->transaction.open && !slice_is(call->argv[0], "exec")) {
+    if (client->transaction.open && !is_command(call, "exec")) {
         state->promotes = runs_now || (state->promotes && has_admin);
         return false;
     }

@@ -76,7 +76,7 @@ void served_count(struct store *store, const struct batch *keys)
         for (size_t i = 0; i < count; i++) {
             struct entry *entry = key_find_stored(store, changes[i].database, changes[i].key).entry;
             if (entry != NULL)
-                usage_touch(store, entry);
+                usage_touch(store, entry, false);
         }
         store->stats.replica_reads += count;
     }

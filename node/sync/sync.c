@@ -1,5 +1,6 @@
 #include "node/sync/sync.h"
 
+#include "node/config/renames.h"
 #include "node/sync/gate.h"
 #include "node/sync/host.h"
 
@@ -37,6 +38,8 @@ static bool read_settings(void *context, struct buffer *error)
     sync->replication.settings = (struct replication_settings){
         .user = config->masteruser,
         .password = config->masterauth,
+        .auth_command = config_name_in_use(config, "auth"),
+        .sync_command = config_name_in_use(config, "lapse.sync"),
         .announced_host = config->replica_announce_ip,
         .announced_port = announced_port(config),
         .database_count = sync->store->database_count,

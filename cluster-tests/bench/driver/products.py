@@ -23,7 +23,8 @@ def find_product(name: str, given: Optional[str], build: Path) -> Optional[Produ
     if path is None:
         sys.exit(f"bench: {given} is not a program")
     banner = run(path, "--version").stdout
-    version = re.search(r"\d+\.\d+\.\d+", banner)
+    # lapse's own version follows that of Redis.
+    version = re.search(r"\d+\.\d+\.\d+", banner.split("lapse_version=")[-1])
     if version is None:
         sys.exit(f"bench: {given} --version names no version")
     # The banner's own name shows when one server stands in for another.

@@ -2,6 +2,7 @@
 
 #include "node/clients/commands.h"
 #include "node/clients/dispatch.h"
+#include "node/config/renames.h"
 #include "node/persist/redis/dialect.h"
 #include "node/scripting/scripting.h"
 #include "node/types/call/lookahead.h"
@@ -130,11 +131,15 @@ static bool run_rephrased(void *context, const struct slice *argv, size_t argc)
 
 /* Looks up the commands from `next` on and prefetches their keys. Returns where it stopped. */
 static struct parsed *prepare_window(struct redis_replay *replay, struct parsed *next,
-                                     const struct parsed *end, const struct slice *argv)
+                                     const struct parsed *end, struct slice *argv)
 {
     struct lookahead ahead;
     ahead.count = 0;
     for (; next < end && !lookahead_is_full(&ahead); argv += next++->argc) {
+        /* Redis passes on a renamed command as its client sent it, and writes the commands that it
+         * makes up under their original names. */
+        if (next->argc > 0 && replay->config.renames.len > 0)
+            argv[0] = config_original_name(&replay->config, argv[0]);
         if (next->argc > 0)
             next->command = command_resolve(&replay->hub->commands, argv, next->argc);
         if (next->command != NULL)
@@ -147,7 +152,7 @@ static struct parsed *prepare_window(struct redis_replay *replay, struct parsed 
 static bool run_parsed(struct redis_replay *replay, size_t count, struct slice *bytes)
 {
     struct parsed *commands = BUFFER_ITEMS(&replay->commands, struct parsed);
-    const struct slice *argv = BUFFER_ITEMS(&replay->parser.arguments, struct slice);
+    struct slice *argv = BUFFER_ITEMS(&replay->parser.arguments, struct slice);
     const struct parsed *prepared = commands;
     for (size_t i = 0; i < count; i++) {
         size_t argc = commands[i].argc;

@@ -6,6 +6,7 @@
 #include "proto/memory.h"
 
 #include <errno.h>
+#include <grp.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -185,16 +186,29 @@ static void remove_dead_socket(const struct sockaddr_un *address)
     channel_close(&probe);
 }
 
+static bool give_to_group(const char *path, const char *name, struct buffer *error)
+{
+    const struct group *group = getgrnam(name);
+    if (group != NULL && chown(path, (uid_t)-1, group->gr_gid) == 0)
+        return true;
+    buffer_printf(error, "Cannot give %s to unixsocketgroup %s: %s", path, name,
+                  group == NULL ? "there is no such group" : strerror(errno));
+    return false;
+}
+
 static bool listen_on_path(struct listeners *listeners, const char *path, struct buffer *error)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     unsigned mode = listeners->server->config->unixsocketperm;
+    const char *group = listeners->server->config->unixsocketgroup;
     errno = ENAMETOOLONG;
     if (strlen(path) < sizeof address.sun_path) {
         slice_copy_to(address.sun_path, slice_of(path));
         remove_dead_socket(&address);
         if (listen_at(listeners, (struct sockaddr *)&address, sizeof address)) {
             listeners->unix_path = memory_copy_text(slice_of(path));
+            if (group[0] != '\0' && !give_to_group(path, group, error))
+                return false;
             if (mode == 0 || chmod(path, mode) == 0)
                 return true;
         }

@@ -6,11 +6,14 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
+#include <sys/stat.h>
 
 struct tls {
     const struct config *config;
     SSL_CTX *accepting;
     SSL_CTX *connecting;
+    uint64_t loaded_stamp; /* of the files, as they were last read */
+    int64_t checked_at_us;
 };
 
 struct identity {
@@ -159,6 +162,22 @@ static void replace_contexts(struct tls *tls, SSL_CTX *accepting, SSL_CTX *conne
     tls->connecting = connecting;
 }
 
+/* Changes when one of the files is written or replaced. */
+static uint64_t stamp_files(const struct config *config)
+{
+    const char *paths[] = {config->tls_cert_file,        config->tls_key_file,
+                           config->tls_client_cert_file, config->tls_client_key_file,
+                           config->tls_ca_cert_file,     config->tls_ca_cert_dir};
+    uint64_t stamp = 0;
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        struct stat status;
+        if (stat(paths[i], &status) == 0)
+            stamp = stamp * 31 + status.st_ino + (uint64_t)status.st_ctim.tv_sec * 1000000000 +
+                    (uint64_t)status.st_ctim.tv_nsec;
+    }
+    return stamp;
+}
+
 bool tls_load(struct tls *tls, struct buffer *error)
 {
     const struct config *config = tls->config;
@@ -168,7 +187,9 @@ bool tls_load(struct tls *tls, struct buffer *error)
         buffer_printf(error, "TLS needs %s", missing_directive(config));
         return false;
     }
-    struct tls fresh = {config, SSL_CTX_new(TLS_server_method()), SSL_CTX_new(TLS_client_method())};
+    uint64_t stamp = stamp_files(config);
+    struct tls fresh = {.accepting = SSL_CTX_new(TLS_server_method()),
+                        .connecting = SSL_CTX_new(TLS_client_method())};
     if (fresh.accepting == NULL || fresh.connecting == NULL)
         memory_exhausted(0);
     if (!configure_accepting(fresh.accepting, config, error) ||
@@ -177,7 +198,20 @@ bool tls_load(struct tls *tls, struct buffer *error)
         return false;
     }
     replace_contexts(tls, fresh.accepting, fresh.connecting);
+    tls->loaded_stamp = stamp;
     return true;
+}
+
+void tls_reload_if_changed(struct tls *tls, int64_t now_us, const struct log *log)
+{
+    int64_t interval_us = tls->config->tls_auto_reload_interval_seconds * INT64_C(1000000);
+    if (interval_us == 0 || now_us - tls->checked_at_us < interval_us)
+        return;
+    tls->checked_at_us = now_us;
+    struct buffer error = {0};
+    if (stamp_files(tls->config) != tls->loaded_stamp && !tls_load(tls, &error))
+        log_warning(log, "The earlier certificates stay in use. %.*s", SLICE_FORMAT(error));
+    buffer_free(&error);
 }
 
 static bool reload(void *tls, struct buffer *error)

@@ -38,15 +38,21 @@ static bool is_lfu(enum maxmemory_policy policy)
     return policy == POLICY_ALLKEYS_LFU || policy == POLICY_VOLATILE_LFU;
 }
 
+static bool is_lrm(enum maxmemory_policy policy)
+{
+    return policy == POLICY_ALLKEYS_LRM || policy == POLICY_VOLATILE_LRM;
+}
+
+/* LRM is LRU in which only a write counts as a use. */
 static bool is_lru(enum maxmemory_policy policy)
 {
-    return policy == POLICY_ALLKEYS_LRU || policy == POLICY_VOLATILE_LRU;
+    return policy == POLICY_ALLKEYS_LRU || policy == POLICY_VOLATILE_LRU || is_lrm(policy);
 }
 
 static bool takes_any_key(enum maxmemory_policy policy)
 {
     return policy == POLICY_ALLKEYS_LRU || policy == POLICY_ALLKEYS_LFU ||
-           policy == POLICY_ALLKEYS_RANDOM;
+           policy == POLICY_ALLKEYS_RANDOM || policy == POLICY_ALLKEYS_LRM;
 }
 
 bool eviction_takes_timed_keys_only(enum maxmemory_policy policy)
@@ -63,6 +69,8 @@ void eviction_set_policy(struct evictor *evictor, enum maxmemory_policy policy)
 {
     evictor->policy = policy;
     usage_set_counting(evictor->store, is_lfu(policy), takes_any_key(policy));
+    if (is_lrm(policy))
+        usage_ignore_reads(evictor->store->usage);
 }
 
 static size_t candidates_in(const struct evictor *evictor, unsigned index)

@@ -15,7 +15,9 @@ enum {
 
 struct usage *usage_create(void)
 {
-    return memory_zeroed(1, sizeof(struct usage));
+    struct usage *usage = memory_zeroed(1, sizeof *usage);
+    usage->is_plain = true;
+    return usage;
 }
 
 void usage_destroy(struct usage *usage)
@@ -45,12 +47,18 @@ void usage_set_counting(struct store *store, bool is_counting, bool learns_from_
 {
     struct usage *usage = store->usage;
     usage->learns_from_all = learns_from_all;
+    usage->is_plain = !is_counting;
     if (usage->is_counting == is_counting)
         return;
     usage->is_counting = is_counting;
     usage->inherited_stamp =
         is_counting ? counted_stamp(usage, 0) : idle_clock_read(&usage->idle, store->now_ms);
     usage_forget_evictions(usage);
+}
+
+void usage_ignore_reads(struct usage *usage)
+{
+    usage->is_plain = false;
 }
 
 /* In a full cache a turnover is two moves for each key. */

@@ -23,6 +23,7 @@ struct usage_reporter {
 };
 
 struct usage {
+    bool is_plain; /* every use sets an entry's stamp: no counting, and reads are not ignored */
     bool is_counting;
     bool learns_from_all; /* and not only from keys with a deadline */
     uint32_t tick;
@@ -41,6 +42,8 @@ struct usage *usage_create(void);
 void usage_destroy(struct usage *usage);
 /* Chooses the form. Entries that have the other one count as new. */
 void usage_set_counting(struct store *store, bool is_counting, bool learns_from_all);
+/* For the LRM policies, until the next usage_set_counting. */
+void usage_ignore_reads(struct usage *usage);
 /* Drops what was learnt from evictions, and its memory. */
 void usage_forget_evictions(struct usage *usage);
 /* Call once a minute, so that counts fade also while no key comes or goes. */
@@ -61,22 +64,22 @@ static inline void usage_start(struct store *store, struct entry *entry, uint64_
         entry->usage = idle_clock_read(&store->usage->idle, store->now_ms);
 }
 
-static inline void usage_touch(struct store *store, struct entry *entry)
+static inline void usage_touch(struct store *store, struct entry *entry, bool is_write)
 {
     struct usage *usage = store->usage;
     uint32_t stamp = idle_clock_read(&usage->idle, store->now_ms);
-    if (usage->is_counting)
+    if (!usage->is_plain && usage->is_counting)
         usage_count_use(usage, entry);
-    else if (entry->usage != stamp)
+    else if ((usage->is_plain || is_write) && entry->usage != stamp)
         entry->usage = stamp;
 }
 
 static inline void usage_touch_and_report(struct store *store, unsigned database,
-                                          struct entry *entry)
+                                          struct entry *entry, bool is_write)
 {
     const struct usage_reporter *reporter = &store->usage->reporter;
     uint32_t earlier = entry->usage;
-    usage_touch(store, entry);
+    usage_touch(store, entry, is_write);
     if (reporter->credit > 0 && entry->usage != earlier)
         reporter->report(reporter->context, database, entry_key(entry));
 }

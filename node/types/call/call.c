@@ -22,7 +22,8 @@ static inline __attribute__((always_inline)) struct key_ref look_up(struct call 
     if (ref.entry != NULL) {
         call->store->stats.hits += is_read;
         if (is_use && !call->no_touch)
-            usage_touch_and_report(call->store, call->database, ref.entry);
+            usage_touch_and_report(call->store, call->database, ref.entry,
+                                   (call->command->flags & CMD_WRITE) != 0);
     } else if (is_read) {
         call->store->stats.misses++;
         if (call->host->config->notify_keyspace_events != 0)

@@ -47,8 +47,17 @@ static struct served_command *add_row(struct command_table *table, const struct 
                           ? command_find(table, slice_of(row->same_right_as))->id
                           : shared.id;
     shared.full_name = name.data;
+    shared.name_in_use = row->name;
     table->commands[table->count] = shared;
     return &table->commands[table->count++];
+}
+
+static void index_name(struct command_table *table, struct served_command *command)
+{
+    size_t slot = slot_of(slice_of(command->name_in_use));
+    while (table->by_name[slot] != NULL)
+        slot = (slot + 1) % COMMAND_SLOTS;
+    table->by_name[slot] = command;
 }
 
 void command_table_add(struct command_table *table, const struct command_family *family,
@@ -64,10 +73,7 @@ void command_table_add(struct command_table *table, const struct command_family 
             add_row(table, sub, shared);
             command->subcommand_count++;
         }
-        size_t slot = slot_of(slice_of(row->name));
-        while (table->by_name[slot] != NULL)
-            slot = (slot + 1) % COMMAND_SLOTS;
-        table->by_name[slot] = command;
+        index_name(table, command);
     }
 }
 
@@ -77,10 +83,29 @@ void command_table_free(struct command_table *table)
         free(table->commands[i].full_name);
 }
 
+void command_rename(struct command_table *table, struct served_command *command, const char *name)
+{
+    command->name_in_use = name;
+    memset((void *)table->by_name, 0, sizeof table->by_name);
+    for (struct served_command *each = table->commands; each < table->commands + table->count;
+         each++)
+        if (each->parent == NULL && !command_is_removed(each))
+            index_name(table, each);
+}
+
+struct served_command *command_find_original(struct command_table *table, struct slice name)
+{
+    for (struct served_command *each = table->commands; each < table->commands + table->count;
+         each++)
+        if (each->parent == NULL && spells(name, each->row->name))
+            return each;
+    return NULL;
+}
+
 struct served_command *command_find(struct command_table *table, struct slice name)
 {
     size_t slot = slot_of(name);
-    while (table->by_name[slot] != NULL && !spells(name, table->by_name[slot]->full_name))
+    while (table->by_name[slot] != NULL && !spells(name, table->by_name[slot]->name_in_use))
         slot = (slot + 1) % COMMAND_SLOTS;
     return table->by_name[slot];
 }

@@ -125,6 +125,9 @@ struct served_command {
     const struct served_command *parent;
     size_t subcommand_count; /* they follow it in the table */
     char *full_name;         /* "config|get" */
+    /* What clients send for a top-level command: its name, unless renamed. "" once it is removed.
+     */
+    const char *name_in_use;
 };
 
 enum {
@@ -144,7 +147,17 @@ void command_table_add(struct command_table *table, const struct command_family 
                        void *context);
 void command_table_free(struct command_table *table);
 
-/* By a top-level name in any letter case, or NULL. */
+/* The name must be free, in lower case, and outlast the table. An empty one removes the command. */
+void command_rename(struct command_table *table, struct served_command *command, const char *name);
+
+static inline bool command_is_removed(const struct served_command *command)
+{
+    return (command->parent != NULL ? command->parent : command)->name_in_use[0] == '\0';
+}
+
+/* By the name in its row, whether or not it is renamed or removed, or NULL. */
+struct served_command *command_find_original(struct command_table *table, struct slice name);
+/* By a top-level name in use, in any letter case, or NULL. */
 struct served_command *command_find(struct command_table *table, struct slice name);
 struct served_command *command_find_sub(struct served_command *parent, struct slice name);
 /* By a name such as "get" or "config|get", or NULL. */

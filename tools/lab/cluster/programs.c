@@ -35,6 +35,9 @@ static bool identify_server(struct programs *programs, struct failure *failure)
     programs->is_lapse = strncasecmp(text, "lapse", 5) == 0;
     bool known = sscanf(text, "%15[A-Za-z]%*[^0-9]%31[0-9.]", product, version) == 2 &&
                  (programs->is_lapse || strstr(text, " v=") != NULL);
+    /* lapse gives the version of Redis first, and then its own. */
+    const char *own = strstr(text, "lapse_version=");
+    known = known && (own == NULL || sscanf(own, "lapse_version=%31[0-9.]", version) == 1);
     buffer_free(&output);
     if (!known)
         return FAIL(failure, "%s is not a lapse, Redis or Valkey server, to judge by its --version",
