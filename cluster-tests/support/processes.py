@@ -65,6 +65,10 @@ class Process:
         self.process: Optional[subprocess.Popen[bytes]] = None
         self._program = [*launcher, path]
 
+    def replace_program(self, path: object) -> None:
+        """From the next start."""
+        self._program[-1] = path
+
     def start(self) -> None:
         with open(self.directory / "output.log", "ab") as log:
             self.process = _launch([*self._program, *self.arguments], self.environment,
@@ -97,6 +101,14 @@ class Process:
         assert self.is_running, self.log()
         os.kill(self.pid, signal.SIGKILL)
         self.wait_for_exit()
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        os.kill(self.pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(self.pid, signal.SIGCONT)
 
     def wait_for_exit(self) -> int:
         process = self.process

@@ -7,6 +7,7 @@ import socket
 import threading
 
 CHUNK_BYTES = 16384
+DOWN, UP = True, False
 SYNC_REQUEST = re.compile(rb"\r\n(LAPSE\.SYNC|PSYNC)\r\n")
 
 
@@ -22,7 +23,7 @@ class Relay:
         self._sockets: set[socket.socket] = set()
         self._refusing = False
         self._stalled = False
-        self._limit_down = math.inf
+        self._allowance = {DOWN: math.inf, UP: math.inf}
         self._lag_s = 0.0
         self._replicas: set[socket.socket] = set()
         threading.Thread(target=self._accept, daemon=True).start()
@@ -51,21 +52,21 @@ class Relay:
         """Delays each chunk that goes down to a replica, until `heal`. Clients feel nothing."""
         self._lag_s = seconds
 
-    def allow(self, byte_count: int) -> None:
-        """Lets so many more bytes down, then holds the rest until `allow` or `heal`."""
+    def allow(self, byte_count: int, *, down: bool = DOWN) -> None:
+        """Lets so many more bytes down, or up, then holds the rest until `allow` or `heal`."""
         with self._changed:
             self._refusing = self._stalled = False
-            self._limit_down = self.bytes_down + byte_count
+            self._allowance[down] = byte_count
             self._changed.notify_all()
 
     @property
     def allowance_is_spent(self) -> bool:
-        return self.bytes_down >= self._limit_down
+        return 0 in self._allowance.values()
 
     def heal(self) -> None:
         with self._changed:
             self._refusing = self._stalled = False
-            self._limit_down = math.inf
+            self._allowance = {DOWN: math.inf, UP: math.inf}
             self._lag_s = 0.0
             self._changed.notify_all()
 
@@ -90,9 +91,9 @@ class Relay:
                 for end in near, far:
                     end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     self._sockets.add(end)
-            upward = threading.Thread(target=self._pump, args=(near, far, False), daemon=True)
+            upward = threading.Thread(target=self._pump, args=(near, far, UP), daemon=True)
             upward.start()
-            self._pump(far, near, True)
+            self._pump(far, near, DOWN)
             upward.join()
 
     def _pump(self, source: socket.socket, sink: socket.socket, down: bool) -> None:
@@ -121,11 +122,12 @@ class Relay:
 
     def _wait_for_passage(self, source: socket.socket, count: int, down: bool) -> int:
         with self._changed:
-            while source in self._sockets and (self._stalled or down and self.allowance_is_spent):
+            while source in self._sockets and (self._stalled or self._allowance[down] == 0):
                 self._changed.wait()
             if source not in self._sockets:
                 raise ConnectionAbortedError
+            count = int(min(count, self._allowance[down]))
+            self._allowance[down] -= count
             if down:
-                count = int(min(count, self._limit_down - self.bytes_down))
                 self.bytes_down += count
             return count

@@ -114,7 +114,8 @@ static bool sweep(struct persistence *persistence)
     struct store *store = persistence->hub->store;
     if (persistence->sweep_until_ms == 0 || store->expiry_rule != EXPIRY_DELETE)
         return false;
-    if (expiry_next_deadline(store) < persistence->sweep_until_ms)
+    /* A replica may have told an earlier time since. */
+    if (expiry_next_deadline(store) < MIN(persistence->sweep_until_ms, store->now_ms))
         expiry_step(store);
     else
         persistence->sweep_until_ms = 0;
