@@ -5,6 +5,7 @@ LAPSE_IO_THREADS  the io-threads of each node that a test does not set it for
 LAPSE_SERVER      another server to stand in for lapse, to check the tests themselves
 REDIS_SERVER      the Redis to compare with (default: see support/peers.py)
 VALKEY_SERVER     the same for Valkey
+RELEASED_SERVER   the last release of lapse (default: see support/release.py)
 """
 
 import contextlib
@@ -14,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from support import Authority, Cluster, Program, find_peer
+from support import Authority, Cluster, Program, find_peer, release
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -52,6 +53,14 @@ def redis():
 def valkey():
     return named_or_found("VALKEY_SERVER", "valkey") or pytest.skip(
         "needs Valkey: install micromamba, or set VALKEY_SERVER")
+
+
+@pytest.fixture(scope="session")
+def released():
+    if "RELEASED_SERVER" in os.environ:
+        return named_or_found("RELEASED_SERVER", None)
+    reason = release.why_no_release()
+    return pytest.skip(reason) if reason else Program(release.build_release())
 
 
 @pytest.fixture(scope="session")
