@@ -41,7 +41,7 @@ def compare(cluster, redis, family, seeds, rounds, protocol=2, **directives):
     # A high hz lets Redis end a blocked command's timeout soon.
     reference = cluster.node(redis, environment={"LC_ALL": "C"}, hz=500, **directives)
     pair = Pair(cluster.node(**directives), reference, protocol, with_events=bool(directives))
-    allows = functools.partial(is_comparable, pair.versions)
+    allows = functools.partial(is_comparable, pair.versions, with_events=bool(directives))
     reports = {}
     for seed, (number, (size, length)) in ((s, r) for s in seeds for r in enumerate(rounds)):
         draw = Draw(random.Random(f"{seed} {number} {size} {protocol} {length}"), size)

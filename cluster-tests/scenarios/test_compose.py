@@ -29,7 +29,7 @@ def read_services(name):
     services = yaml.safe_load(resolved.replace("$$", "$"))["services"]
     published = [port for service in services.values() for port in service.get("ports", ())]
     assert published and all(HOST in str(port) for port in published)
-    assert all(service["stop_grace_period"] == "2m"
+    assert all(service["stop_grace_period"] in ("2m", "2m0s")
                for name, service in services.items() if name != "network")
     return services
 

@@ -6,7 +6,7 @@ A pattern matches the start of a command in upper case, with one space between i
 import functools
 import re
 from dataclasses import dataclass
-from typing import Any, Callable
+from typing import Any, Callable, Optional
 
 from support import Double, Error
 
@@ -24,6 +24,8 @@ REPLIES_DIFFER: list[tuple[Version, Version, list[str]]] = [
     # Overflows in Redis, which lapse does not copy.
     (OLDEST, NEWEST, [r"RESTORE\S* \S+ 92233\d{14} (?!.*ABSTTL)"]),
     (OLDEST, NEWEST, [r"BITFIELD .*OVERFLOW SAT .*SET I\d+ \S+ -92233\d{14}"]),
+    # A map that passes through a Lua table comes out in any order.
+    (OLDEST, NEWEST, [r"EVAL\S* \S*SETRESP.* LCS .*IDX"]),
     # Redis allocates by the count.
     (OLDEST, NEWEST, [r"XAUTOCLAIM .* COUNT \d{10,17}( |$)"]),
     ((7, 2), NEWEST, [r"LSET \S+ -?\d{10}"]),
@@ -57,6 +59,12 @@ REPLIES_DIFFER: list[tuple[Version, Version, list[str]]] = [
     ]),
 ]
 
+# The same, for the keyspace events of commands whose replies agree.
+EVENTS_DIFFER: list[tuple[Version, Version, list[str]]] = [
+    # A deadline in the past deletes the key, where 7.4 sets it and lets it expire.
+    ((8, 0), NEWEST, [r"(EVAL.* )?SET .* [EP]XAT \d{1,9}( |$)"]),
+]
+
 
 @dataclass
 class Spelling:
@@ -66,6 +74,8 @@ class Spelling:
     errors: list[str]
     lacks_field: Callable[[Any, Any], bool]
     lacks_element: Callable[[Any], bool] = lambda _: False
+    # To how many places after the point the doubles agree, if not in all.
+    decimals: Optional[int] = None
 
 
 def _is_about_idle_consumer(part: Any) -> bool:
@@ -90,13 +100,15 @@ SPELLINGS = [
         "GEO", ["Unbalanced", "FIELDS|`num[fF]ields`|umber of fields|unknown argument|"
                 "wrong number of arguments(?! for)"],
         lambda name, _: type(name) is bytes and name.startswith(
-            (b"idmp-", b"pids-", b"iids-", b"nacked-")))),
+            (b"idmp-", b"pids-", b"iids-", b"nacked-")),
+        decimals=17)),
 ]
 
 
 @functools.cache
-def _pattern(versions: Versions) -> re.Pattern[str]:
-    entries = [entry for first, end, patterns in REPLIES_DIFFER
+def _pattern(versions: Versions, with_events: bool) -> re.Pattern[str]:
+    table = REPLIES_DIFFER + (EVENTS_DIFFER if with_events else [])
+    entries = [entry for first, end, patterns in table
                if any(first <= version < end for version in versions) for entry in patterns]
     return re.compile("|".join(entries) or "(?!)", re.DOTALL)
 
@@ -106,8 +118,8 @@ def text_of(command: Command) -> str:
                      for argument in command[:40]).upper().decode("latin-1")
 
 
-def is_comparable(versions: Versions, command: Command) -> bool:
-    return not _pattern(versions).match(text_of(command))
+def is_comparable(versions: Versions, command: Command, with_events: bool = False) -> bool:
+    return not _pattern(versions, with_events).match(text_of(command))
 
 
 def common_part(versions: Versions, command: Command, reply: Any) -> Any:
@@ -126,18 +138,23 @@ def _settle_scores(reply: Any) -> Any:
         return type(reply)(map(_settle_scores, reply))
     if isinstance(reply, Double):
         return Double(_settle_scores(reply.text.encode()).decode())
-    if type(reply) is bytes and re.fullmatch(rb"-0|-?(?=[\d.]{17})\d+\.\d+(e[-+]\d+)?", reply):
+    if type(reply) is bytes and re.fullmatch(
+            rb"-0|-?(?=[\d.]{17})\d+\.\d+(e[-+]\d+)?|-?\d{16}[1-9]0{3,}", reply):
         return repr(float(reply) + 0).removesuffix(".0").encode()
     return reply
+
+
+def _respell_double(value: float, spelling: Spelling) -> str:
+    return f"{value:.17g}" if spelling.decimals is None else f"{value:.{spelling.decimals}f}"
 
 
 def _respell(reply: Any, spelling: Spelling, has_doubles: bool) -> Any:
     if isinstance(reply, Error):
         return next((Error(text) for text in spelling.errors if re.search(text, reply.text)), reply)
     if has_doubles and isinstance(reply, Double):
-        return Double(f"{float(reply):.17g}")
+        return Double(_respell_double(float(reply), spelling))
     if has_doubles and type(reply) is bytes and re.fullmatch(rb"-?\d+(\.\d+)?(e[-+]\d+)?", reply):
-        return b"%.17g" % float(reply)
+        return _respell_double(float(reply), spelling).encode()
     if isinstance(reply, dict):
         return {name: _respell(part, spelling, has_doubles) for name, part in reply.items()
                 if not spelling.lacks_field(name, part)}
