@@ -9,7 +9,6 @@ import pytest
 from support import Error, as_dict, encode, output_of, run, wait_for, wait_for_sync
 
 from .side_by_side import assert_same_replies
-from .test_command_docs import described
 from .test_command_table import drawn_commands
 
 RULES = f"""
@@ -146,14 +145,6 @@ def test_every_data_command_is_allowed_as_in_redis(cluster, node, redis, rules):
              if not isinstance(theirs, Error)]
     assert {theirs == "OK" for _, _, theirs in known} == {True, False}
     assert [row for row in known if (row[1] == "OK") != (row[2] == "OK")] == []
-
-
-def test_categories_are_those_of_redis(cluster, node, redis_7):
-    if redis_7.version != (7, 4):
-        pytest.skip("needs Redis 7.4: install micromamba")
-    ours, theirs = described(node), described(cluster.node(redis_7))
-    assert {name: set(ours[name][6]) ^ set(theirs[name][6]) for name in ours.keys() & theirs.keys()
-            if set(ours[name][6]) != set(theirs[name][6]) and not name.endswith("|help")} == {}
 
 
 def test_nothing_runs_before_authentication(cluster):

@@ -7,6 +7,8 @@ import pytest
 
 from support import output_of
 
+from .test_command_table import drawn_commands
+
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 
 
@@ -29,19 +31,44 @@ def test_redis_has_no_command_that_lapse_lacks(cluster, node, redis_7):
     assert {name for name in missing if not name.startswith("cluster|")} == set()
 
 
-def test_arity_and_key_positions_are_those_of_redis(cluster, node, redis_7):
-    ours, theirs = described(node), described(cluster.node(redis_7))
-    # Shard channels count as keys only to route them in a cluster.
-    names = ours.keys() & theirs.keys() - {"spublish", "ssubscribe", "sunsubscribe"}
-    # MIGRATE's third argument is a key only without KEYS, and SORT_RO's patterns are no keys.
-    names -= {"migrate", "sort_ro"}
-    if redis_7.version < (7, 4):
-        names -= {"command|getkeys", "command|getkeysandflags", "zrank", "zrevrank"}
+def in_both(cluster, node, redis, valkey):
+    """Names with their rows in lapse and in Redis, or in Valkey if only that has them."""
+    theirs = described(cluster.node(valkey)) | described(cluster.node(redis))
+    return [(name, row, theirs[name]) for name, row in described(node).items()
+            if not name.startswith("lapse.")]
 
+
+def test_arity_keys_categories_and_tips_are_those_of_the_peers(cluster, node, redis, valkey):
     def shape(row):
-        return row[1], row[3:6], "movablekeys" in row[2], "write" in row[2]
-    assert {name: (shape(ours[name]), shape(theirs[name])) for name in names
-            if shape(ours[name]) != shape(theirs[name])} == {}
+        specs = [{field: value for field, value in spec.items() if field != b"notes"}
+                 for spec in row[8]]
+        return row[1], row[3:6], sorted(row[6]), row[7], specs
+    assert [(name, shape(ours), shape(theirs))
+            for name, ours, theirs in in_both(cluster, node, redis, valkey)
+            if shape(ours) != shape(theirs)] == []
+
+
+def test_flags_are_those_of_the_peers(cluster, node, redis, valkey):
+    # These two are about Redis's insides.
+    ignored = {"no_async_loading", "skip_monitor"}
+    # The flags tell the truth where lapse admits these in other states than Redis does.
+    allowed = {"stale": {"function|kill", "script|kill", "psync", "sync", "cluster"},
+               "loading": {"cluster"}, "allow_busy": {"replconf"},
+               "denyoom": {"subscribe", "psubscribe", "ssubscribe"}}
+    assert [(name, flag) for name, ours, theirs in in_both(cluster, node, redis, valkey)
+            for flag in (set(ours[2]) ^ set(theirs[2])) - ignored
+            if name not in allowed.get(flag, ())] == []
+
+
+def test_keys_and_their_flags_are_picked_out_as_in_redis(cluster, node, redis):
+    reference = cluster.node(redis)
+    commands = [command for name in described(reference).keys() & described(node).keys()
+                for command in drawn_commands().get(name, [])[:20]]
+    commands += [("MIGRATE", "host", 1, "k", 0, 1), ("MIGRATE", "host", 1, "", 0, 1, "KEYS", 1, 2)]
+    questions = [("COMMAND", "GETKEYSANDFLAGS", *command) for command in commands]
+    assert [(command, ours, theirs) for command, ours, theirs
+            in zip(commands, node.client.pipeline(questions), reference.client.pipeline(questions))
+            if ours != theirs] == []
 
 
 def leaves(arguments):

@@ -119,6 +119,15 @@ static void list_key(void *context, size_t position, enum key_access access)
     listing->count++;
 }
 
+static bool counts_no_keys(const struct command *row, const struct slice *argv)
+{
+    for (size_t i = 0; i < COUNT_OF(row->keys); i++)
+        if (row->keys[i].first > 0 && row->keys[i].last == 0 &&
+            slice_is(argv[row->keys[i].first], "0"))
+            return true;
+    return false;
+}
+
 static bool list_keys(struct call *call, bool with_flags)
 {
     struct key_listing listing = {call->reply, call->argv + 2, with_flags, 0};
@@ -134,7 +143,8 @@ static bool list_keys(struct call *call, bool with_flags)
         return call_fail(call, "ERR Invalid number of arguments specified for command");
     size_t mark = call->reply->bytes.len;
     bool valid = command_each_key(row, listing.argv, argc, list_key, &listing);
-    if (command->group != &GROUP_SCRIPTING && (!valid || listing.count == 0)) {
+    if (command->group != &GROUP_SCRIPTING &&
+        (!valid || listing.count == 0 || counts_no_keys(row, listing.argv))) {
         call->reply->bytes.len = mark;
         return call_fail(call, "ERR Invalid arguments specified for command");
     }

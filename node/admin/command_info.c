@@ -1,5 +1,6 @@
 #include "node/admin/command_info.h"
 
+#include "node/admin/command_routing.h"
 #include "node/admin/internal.h"
 #include "node/clients/acl_selector.h"
 #include "proto/field.h"
@@ -15,13 +16,26 @@ static bool is_counted(struct key_range range)
 }
 
 /* The keys that a first, a last and a step can describe. */
-static struct key_range plain_range(const struct command *row)
+static struct key_range plain_range(const struct served_command *command)
 {
+    const struct command *row = command->row;
+    const struct key_search *search;
+    if (range_count(row) == 0 && command_key_searches(command, &search) > 0 &&
+        search->keyword == NULL)
+        return (struct key_range){search->start, search->last < 0 ? search->last : search->start, 1,
+                                  search->access};
     struct key_range range = is_counted(row->keys[0]) ? (struct key_range){0} : row->keys[0];
     struct key_range next = row->keys[1];
     if (range.step == 1 && range.last > 0 && next.first == range.last + 1 && !is_counted(next))
         range.last = next.last;
     return range;
+}
+
+static bool has_movable_keys(const struct served_command *command)
+{
+    const struct key_search *search;
+    return is_counted(command->row->keys[0]) || is_counted(command->row->keys[1]) ||
+           (command_key_searches(command, &search) > 0 && !search->is_channel);
 }
 
 static void reply_command_flags(struct reply *reply, const struct served_command *command)
@@ -40,11 +54,12 @@ static void reply_command_flags(struct reply *reply, const struct served_command
         {"stale", (row->flags & CMD_STALE) != 0},
         {"skip_monitor", (row->flags & CMD_SKIP_MONITOR) != 0},
         {"skip_slowlog", (row->flags & CMD_SKIP_SLOWLOG) != 0},
+        {"asking", strcmp(row->name, "restore-asking") == 0},
         {"fast", (row->flags & CMD_FAST) != 0},
         {"no_auth", (row->flags & CMD_NO_AUTH) != 0},
+        {"no_mandatory_keys", command->group == &GROUP_SCRIPTING && is_counted(row->keys[0])},
         {"no_multi", (row->flags & CMD_NO_MULTI) != 0},
-        {"movablekeys",
-         row->find_keys != NULL || is_counted(row->keys[0]) || is_counted(row->keys[1])},
+        {"movablekeys", has_movable_keys(command)},
         {"allow_busy", (row->flags & CMD_BUSY) != 0},
     };
     reply_flags(reply, flags, COUNT_OF(flags), reply_status);
@@ -65,14 +80,31 @@ static void reply_categories(struct reply *reply, const struct served_command *c
     reply_aggregate_at(reply, mark, AGGREGATE_SET, count);
 }
 
-void command_reply_key_flags(struct reply *reply, enum key_access access)
+static const char *effect_on_key(enum key_access access)
+{
+    if ((access & KEY_WHOLE) != 0)
+        return (access & KEY_DELETES) != 0 ? "RM" : "OW";
+    return (access & (KEY_WRITE | KEY_RECODES)) != 0 ? "RW" : "RO";
+}
+
+/* `remark` is a further flag, or NULL. */
+static void reply_key_flags(struct reply *reply, enum key_access access, const char *remark)
 {
     const struct named_flag flags[] = {
-        {(access & KEY_WRITE) != 0 ? "RW" : "RO", true},
+        {effect_on_key(access), true},
         {"access", (access & KEY_READ) != 0},
-        {"update", (access & KEY_WRITE) != 0},
+        {"update",
+         (access & KEY_UPDATES) != 0 || (access & (KEY_INSERT | KEY_DELETE)) == KEY_WRITE},
+        {"insert", (access & KEY_INSERTS) != 0},
+        {"delete", (access & KEY_DELETES) != 0},
+        {remark, remark != NULL},
     };
     reply_flags(reply, flags, COUNT_OF(flags), reply_status);
+}
+
+void command_reply_key_flags(struct reply *reply, enum key_access access)
+{
+    reply_key_flags(reply, access, NULL);
 }
 
 /* The fields of the spec must follow. */
@@ -86,47 +118,86 @@ static void begin_search_step(struct reply *reply, const char *step, const char 
     reply_map(reply, fields);
 }
 
-static void begin_key_spec(struct reply *reply, enum key_access access)
+/* The flags must follow. */
+static void begin_key_spec(struct reply *reply)
 {
     reply_map(reply, 3);
     reply_text(reply, "flags");
-    command_reply_key_flags(reply, access);
 }
 
-static void reply_key_spec(struct reply *reply, struct key_range range)
+static void reply_find_range(struct reply *reply, int last, int step, int limit)
 {
-    begin_key_spec(reply, range.access);
+    begin_search_step(reply, "find_keys", "range", 3);
+    field_integer(reply, "lastkey", last);
+    field_integer(reply, "keystep", step);
+    field_integer(reply, "limit", limit);
+}
+
+static void reply_range_spec(struct reply *reply, const struct command *row, struct key_range range)
+{
+    begin_key_spec(reply);
+    reply_key_flags(reply, range.access, row->access_for != NULL ? "variable_flags" : NULL);
     begin_search_step(reply, "begin_search", "index", 1);
     field_integer(reply, "index", range.first);
-    begin_search_step(reply, "find_keys", is_counted(range) ? "keynum" : "range", 3);
-    if (is_counted(range)) {
-        field_integer(reply, "keynumidx", 0);
-        field_integer(reply, "firstkey", 1);
-        field_integer(reply, "keystep", range.step);
-    } else {
-        field_integer(reply, "lastkey", range.last < 0 ? range.last : range.last - range.first);
-        field_integer(reply, "keystep", range.step);
-        field_integer(reply, "limit", 0);
+    if (!is_counted(range)) {
+        reply_find_range(reply, range.last < 0 ? range.last : range.last - range.first, range.step,
+                         0);
+        return;
     }
+    begin_search_step(reply, "find_keys", "keynum", 3);
+    field_integer(reply, "keynumidx", 0);
+    field_integer(reply, "firstkey", 1);
+    field_integer(reply, "keystep", range.step);
 }
 
-static void reply_key_specs(struct reply *reply, const struct command *row)
+static void reply_search_spec(struct reply *reply, const struct key_search *search)
 {
-    reply_set(reply, range_count(row) + (row->find_keys != NULL));
-    for (size_t i = 0; i < range_count(row); i++)
-        reply_key_spec(reply, row->keys[i]);
-    /* Sends the client to COMMAND GETKEYS. */
-    if (row->find_keys != NULL) {
-        begin_key_spec(reply, (row->flags & CMD_WRITE) != 0 ? KEY_READ_WRITE : KEY_READ);
+    begin_key_spec(reply);
+    if (search->is_channel)
+        reply_flags(reply, &(struct named_flag){"not_key", true}, 1, reply_status);
+    else
+        reply_key_flags(reply, search->access, search->is_incomplete ? "incomplete" : NULL);
+    if (search->start == 0) {
         begin_search_step(reply, "begin_search", "unknown", 0);
         begin_search_step(reply, "find_keys", "unknown", 0);
+        return;
     }
+    if (search->keyword != NULL) {
+        begin_search_step(reply, "begin_search", "keyword", 2);
+        field_text(reply, "keyword", search->keyword);
+        field_integer(reply, "startfrom", search->start);
+    } else {
+        begin_search_step(reply, "begin_search", "index", 1);
+        field_integer(reply, "index", search->start);
+    }
+    reply_find_range(reply, search->last, 1, search->limit);
+}
+
+static void reply_key_specs(struct reply *reply, const struct served_command *command)
+{
+    const struct command *row = command->row;
+    const struct key_search *searches;
+    size_t search_count = command_key_searches(command, &searches);
+    reply_set(reply, range_count(row) + search_count);
+    for (size_t i = 0; i < range_count(row); i++)
+        reply_range_spec(reply, row, row->keys[i]);
+    for (size_t i = 0; i < search_count; i++)
+        reply_search_spec(reply, &searches[i]);
+}
+
+static void reply_tips(struct reply *reply, const struct served_command *command)
+{
+    const char *const *tips;
+    size_t count = command_tips(command, &tips);
+    reply_set(reply, count);
+    for (size_t i = 0; i < count; i++)
+        reply_text(reply, tips[i]);
 }
 
 /* The subcommands must follow. */
 static void begin_info(struct reply *reply, const struct served_command *command)
 {
-    struct key_range range = plain_range(command->row);
+    struct key_range range = plain_range(command);
     reply_array(reply, 10);
     reply_text(reply, command->full_name);
     reply_integer(reply, command->row->arity);
@@ -135,8 +206,8 @@ static void begin_info(struct reply *reply, const struct served_command *command
     reply_integer(reply, range.last);
     reply_integer(reply, range.step);
     reply_categories(reply, command);
-    reply_set(reply, 0);
-    reply_key_specs(reply, command->row);
+    reply_tips(reply, command);
+    reply_key_specs(reply, command);
     reply_aggregate(reply, command->subcommand_count > 0 ? AGGREGATE_ARRAY : AGGREGATE_SET,
                     command->subcommand_count);
 }

@@ -31,7 +31,7 @@ static inline bool allows_key(const struct acl_selector *selector, struct slice 
 {
     const struct acl_pattern *patterns = BUFFER_ITEMS(&selector->keys, struct acl_pattern);
     for (size_t i = 0; i < BUFFER_COUNT(&selector->keys, struct acl_pattern); i++)
-        if ((patterns[i].access & access) == access && matches(&patterns[i], key))
+        if ((access & ~patterns[i].access & KEY_READ_WRITE) == 0 && matches(&patterns[i], key))
             return true;
     return selector->all_keys;
 }

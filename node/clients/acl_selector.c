@@ -1,6 +1,7 @@
 #include "node/clients/acl_selector.h"
 
 #include "node/types/call/absent.h"
+#include "node/types/call/help.h"
 #include "node/types/descriptor/descriptor.h"
 #include "proto/memory.h"
 #include "proto/number.h"
@@ -81,6 +82,8 @@ bool acl_category_has(const struct acl_category *category, const struct served_c
         return (command->flags & CMD_FAST) == 0;
     /* A container's subcommands differ, so it takes no group of its own. */
     if (command->subcommand_count > 0 && command->row->run == NULL)
+        return false;
+    if (command->group == &GROUP_PUBSUB && command->row->run == help_run)
         return false;
     for (size_t i = 0; i < COUNT_OF(category->also) && category->also[i] != NULL; i++)
         if (strcmp(category->also[i], command->full_name) == 0)

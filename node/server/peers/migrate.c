@@ -63,9 +63,9 @@ static void find_keys(const struct slice *argv, size_t argc, key_argument_fn *vi
     while (at < argc && !slice_is(argv[at], "keys"))
         at += 1 + credentials_after(argv[at]);
     if (at >= argc)
-        visit(context, KEY_AT, KEY_READ_WRITE);
+        visit(context, KEY_AT, KEY_TAKE);
     while (++at < argc)
-        visit(context, at, KEY_READ_WRITE);
+        visit(context, at, KEY_TAKE);
 }
 
 static bool read_options(struct call *call, struct options *options)

@@ -1,6 +1,6 @@
 #include "node/types/call/absent.h"
 
-#include "proto/glob.h"
+#include "node/types/call/command.h"
 
 /* Globs, with a space after each. */
 #define ARRAYS                                                                                   \
@@ -12,20 +12,12 @@
 #define RETIRED "host: post stralgo "
 #define MODULES "_ft.* bf.* cf.* cms.* ft.* json.* search.* tdigest.* timeseries.* topk.* ts.* "
 
-static bool is_listed(const char *globs, struct slice name)
-{
-    for (const char *end; (end = strchr(globs, ' ')) != NULL; globs = end + 1)
-        if (glob_match_any_case((struct slice){globs, (size_t)(end - globs)}, name))
-            return true;
-    return false;
-}
-
 bool command_is_absent(struct slice name)
 {
-    return is_listed(ARRAYS VECTOR_SETS CLUSTERS RETIRED MODULES, name);
+    return command_is_among(name, ARRAYS VECTOR_SETS CLUSTERS RETIRED MODULES);
 }
 
 bool category_is_absent(struct slice name)
 {
-    return is_listed("array bloom cms cuckoo json search tdigest timeseries topk ", name);
+    return command_is_among(name, "array bloom cms cuckoo json search tdigest timeseries topk");
 }

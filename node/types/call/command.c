@@ -1,5 +1,6 @@
 #include "node/types/call/command.h"
 
+#include "proto/glob.h"
 #include "proto/number.h"
 
 #include <assert.h>
@@ -136,6 +137,16 @@ struct served_command *command_resolve(struct command_table *table, const struct
     if (command == NULL || command->subcommand_count == 0 || argc == 1)
         return command;
     return command_find_sub(command, argv[1]);
+}
+
+bool command_is_among(struct slice name, const char *globs)
+{
+    for (size_t len; *globs != '\0'; globs += len + (globs[len] == ' ')) {
+        len = strcspn(globs, " ");
+        if (glob_match_any_case((struct slice){globs, len}, name))
+            return true;
+    }
+    return false;
 }
 
 void command_append_upper_case(struct buffer *text, struct slice name)

@@ -46,12 +46,26 @@ struct command_group {
 extern const struct command_group GROUP_SERVER, GROUP_CONNECTION, GROUP_KEYSPACE, GROUP_PUBSUB,
     GROUP_TRANSACTION, GROUP_SCRIPTING;
 
-/* What a command does with a key, as access rules see it. */
+/* What a command does with a key. Access rules see only KEY_READ and KEY_WRITE; COMMAND tells all.
+ */
 enum key_access {
     KEY_PEEK = 0, /* neither shows the value nor changes it: TYPE, STRLEN */
-    KEY_READ = 1,
-    KEY_WRITE = 2,
+    KEY_READ = 1 << 0,
+    KEY_WRITE = 1 << 1, /* by itself, may change what the value holds already */
     KEY_READ_WRITE = KEY_READ | KEY_WRITE,
+
+    KEY_INSERTS = 1 << 2,
+    KEY_DELETES = 1 << 3,
+    KEY_UPDATES = 1 << 4, /* needed only beside one of those two */
+    KEY_WHOLE = 1 << 5,   /* the write concerns the whole value, whatever it was */
+    KEY_RECODES = 1 << 6, /* may change how the value is stored, as PFCOUNT does */
+
+    KEY_INSERT = KEY_WRITE | KEY_INSERTS,  /* LPUSH */
+    KEY_DELETE = KEY_WRITE | KEY_DELETES,  /* SREM */
+    KEY_TAKE = KEY_READ | KEY_DELETE,      /* LPOP */
+    KEY_OVERWRITE = KEY_WRITE | KEY_WHOLE, /* MSET */
+    KEY_CREATE = KEY_INSERT | KEY_WHOLE,   /* SETNX */
+    KEY_REMOVE = KEY_DELETE | KEY_WHOLE,   /* DEL */
 };
 
 /* Arguments first to last, by step; a negative last counts from the end. With last 0, argument
@@ -166,6 +180,8 @@ struct served_command *command_find_full(struct command_table *table, struct sli
 struct served_command *command_resolve(struct command_table *table, const struct slice *argv,
                                        size_t argc);
 
+/* Whether the name matches any of the globs, which have spaces between them. */
+bool command_is_among(struct slice name, const char *globs);
 /* A name as errors and HELP show it. */
 void command_append_upper_case(struct buffer *text, struct slice name);
 

@@ -136,10 +136,10 @@ static void run_restore(struct call *call)
 static const struct command ROWS[] = {
     {"dump", run_dump, 2, CMD_READ, ONE_KEY(KEY_READ),
      .syntax = "key", .summary = "Returns a key's value in the form that RESTORE takes."},
-    {"restore", run_restore, -4, CMD_WRITE | CMD_GROWS | CMD_DANGEROUS, ONE_KEY(KEY_WRITE),
+    {"restore", run_restore, -4, CMD_WRITE | CMD_GROWS | CMD_DANGEROUS, ONE_KEY(KEY_OVERWRITE),
      .syntax = RESTORE_SYNTAX, .summary = "Makes a key from what DUMP returned.",
      .would_store = would_restore},
-    {"restore-asking", run_restore, -4, CMD_WRITE | CMD_GROWS | CMD_DANGEROUS, ONE_KEY(KEY_WRITE),
+    {"restore-asking", run_restore, -4, CMD_WRITE | CMD_GROWS | CMD_DANGEROUS, ONE_KEY(KEY_OVERWRITE),
      .syntax = RESTORE_SYNTAX, .summary = "RESTORE, as a node of a Redis cluster sends it.",
      .would_store = would_restore},
     {0},

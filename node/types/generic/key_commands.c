@@ -131,9 +131,9 @@ static void cmd_copy(struct call *call)
 
 // clang-format off
 static const struct command rows[] = {
-    {"del", cmd_del, -2, CMD_WRITE | CMD_BRIEF, ALL_KEYS(KEY_WRITE),
+    {"del", cmd_del, -2, CMD_WRITE | CMD_BRIEF, ALL_KEYS(KEY_REMOVE),
      .syntax = "key [key ...]", .summary = "Deletes keys."},
-    {"unlink", cmd_del, -2, CMD_WRITE | CMD_FAST, ALL_KEYS(KEY_WRITE),
+    {"unlink", cmd_del, -2, CMD_WRITE | CMD_FAST, ALL_KEYS(KEY_REMOVE),
      .syntax = "key [key ...]", .summary = "Deletes keys."},
     {"exists", cmd_exists, -2, CMD_READ | CMD_FAST, ALL_KEYS(KEY_PEEK),
      .syntax = "key [key ...]", .summary = "Counts the keys that exist."},
@@ -141,13 +141,13 @@ static const struct command rows[] = {
      .syntax = "key [key ...]", .summary = "Marks keys as used."},
     {"type", cmd_type, 2, CMD_READ | CMD_FAST, ONE_KEY(KEY_PEEK),
      .syntax = "key", .summary = "Returns the type of a key's value."},
-    {"rename", cmd_rename, 3, CMD_WRITE | CMD_BRIEF, TWO_KEYS(KEY_READ_WRITE, KEY_WRITE),
+    {"rename", cmd_rename, 3, CMD_WRITE | CMD_BRIEF, TWO_KEYS(KEY_TAKE, KEY_OVERWRITE),
      .syntax = "key newkey", .summary = "Renames a key."},
-    {"renamenx", cmd_renamenx, 3, CMD_WRITE | CMD_FAST, TWO_KEYS(KEY_READ_WRITE, KEY_WRITE),
+    {"renamenx", cmd_renamenx, 3, CMD_WRITE | CMD_FAST, TWO_KEYS(KEY_TAKE, KEY_CREATE),
      .syntax = "key newkey", .summary = "Renames a key if the new name is free."},
     {"move", cmd_move, 3, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_READ_WRITE),
      .syntax = "key db", .summary = "Moves a key to another database."},
-    {"copy", cmd_copy, -3, CMD_WRITE | CMD_GROWS, TWO_KEYS(KEY_READ, KEY_WRITE),
+    {"copy", cmd_copy, -3, CMD_WRITE | CMD_GROWS, TWO_KEYS(KEY_READ, KEY_OVERWRITE),
      .syntax = "source destination [DB destination-db] [REPLACE]", .summary = "Copies a key."},
     {0},
 };

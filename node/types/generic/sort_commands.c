@@ -315,7 +315,7 @@ static void find_target(const struct slice *argv, size_t argc, key_argument_fn *
             at++;
     }
     if (target_at > 0)
-        visit(context, target_at, KEY_WRITE);
+        visit(context, target_at, KEY_OVERWRITE);
 }
 
 #define SORT_SYNTAX "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC|DESC] [ALPHA]"

@@ -182,7 +182,7 @@ static void cmd_hsetex(struct call *call)
 #define TIMES "EX seconds|PX milliseconds|EXAT unix-time-seconds|PXAT unix-time-milliseconds"
 
 static const struct command rows[] = {
-    {"hgetdel", cmd_hgetdel, -5, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_READ_WRITE),
+    {"hgetdel", cmd_hgetdel, -5, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_TAKE),
      "key FIELDS numfields field [field ...]",
      .summary = "Returns the values of fields, and removes them.", .member_at = 4},
     {"hgetex", cmd_hgetex, -5, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_READ_WRITE),

@@ -210,23 +210,23 @@ enum {
 };
 
 // clang-format off
-#define MOVE_KEYS TWO_KEYS(KEY_READ_WRITE, KEY_WRITE)
-#define KEYS_BEFORE_TIMEOUT {{1, -2, 1, KEY_READ_WRITE}}
+#define MOVE_KEYS TWO_KEYS(KEY_TAKE, KEY_INSERT)
+#define KEYS_BEFORE_TIMEOUT {{1, -2, 1, KEY_TAKE}}
 // clang-format on
 
 static const struct command rows[] = {
-    {"lpop", cmd_lpop, -2, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_READ_WRITE), "key [count]",
+    {"lpop", cmd_lpop, -2, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_TAKE), "key [count]",
      .summary = "Takes elements off the head of a list."},
-    {"rpop", cmd_rpop, -2, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_READ_WRITE), "key [count]",
+    {"rpop", cmd_rpop, -2, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_TAKE), "key [count]",
      .summary = "Takes elements off the tail of a list."},
     {"blpop", cmd_blpop, -3, BLOCKING_POP, KEYS_BEFORE_TIMEOUT, "key [key ...] timeout",
      .summary = "Takes the head of the first list that exists, or waits for one."},
     {"brpop", cmd_brpop, -3, BLOCKING_POP, KEYS_BEFORE_TIMEOUT, "key [key ...] timeout",
      .summary = "Takes the tail of the first list that exists, or waits for one."},
-    {"lmpop", cmd_lmpop, -4, CMD_WRITE | CMD_BRIEF, .keys = {COUNTED_KEYS(1, KEY_READ_WRITE)},
+    {"lmpop", cmd_lmpop, -4, CMD_WRITE | CMD_BRIEF, .keys = {COUNTED_KEYS(1, KEY_TAKE)},
      "numkeys key [key ...] <LEFT|RIGHT> [COUNT count]",
      .summary = "Takes elements off the first list that exists."},
-    {"blmpop", cmd_blmpop, -5, BLOCKING_POP, .keys = {COUNTED_KEYS(2, KEY_READ_WRITE)},
+    {"blmpop", cmd_blmpop, -5, BLOCKING_POP, .keys = {COUNTED_KEYS(2, KEY_TAKE)},
      "timeout numkeys key [key ...] <LEFT|RIGHT> [COUNT count]",
      .summary = "Takes elements off the first list that exists, or waits for one."},
     {"lmove", cmd_lmove, 5, CMD_WRITE | CMD_GROWS | CMD_BRIEF, MOVE_KEYS,

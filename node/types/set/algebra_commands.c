@@ -89,7 +89,7 @@ static void cmd_sintercard(struct call *call)
 
 // clang-format off
 #define COMBINES -2, CMD_READ, ALL_KEYS(KEY_READ), "key [key ...]"
-#define STORES -3, CMD_WRITE | CMD_GROWS, {{1, 1, 1, KEY_WRITE}, {2, -1, 1, KEY_READ}}, \
+#define STORES -3, CMD_WRITE | CMD_GROWS, {{1, 1, 1, KEY_OVERWRITE}, {2, -1, 1, KEY_READ}}, \
     "destination key [key ...]"
 // clang-format on
 

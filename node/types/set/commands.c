@@ -125,13 +125,13 @@ static void cmd_sscan(struct call *call)
 }
 
 static const struct command rows[] = {
-    {"sadd", cmd_sadd, -3, CMD_WRITE | CMD_GROWS | CMD_FAST, ONE_KEY(KEY_WRITE),
+    {"sadd", cmd_sadd, -3, CMD_WRITE | CMD_GROWS | CMD_FAST, ONE_KEY(KEY_INSERT),
      "key member [member ...]", .summary = "Adds members to a set."},
-    {"srem", cmd_srem, -3, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_WRITE), "key member [member ...]",
+    {"srem", cmd_srem, -3, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_DELETE), "key member [member ...]",
      .summary = "Removes members from a set."},
-    {"smove", cmd_smove, 4, CMD_WRITE | CMD_FAST, TWO_KEYS(KEY_READ_WRITE, KEY_WRITE),
+    {"smove", cmd_smove, 4, CMD_WRITE | CMD_FAST, TWO_KEYS(KEY_TAKE, KEY_INSERT),
      "source destination member", .summary = "Moves a member from one set to another."},
-    {"spop", cmd_spop, -2, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_READ_WRITE), "key [count]",
+    {"spop", cmd_spop, -2, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_TAKE), "key [count]",
      .summary = "Takes members out of a set by chance."},
     {"sismember", cmd_sismember, 3, CMD_READ | CMD_FAST, ONE_KEY(KEY_PEEK), "key member",
      .summary = "Tells whether a set has a member."},

@@ -177,7 +177,8 @@ static const struct command rows[] = {
      "key bit [start [end [BYTE|BIT]]]",
      .summary = "Finds the first bit of a string that is set, or clear."},
     {"bitop", cmd_bitop, -4, CMD_WRITE | CMD_GROWS,
-     .keys = {{2, 2, 1, KEY_WRITE}, {3, -1, 1, KEY_READ}}, "<AND|OR|XOR|NOT> destkey key [key ...]",
+     .keys = {{2, 2, 1, KEY_OVERWRITE}, {3, -1, 1, KEY_READ}},
+     "<AND|OR|XOR|NOT> destkey key [key ...]",
      .summary = "Combines strings bit by bit, and stores the result."},
     {0},
 };

@@ -326,29 +326,29 @@ static enum key_access set_access(const struct slice *argv, size_t argc)
         if (slice_is(argv[i], "get"))
             return KEY_READ_WRITE;
     }
-    return KEY_WRITE;
+    return KEY_OVERWRITE;
 }
 
 // clang-format off
 static const struct command rows[] = {
     {"get", cmd_get, 2, CMD_READ | CMD_FAST, ONE_KEY(KEY_READ),
      .syntax = "key", .summary = "Returns a string."},
-    {"set", cmd_set, -3, STORES | CMD_BRIEF, ONE_KEY(KEY_WRITE),
+    {"set", cmd_set, -3, STORES | CMD_BRIEF, ONE_KEY(KEY_READ_WRITE),
      .syntax = "key value [NX|XX] [GET] [EX seconds|PX milliseconds|EXAT unix-time-seconds|"
                "PXAT unix-time-milliseconds|KEEPTTL]",
      .summary = "Stores a string, whatever the key held.", .access_for = set_access,
      .would_store = would_set},
-    {"setnx", cmd_msetnx, 3, STORES | CMD_FAST, ONE_KEY(KEY_WRITE),
+    {"setnx", cmd_msetnx, 3, STORES | CMD_FAST, ONE_KEY(KEY_CREATE),
      .syntax = "key value", .summary = "Stores a string if the key is absent.",
      .would_store = keys_are_absent},
-    {"setex", cmd_setex, 4, STORES | CMD_BRIEF, ONE_KEY(KEY_WRITE),
+    {"setex", cmd_setex, 4, STORES | CMD_BRIEF, ONE_KEY(KEY_OVERWRITE),
      .syntax = "key seconds value", .summary = "Stores a string for so many seconds."},
-    {"psetex", cmd_psetex, 4, STORES | CMD_BRIEF, ONE_KEY(KEY_WRITE),
+    {"psetex", cmd_psetex, 4, STORES | CMD_BRIEF, ONE_KEY(KEY_OVERWRITE),
      .syntax = "key milliseconds value", .summary = "Stores a string for so many milliseconds."},
     {"getset", cmd_getset, 3, STORES | CMD_FAST | CMD_FETCHES, ONE_KEY(KEY_READ_WRITE),
      .syntax = "key value", .summary = "Stores a string and returns the one before.",
      .would_store = is_absent_or_string},
-    {"getdel", cmd_getdel, 2, CMD_WRITE | CMD_FAST | CMD_FETCHES, ONE_KEY(KEY_READ_WRITE),
+    {"getdel", cmd_getdel, 2, CMD_WRITE | CMD_FAST | CMD_FETCHES, ONE_KEY(KEY_TAKE),
      .syntax = "key", .summary = "Returns a string and deletes it."},
     {"getex", cmd_getex, -2, CMD_WRITE | CMD_FAST | CMD_FETCHES, ONE_KEY(KEY_READ_WRITE),
      .syntax = "key [EX seconds|PX milliseconds|EXAT unix-time-seconds|"
@@ -356,15 +356,15 @@ static const struct command rows[] = {
      .summary = "Returns a string and changes its deadline."},
     {"mget", cmd_mget, -2, CMD_READ | CMD_FAST, ALL_KEYS(KEY_READ),
      .syntax = "key [key ...]", .summary = "Returns several strings."},
-    {"mset", cmd_mset, -3, STORES | CMD_BRIEF, {{1, -1, 2, KEY_WRITE}},
+    {"mset", cmd_mset, -3, STORES | CMD_BRIEF, {{1, -1, 2, KEY_OVERWRITE}},
      .syntax = "key value [key value ...]", .summary = "Stores several strings."},
-    {"msetnx", cmd_msetnx, -3, STORES | CMD_BRIEF, {{1, -1, 2, KEY_WRITE}},
+    {"msetnx", cmd_msetnx, -3, STORES | CMD_BRIEF, {{1, -1, 2, KEY_CREATE}},
      .syntax = "key value [key value ...]",
      .summary = "Stores several strings if all their keys are absent.",
      .would_store = keys_are_absent},
     {"strlen", cmd_strlen, 2, CMD_READ | CMD_FAST, ONE_KEY(KEY_PEEK),
      .syntax = "key", .summary = "Returns a string's length."},
-    {"append", cmd_append, 3, STORES | CMD_FAST, ONE_KEY(KEY_WRITE),
+    {"append", cmd_append, 3, STORES | CMD_FAST, ONE_KEY(KEY_INSERT),
      .syntax = "key value", .summary = "Adds to the end of a string.",
      .would_store = is_absent_or_string},
     {"setrange", cmd_setrange, 4, STORES, ONE_KEY(KEY_WRITE),

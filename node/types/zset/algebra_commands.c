@@ -129,7 +129,7 @@ static void cmd_zintercard(struct call *call)
 // clang-format off
 #define MERGING " [WEIGHTS weight [weight ...]] [AGGREGATE <SUM|MIN|MAX>]"
 #define COMBINES -3, CMD_READ, {COUNTED_KEYS(1, KEY_READ)}, "numkeys key [key ...]"
-#define STORES -4, CMD_WRITE | CMD_GROWS, {{1, 1, 1, KEY_WRITE}, COUNTED_KEYS(2, KEY_READ)}, \
+#define STORES -4, CMD_WRITE | CMD_GROWS, {{1, 1, 1, KEY_OVERWRITE}, COUNTED_KEYS(2, KEY_READ)}, \
     "destination numkeys key [key ...]"
 // clang-format on
 

@@ -157,7 +157,7 @@ static const struct command rows[] = {
      .summary = "Adds members to a sorted set, or changes their scores.", .member_at = 3},
     {"zincrby", cmd_zincrby, 4, CMD_WRITE | CMD_GROWS | CMD_FAST, ONE_KEY(KEY_READ_WRITE),
      "key increment member", .summary = "Adds a number to a member's score.", .member_at = 3},
-    {"zrem", cmd_zrem, -3, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_WRITE), "key member [member ...]",
+    {"zrem", cmd_zrem, -3, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_DELETE), "key member [member ...]",
      .summary = "Removes members from a sorted set."},
     {"zscore", cmd_zscore, 3, CMD_READ | CMD_FAST, ONE_KEY(KEY_READ), "key member",
      .summary = "Returns a member's score."},

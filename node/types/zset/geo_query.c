@@ -17,7 +17,7 @@ void geo_query_find_destinations(const struct slice *argv, size_t argc, key_argu
 {
     for (size_t at = FIRST_OPTION_BY_MEMBER; at + 1 < argc; at++) {
         if (is_store_option(argv[at]))
-            visit(context, ++at, KEY_WRITE);
+            visit(context, ++at, KEY_OVERWRITE);
     }
 }
 

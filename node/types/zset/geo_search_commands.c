@@ -161,8 +161,8 @@ static void cmd_geosearchstore(struct call *call)
 static const struct command rows[] = {
     {"geosearch", cmd_geosearch, -7, CMD_READ, ONE_KEY(KEY_READ), "key" REGION ORDER WITH,
      .summary = "Returns the members in a circle or a box."},
-    {"geosearchstore", cmd_geosearchstore, -8, CMD_WRITE | CMD_GROWS, TWO_KEYS(KEY_WRITE, KEY_READ),
-     "destination source" REGION ORDER " [STOREDIST]",
+    {"geosearchstore", cmd_geosearchstore, -8, CMD_WRITE | CMD_GROWS,
+     TWO_KEYS(KEY_OVERWRITE, KEY_READ), "destination source" REGION ORDER " [STOREDIST]",
      .summary = "Stores the members in a circle or a box."},
     {"georadius", cmd_georadius, -6, CMD_WRITE | CMD_GROWS, ONE_KEY(KEY_READ), AROUND_PLACE STORE,
      .summary = "Returns or stores the members near a place.",

@@ -119,8 +119,8 @@ static void cmd_bzmpop(struct call *call)
 }
 
 // clang-format off
-#define POPS -2, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_READ_WRITE), "key [count]"
-#define WAITS -3, CMD_WRITE | CMD_FAST | CMD_BLOCKING, {{1, -2, 1, KEY_READ_WRITE}}, \
+#define POPS -2, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_TAKE), "key [count]"
+#define WAITS -3, CMD_WRITE | CMD_FAST | CMD_BLOCKING, {{1, -2, 1, KEY_TAKE}}, \
     "key [key ...] timeout"
 // clang-format on
 
@@ -131,10 +131,10 @@ static const struct command rows[] = {
      .summary = "Takes the lowest member of the first sorted set that exists, or waits for one."},
     {"bzpopmax", cmd_bzpopmax, WAITS,
      .summary = "Takes the highest member of the first sorted set that exists, or waits for one."},
-    {"zmpop", cmd_zmpop, -4, CMD_WRITE | CMD_BRIEF, .keys = {COUNTED_KEYS(1, KEY_READ_WRITE)},
+    {"zmpop", cmd_zmpop, -4, CMD_WRITE | CMD_BRIEF, .keys = {COUNTED_KEYS(1, KEY_TAKE)},
      "numkeys key [key ...] <MIN|MAX> [COUNT count]",
      .summary = "Takes members off the first sorted set that exists."},
-    {"bzmpop", cmd_bzmpop, -5, CMD_WRITE | CMD_BLOCKING, .keys = {COUNTED_KEYS(2, KEY_READ_WRITE)},
+    {"bzmpop", cmd_bzmpop, -5, CMD_WRITE | CMD_BLOCKING, .keys = {COUNTED_KEYS(2, KEY_TAKE)},
      "timeout numkeys key [key ...] <MIN|MAX> [COUNT count]",
      .summary = "Takes members off the first sorted set that exists, or waits for one."},
     {0},

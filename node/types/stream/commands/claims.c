@@ -184,7 +184,7 @@ static const struct command rows[] = {
      "key group consumer min-idle-time id [id ...] [IDLE ms] [TIME unix-time-milliseconds] "
      "[RETRYCOUNT count] [FORCE] [JUSTID] [LASTID lastid]",
      .summary = "Gives pending entries to another consumer."},
-    {"xautoclaim", cmd_xautoclaim, -6, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_WRITE),
+    {"xautoclaim", cmd_xautoclaim, -6, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_DELETE),
      "key group consumer min-idle-time start [COUNT count] [JUSTID]",
      .summary = "Finds entries that have been pending too long, and gives them to a consumer."},
     {0},

@@ -110,19 +110,20 @@ static void cmd_delconsumer(struct call *call)
 }
 
 // clang-format off
-#define GROUP_KEY {{2, 2, 1, KEY_WRITE}}
+#define GROUP_KEY(access) {{2, 2, 1, access}}
 // clang-format on
 
 static const struct command subcommands[] = {
-    {"create", cmd_create, -5, CMD_WRITE | CMD_GROWS, GROUP_KEY,
+    {"create", cmd_create, -5, CMD_WRITE | CMD_GROWS, GROUP_KEY(KEY_INSERT),
      "key group <id|$> [MKSTREAM] [ENTRIESREAD entries-read]", .summary = "Adds a consumer group."},
-    {"setid", cmd_setid, -5, CMD_WRITE, GROUP_KEY, "key group <id|$> [ENTRIESREAD entries-read]",
+    {"setid", cmd_setid, -5, CMD_WRITE, GROUP_KEY(KEY_WRITE),
+     "key group <id|$> [ENTRIESREAD entries-read]",
      .summary = "Sets the id after which a group goes on reading."},
-    {"destroy", cmd_destroy, 4, CMD_WRITE, GROUP_KEY, "key group",
+    {"destroy", cmd_destroy, 4, CMD_WRITE, GROUP_KEY(KEY_DELETE), "key group",
      .summary = "Removes a consumer group."},
-    {"createconsumer", cmd_createconsumer, 5, CMD_WRITE | CMD_GROWS, GROUP_KEY,
+    {"createconsumer", cmd_createconsumer, 5, CMD_WRITE | CMD_GROWS, GROUP_KEY(KEY_INSERT),
      "key group consumer", .summary = "Adds a consumer to a group."},
-    {"delconsumer", cmd_delconsumer, 5, CMD_WRITE, GROUP_KEY, "key group consumer",
+    {"delconsumer", cmd_delconsumer, 5, CMD_WRITE, GROUP_KEY(KEY_DELETE), "key group consumer",
      .summary = "Removes a consumer and forgets its pending entries."},
     HELP_ROW,
     {0},
