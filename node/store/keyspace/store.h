@@ -58,6 +58,7 @@ struct store {
     struct store_observer *observers;
     /* Optional. While it is false, observers need to know only which keys change, and not how. */
     const bool *is_logged;
+    bool is_translated; /* to Redis's commands, which also need to know how */
     struct reclaimer *reclaimer;
     struct usage *usage;
     bool is_staging;
@@ -98,7 +99,7 @@ static inline void store_emit(struct store *store, const struct change *change)
 /* Whether a value that was built in one piece must also be emitted member by member. */
 static inline bool store_wants_contents(const struct store *store)
 {
-    return store->observers != NULL && (store->is_logged == NULL || *store->is_logged);
+    return store->observers != NULL && (store->is_logged == NULL || *store->is_logged || store->is_translated);
 }
 
 /* `ends_flush_all` is passed on to the observers, since files treat FLUSHALL in their own way. */

@@ -3,6 +3,7 @@
 
 #include "node/store/keyspace/key.h"
 #include "node/types/containers/rank_range.h"
+#include "node/types/descriptor/translation.h"
 
 struct command_family;
 struct phrase;
@@ -22,6 +23,7 @@ struct type_descriptor {
     struct value_ops ops;
     const struct rdb_form *rdb;
     const struct command_family *const *families; /* ends with NULL */
+    translate_fn *translate;
 
     /* The rest is optional. */
 

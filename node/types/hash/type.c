@@ -1,6 +1,7 @@
 #include "node/types/descriptor/descriptor.h"
 #include "node/types/hash/commands.h"
 #include "node/types/hash/rdb.h"
+#include "node/types/hash/translate.h"
 #include "node/types/members/storage/member_form.h"
 
 /* A small hash is rid of all its due fields in one call. */
@@ -47,5 +48,6 @@ const struct type_descriptor hash_type = {
         },
     .rdb = &hash_rdb_form,
     .families = FAMILIES,
+    .translate = hash_translate,
     .dialect = hash_dialect,
 };

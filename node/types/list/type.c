@@ -3,6 +3,7 @@
 #include "node/types/list/commands.h"
 #include "node/types/list/list.h"
 #include "node/types/list/rdb.h"
+#include "node/types/list/translate.h"
 
 #include <sys/param.h>
 
@@ -150,6 +151,7 @@ const struct type_descriptor list_type = {
         },
     .rdb = &list_rdb_form,
     .families = FAMILIES,
+    .translate = list_translate,
     .sortable = {list_length, each_element, .has_order = true},
     .breaks_watch = breaks_watch,
 };

@@ -28,12 +28,24 @@ void rdb_dump_record(struct rdb_writer *writer, const struct store *store,
         ->rdb->write(&(struct rdb_dump){writer, store, entry, hiding_ms, true});
 }
 
-void rdb_dump_payload(struct buffer *out, const struct store *store, const struct entry *entry,
-                      int64_t hiding_ms)
+static void dump_payload(struct buffer *out, const struct store *store, const struct entry *entry,
+                         int64_t hiding_ms, bool is_lossless)
 {
-    struct rdb_writer writer = {.out = out, .version = version_for(entry, hiding_ms, true)};
+    struct rdb_writer writer = {.out = out, .version = version_for(entry, hiding_ms, is_lossless)};
     size_t start = out->len;
     type_descriptor_of(entry->type)
         ->rdb->write(&(struct rdb_dump){&writer, store, entry, hiding_ms, false});
     rdb_write_seal(&writer, start);
+}
+
+void rdb_dump_payload(struct buffer *out, const struct store *store, const struct entry *entry,
+                      int64_t hiding_ms)
+{
+    dump_payload(out, store, entry, hiding_ms, true);
+}
+
+void rdb_dump_portable_payload(struct buffer *out, const struct store *store,
+                               const struct entry *entry)
+{
+    dump_payload(out, store, entry, INT64_MIN, false);
 }

@@ -14,6 +14,9 @@ void rdb_dump_record(struct rdb_writer *writer, const struct store *store,
 /* Appends a sealed payload, in the lowest version that loses nothing. */
 void rdb_dump_payload(struct buffer *out, const struct store *store, const struct entry *entry,
                       int64_t hiding_ms);
+/* The same, with nothing left out, in the lowest version that holds the value at all. */
+void rdb_dump_portable_payload(struct buffer *out, const struct store *store,
+                               const struct entry *entry);
 
 /* For the types. */
 

@@ -2,6 +2,7 @@
 #include "node/types/members/storage/member_form.h"
 #include "node/types/set/commands.h"
 #include "node/types/set/rdb.h"
+#include "node/types/set/translate.h"
 
 static const char *set_encoding(const struct entry *entry)
 {
@@ -34,5 +35,6 @@ const struct type_descriptor set_type = {
         },
     .rdb = &set_rdb_form,
     .families = FAMILIES,
+    .translate = set_translate,
     .sortable = {members_count_stored, each_element, .has_order = false},
 };

@@ -2,6 +2,7 @@
 #include "node/types/stream/commands/commands.h"
 #include "node/types/stream/rdb/form.h"
 #include "node/types/stream/storage/edit.h"
+#include "node/types/stream/translate.h"
 
 static const char *stream_encoding(const struct entry *entry)
 {
@@ -89,6 +90,7 @@ const struct type_descriptor stream_type = {
         },
     .rdb = &stream_rdb_form,
     .families = FAMILIES,
+    .translate = stream_translate,
     .dialect = stream_dialect,
     .breaks_watch = alters_entries,
     .wakes_blocked = concerns_readers,

@@ -2,6 +2,7 @@
 #include "node/types/string/commands.h"
 #include "node/types/string/rdb.h"
 #include "node/types/string/string_value.h"
+#include "node/types/string/translate.h"
 #include "proto/number.h"
 
 enum {
@@ -82,5 +83,6 @@ const struct type_descriptor string_type = {
         },
     .rdb = &string_rdb_form,
     .families = FAMILIES,
+    .translate = string_translate,
     .dialect = string_dialect,
 };

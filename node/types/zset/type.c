@@ -2,6 +2,7 @@
 #include "node/types/members/storage/member_form.h"
 #include "node/types/zset/commands.h"
 #include "node/types/zset/rdb.h"
+#include "node/types/zset/translate.h"
 #include "node/types/zset/zset.h"
 
 static const char *zset_encoding(const struct entry *entry)
@@ -33,5 +34,6 @@ const struct type_descriptor zset_type = {
         },
     .rdb = &zset_rdb_form,
     .families = FAMILIES,
+    .translate = zset_translate,
     .sortable = {members_count_stored, each_element, .has_order = true},
 };

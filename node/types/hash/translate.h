@@ -1,0 +1,5 @@
+#pragma once
+
+#include "node/types/descriptor/translation.h"
+
+translate_fn hash_translate;

@@ -1,0 +1,154 @@
+/* Uses only the commands of Redis 7.0. What they cannot say has the whole stream sent. */
+#include "node/types/stream/translate.h"
+
+#include "node/types/stream/commands/arguments.h"
+#include "node/types/stream/storage/edit.h"
+
+static void add_id(struct translation *translation, struct stream_id id)
+{
+    char room[STREAM_ID_TEXT_MAX];
+    translation_add(translation, stream_id_format(room, id));
+}
+
+static void add_option(struct translation *translation, const char *name, int64_t value)
+{
+    translation_add(translation, slice_of(name));
+    translation_add_integer(translation, value);
+}
+
+static void add_entry(struct translation *translation, const struct key_ref *ref,
+                      const struct stream_edit *edit)
+{
+    size_t count;
+    element_check_run(edit->text, &count);
+    struct element_run run = {edit->text.data, edit->text.len, count};
+    const char *names = run.start;
+    const char *values = run.start + element_seek(run, (struct element_place){0}, count / 2);
+    translation_begin_on(translation, "XADD", ref->key);
+    add_id(translation, edit->id);
+    char room[NUMBER_TEXT_MAX];
+    for (size_t i = 0; i < count; i++)
+        translation_add(translation, stream_take_text(i % 2 == 0 ? &names : &values, room));
+}
+
+static bool set_counters(struct translation *translation, const struct key_ref *ref)
+{
+    const struct stream *stream = stream_of(ref->entry);
+    const struct stream_counters *counters = &stream->counters;
+    /* With no entry and no group, nothing may have made the key yet. */
+    if (stream->entries.count + stream->groups.count == 0 || counters->entries_added > INT64_MAX || counters->entries_added < stream->entries.count ||
+        stream_id_before(counters->last_id, counters->max_deleted_id))
+        return false;
+    translation_begin_on(translation, "XSETID", ref->key);
+    add_id(translation, counters->last_id);
+    add_option(translation, "ENTRIESADDED", (int64_t)counters->entries_added);
+    translation_add(translation, SLICE("MAXDELETEDID"));
+    add_id(translation, counters->max_deleted_id);
+    return true;
+}
+
+static void begin_on_group(struct translation *translation, const char *subcommand,
+                           const struct key_ref *ref, const struct stream_edit *edit)
+{
+    translation_begin_on(translation, "XGROUP", slice_of(subcommand));
+    translation_add(translation, ref->key);
+    translation_add(translation, edit->group);
+}
+
+static bool place_group(struct translation *translation, const struct key_ref *ref,
+                        const struct stream_edit *edit, bool is_new)
+{
+    int64_t entries_read = (int64_t)edit->numbers[0];
+    if (entries_read < STREAM_READ_UNKNOWN)
+        return false;
+    begin_on_group(translation, is_new ? "CREATE" : "SETID", ref, edit);
+    add_id(translation, edit->id);
+    if (is_new)
+        translation_add(translation, SLICE("MKSTREAM"));
+    add_option(translation, "ENTRIESREAD", entries_read);
+    return true;
+}
+
+static void claim(struct translation *translation, const struct key_ref *ref,
+                  const struct stream_edit *edit, uint64_t time_ms, uint64_t delivery_count)
+{
+    translation_begin_on(translation, "XCLAIM", ref->key);
+    translation_add(translation, edit->group);
+    translation_add(translation, edit->text);
+    translation_add_integer(translation, 0);
+    add_id(translation, edit->id);
+    add_option(translation, "TIME", date_from_time(ref->store, (int64_t)time_ms));
+    add_option(translation, "RETRYCOUNT", (int64_t)delivery_count);
+    translation_add(translation, SLICE("FORCE"));
+    translation_add(translation, SLICE("JUSTID"));
+}
+
+/* An entry that has been deleted cannot be claimed. */
+static bool set_pending(struct translation *translation, const struct key_ref *ref,
+                        const struct stream_edit *edit)
+{
+    struct stream_entry entry;
+    if (edit->numbers[1] > INT64_MAX ||
+        !stream_find(&stream_of(ref->entry)->entries, edit->id, &entry))
+        return false;
+    claim(translation, ref, edit, edit->numbers[0], edit->numbers[1]);
+    return true;
+}
+
+static bool translate_for_group(struct translation *translation, const struct key_ref *ref,
+                                const struct stream_edit *edit)
+{
+    switch (edit->kind) {
+    case STREAM_GROUP:
+        return place_group(translation, ref, edit, edit->numbers[2] != 0);
+    case STREAM_DROP_GROUP:
+        begin_on_group(translation, "DESTROY", ref, edit);
+        return true;
+    case STREAM_CONSUMER:
+    case STREAM_DROP_CONSUMER:
+        begin_on_group(translation,
+                       edit->kind == STREAM_CONSUMER ? "CREATECONSUMER" : "DELCONSUMER", ref, edit);
+        translation_add(translation, edit->text);
+        return true;
+    case STREAM_PENDING:
+        return set_pending(translation, ref, edit);
+    case STREAM_ACKNOWLEDGE:
+        translation_begin_on(translation, "XACK", ref->key);
+        translation_add(translation, edit->group);
+        add_id(translation, edit->id);
+        return true;
+    case STREAM_DELIVER:
+        if (!place_group(translation, ref, edit, false))
+            return false;
+        if (edit->numbers[2] != 0)
+            claim(translation, ref, edit, edit->numbers[1], 1);
+        return true;
+    default:
+        return false;
+    }
+}
+
+bool stream_translate(struct translation *translation, const struct key_ref *ref,
+                      const struct change *change)
+{
+    struct stream_edit edit;
+    if (!stream_edit_read(change, &edit))
+        return change->kind == CHANGE_CREATE;
+    switch (edit.kind) {
+    case STREAM_ADD:
+        add_entry(translation, ref, &edit);
+        return true;
+    case STREAM_COUNTERS:
+        return set_counters(translation, ref);
+    case STREAM_TRIM:
+        translation_begin_on(translation, "XTRIM", ref->key);
+        add_option(translation, "MAXLEN", (int64_t)stream_of(ref->entry)->entries.count);
+        return true;
+    case STREAM_DELETE:
+        translation_extend_on(translation, "XDEL", ref->key);
+        add_id(translation, edit.id);
+        return true;
+    default:
+        return translate_for_group(translation, ref, &edit);
+    }
+}
