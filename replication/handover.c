@@ -19,7 +19,8 @@ static struct link *find_target(const struct replication *replication, const str
     struct link *best = NULL;
     struct link *link;
     TAILQ_FOREACH (link, &replication->links, in_replication) {
-        if (!link_is_replica(link) || (target->port != 0 && !address_equal(&link->address, target)))
+        if (!link_is_lapse_replica(link) ||
+            (target->port != 0 && !address_equal(&link->address, target)))
             continue;
         if (best == NULL || !link_is_online(best) || link->ack.offset > best->ack.offset)
             best = link;
@@ -50,6 +51,8 @@ const char *handover_start(struct replication *replication, const struct address
         return "FAILOVER is not valid when server is a replica.";
     if (replication_count_replicas(replication) == 0)
         return "FAILOVER requires connected replicas.";
+    if (replication_count_lapse_replicas(replication) == 0)
+        return "FAILOVER requires a replica that is a lapse node.";
     if (force && (timeout_us == 0 || target == NULL))
         return "FAILOVER with force option requires both a timeout and target HOST and IP.";
     const struct link *link = find_target(replication, &handover.target);

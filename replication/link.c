@@ -1,6 +1,7 @@
 #include "replication/internal.h"
 
 #include "proto/memory.h"
+#include "replication/foreign_replica.h"
 #include "replication/relay.h"
 
 #include <assert.h>
@@ -80,6 +81,9 @@ static void end_link(struct link *link, const char *reason)
     if (link->copy != NULL)
         replication->host->copy_close(link->copy);
     link->copy = NULL;
+    if (link->foreign_replica != NULL)
+        link->foreign_replica->lost(link->foreign_replica);
+    link->foreign_replica = NULL;
     link->state = LINK_DROPPED;
     feed_close(&link->output);
     /* Whatever depended on the link gets its turn at once. */
@@ -137,6 +141,8 @@ static void reject_unit(struct link *link)
 /* Returns how many bytes it took. */
 static size_t receive_unit(struct link *link, struct slice bytes)
 {
+    if (link->foreign_replica != NULL)
+        return link->foreign_replica->read(link->foreign_replica, bytes);
     if (link->is_foreign)
         return link->replication->foreign->read(link->replication->foreign, link, bytes);
     struct unit unit;
@@ -183,7 +189,9 @@ void link_tick(struct link *link)
         link->deferred = false;
         link_receive(link);
     }
-    if (replication_is_due(replication, link->heard_at_us + replication->settings.timeout_us))
+    if (link->foreign_replica != NULL)
+        link->foreign_replica->is_ack_wanted |= replication->acks_wanted;
+    else if (replication_is_due(replication, link->heard_at_us + replication->settings.timeout_us))
         link_drop(link, "nothing was heard within repl-timeout");
     else if (leads_upstream(link))
         replica_tick_link(link);

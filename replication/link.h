@@ -47,10 +47,11 @@ struct link {
     int64_t heard_at_us;
     int64_t send_at_us; /* the next heartbeat, acknowledgement or probe */
     bool hello_sent;
-    bool is_foreign; /* its bytes are not frames: see relay.h */
+    bool is_foreign; /* its bytes are not frames: see relay.h and foreign_replica.h */
     bool deferred;   /* the next tick looks at the input */
 
     /* From a replica. */
+    struct foreign_replica *foreign_replica; /* if is_foreign */
     struct hello hello;
     struct ack ack;
     int64_t acked_at_us;
@@ -82,6 +83,11 @@ static inline bool link_carries_stream(const struct link *link)
 static inline bool link_is_replica(const struct link *link)
 {
     return link->state == LINK_COPYING || link->state == LINK_FEEDING;
+}
+
+static inline bool link_is_lapse_replica(const struct link *link)
+{
+    return link_is_replica(link) && !link->is_foreign;
 }
 
 /* Whether the other end holds a whole data set and follows the stream. */

@@ -1,6 +1,8 @@
 /* The links from replicas, on a primary or in the middle of a chain. */
 #include "replication/internal.h"
 
+#include "replication/foreign_replica.h"
+
 #include <inttypes.h>
 
 #define FASTEST_HEARTBEAT_US US_PER_MS
@@ -100,7 +102,7 @@ struct link *primary_find_stream(const struct replication *replication, uint64_t
     struct link *link;
     TAILQ_FOREACH (link, &replication->links, in_replication) {
         if (link->hello.node_id == node_id && !link->donating &&
-            (link_is_replica(link) || link->state == LINK_HELD))
+            (link_is_lapse_replica(link) || link->state == LINK_HELD))
             return link;
     }
     return NULL;
@@ -162,6 +164,18 @@ struct link *replication_accept(struct replication *replication, const struct he
         recovery_expect(link);
     else
         primary_admit(link);
+    return link;
+}
+
+struct link *replication_accept_foreign(struct replication *replication,
+                                        struct foreign_replica *replica,
+                                        const struct address *address)
+{
+    struct link *link = link_create(replication, LINK_COPYING, address);
+    link->is_foreign = true;
+    link->foreign_replica = replica;
+    link->ack.lag_us = LAG_UNKNOWN;
+    link->acked_at_us = monotonic_us(replication);
     return link;
 }
 
@@ -272,21 +286,20 @@ void primary_hasten_heartbeats(struct replication *replication)
 }
 
 /* What the backlog holds anyway costs nothing, so no limit is lower than that. */
-static bool exceeds(const struct link *link, size_t limit_bytes)
+static bool exceeds(const struct link *link, size_t queued, size_t limit_bytes)
 {
-    size_t queued = feed_log_bytes(&link->output);
     return limit_bytes > 0 && queued > limit_bytes &&
            queued > link->replication->settings.backlog_bytes;
 }
 
-static bool is_too_slow(struct link *link)
+static bool is_too_slow(struct link *link, size_t queued)
 {
     struct replication *replication = link->replication;
     const struct replication_settings *settings = &replication->settings;
-    if (exceeds(link, settings->hard_limit_bytes))
+    if (exceeds(link, queued, settings->hard_limit_bytes))
         return true;
     /* Starting a copy again would not bring the replica any closer. */
-    if (!link->ack.whole || !exceeds(link, settings->soft_limit_bytes)) {
+    if (!link->ack.whole || !exceeds(link, queued, settings->soft_limit_bytes)) {
         link->over_soft_limit_at_us = NEVER;
         return false;
     }
@@ -295,14 +308,18 @@ static bool is_too_slow(struct link *link)
     return replication_is_due(replication, link->over_soft_limit_at_us + settings->soft_limit_us);
 }
 
-bool primary_drop_if_slow(struct link *link)
+bool link_drop_if_behind(struct link *link, size_t queued_bytes)
 {
-    if (!link_is_replica(link) || !is_too_slow(link))
+    if (!is_too_slow(link, queued_bytes))
         return false;
     link->replication->stats.output_limit_drops++;
-    link_drop(link, "it is %zu bytes behind, beyond client-output-buffer-limit",
-              feed_log_bytes(&link->output));
+    link_drop(link, "it is %zu bytes behind, beyond client-output-buffer-limit", queued_bytes);
     return true;
+}
+
+bool primary_drop_if_slow(struct link *link)
+{
+    return link_is_lapse_replica(link) && link_drop_if_behind(link, feed_log_bytes(&link->output));
 }
 
 void primary_tick_link(struct link *link)

@@ -48,7 +48,7 @@ void replication_await_replicas(struct replication *replication, const uint64_t 
 
 static bool has_reported(const struct link *link)
 {
-    return (link->state == LINK_HELD || link_is_replica(link)) && !link->donating &&
+    return (link->state == LINK_HELD || link_is_lapse_replica(link)) && !link->donating &&
            !link->hello.awaits_replicas;
 }
 

@@ -138,7 +138,7 @@ static void keep_backlog(struct replication *replication)
 static void trim_log(struct replication *replication)
 {
     struct change_log *log = &replication->log;
-    if (!replication_leads(replication) || replication_count_replicas(replication) > 0)
+    if (!replication_leads(replication) || replication_count_lapse_replicas(replication) > 0)
         keep_backlog(replication);
     if (!replication->logging)
         return;

@@ -281,6 +281,7 @@ static inline void replication_request_acks(struct replication *replication)
     replication->wake_at_us = replication->clock.read.monotonic_us;
 }
 size_t replication_count_replicas(const struct replication *replication);
+size_t replication_count_lapse_replicas(const struct replication *replication);
 /* Replicas with a whole data set that have acknowledged the offset. */
 size_t replication_count_acked(const struct replication *replication, uint64_t offset);
 /* Replicas whose append-only log is synced up to the offset. */

@@ -10,6 +10,15 @@ size_t replication_count_replicas(const struct replication *replication)
     return count;
 }
 
+size_t replication_count_lapse_replicas(const struct replication *replication)
+{
+    size_t count = 0;
+    const struct link *link;
+    TAILQ_FOREACH (link, &replication->links, in_replication)
+        count += link_is_lapse_replica(link) && !link->donating;
+    return count;
+}
+
 size_t replication_count_acked(const struct replication *replication, uint64_t offset)
 {
     size_t count = 0;

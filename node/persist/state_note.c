@@ -212,7 +212,7 @@ static void follow_replicas(struct state_note *note)
     note->looked_at_us = now_us;
     const struct link *link;
     TAILQ_FOREACH (link, &replication->links, in_replication) {
-        if (link_is_replica(link) && !link->donating)
+        if (link_is_lapse_replica(link) && !link->donating)
             note_replica(note, address_hash(&link->address));
     }
     struct noted_replica *replicas = BUFFER_ITEMS(&note->replicas, struct noted_replica);

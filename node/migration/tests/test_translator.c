@@ -89,6 +89,7 @@ static void deliver(struct rig *rig)
 /* Random commands */
 
 /* $ and a letter is a key of that type, or of any for k. The rest are in expand(). */
+// clang-format off
 static const char *const TEMPLATES[] = {
     "SET $s %v", "SET $k %v PX %t", "APPEND $s %v", "SETRANGE $s %n %v", "INCR $s",
     "BITFIELD $s OVERFLOW FAIL INCRBY u2 #%n0 9", "SETBIT $s %n 1", "MSET $s %v $s %v",
@@ -115,6 +116,7 @@ static const char *const TEMPLATES[] = {
     "XREADGROUP GROUP g%d c%d COUNT 1 NOACK STREAMS $x >", "XAUTOCLAIM $x g%d c%d 0 0",
     "XCLAIM $x g%d c%d 0 %i FORCE IDLE %n", "XSETID $x %i ENTRIESADDED 5%n MAXDELETEDID 1",
 };
+// clang-format on
 static const char TYPE_LETTERS[] = "slhezx";
 
 static unsigned draw(struct rig *rig, size_t count)
@@ -187,9 +189,18 @@ static void compare_replies(struct rig *rig, const char *format, const char *key
 static void compare_data(struct rig *rig)
 {
     static const char *const READS[] = {
-        "PEXPIRETIME %s", "GET %s", "LRANGE %s 0 -1", "HMGET %s a b 1 2", "SORT_RO %s ALPHA",
-        "HPEXPIRETIME %s FIELDS 4 a b 1 2", "ZRANGE %s 0 -1 WITHSCORES", "XRANGE %s - +",
-        "XINFO STREAM %s", "XINFO GROUPS %s", "XPENDING %s g0 - + 99", "XPENDING %s g1 - + 99",
+        "PEXPIRETIME %s",
+        "GET %s",
+        "LRANGE %s 0 -1",
+        "HMGET %s a b 1 2",
+        "SORT_RO %s ALPHA",
+        "HPEXPIRETIME %s FIELDS 4 a b 1 2",
+        "ZRANGE %s 0 -1 WITHSCORES",
+        "XRANGE %s - +",
+        "XINFO STREAM %s",
+        "XINFO GROUPS %s",
+        "XPENDING %s g0 - + 99",
+        "XPENDING %s g1 - + 99",
     };
     for (unsigned database = 0; database < DATABASES; database++) {
         compare_replies(rig, "SELECT %s", (char[]){(char)('0' + database), '\0'});

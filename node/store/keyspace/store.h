@@ -99,7 +99,8 @@ static inline void store_emit(struct store *store, const struct change *change)
 /* Whether a value that was built in one piece must also be emitted member by member. */
 static inline bool store_wants_contents(const struct store *store)
 {
-    return store->observers != NULL && (store->is_logged == NULL || *store->is_logged || store->is_translated);
+    return store->observers != NULL &&
+           (store->is_logged == NULL || *store->is_logged || store->is_translated);
 }
 
 /* `ends_flush_all` is passed on to the observers, since files treat FLUSHALL in their own way. */

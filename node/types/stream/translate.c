@@ -36,7 +36,8 @@ static bool set_counters(struct translation *translation, const struct key_ref *
     const struct stream *stream = stream_of(ref->entry);
     const struct stream_counters *counters = &stream->counters;
     /* With no entry and no group, nothing may have made the key yet. */
-    if (stream->entries.count + stream->groups.count == 0 || counters->entries_added > INT64_MAX || counters->entries_added < stream->entries.count ||
+    if (stream->entries.count + stream->groups.count == 0 || counters->entries_added > INT64_MAX ||
+        counters->entries_added < stream->entries.count ||
         stream_id_before(counters->last_id, counters->max_deleted_id))
         return false;
     translation_begin_on(translation, "XSETID", ref->key);
