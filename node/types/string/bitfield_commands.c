@@ -241,9 +241,11 @@ static void cmd_bitfield(struct call *call)
 
 static enum key_access bitfield_access(const struct slice *argv, size_t argc)
 {
-    for (size_t at = 2; at < argc; at++) {
-        if (slice_is(argv[at], "set") || slice_is(argv[at], "incrby"))
+    for (size_t at = 2; at < argc;) {
+        size_t len = slice_is(argv[at], "get") ? 3 : slice_is(argv[at], "overflow") ? 2 : 0;
+        if (len == 0 || len > argc - at)
             return KEY_READ_WRITE;
+        at += len;
     }
     return KEY_READ;
 }
