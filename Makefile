@@ -46,17 +46,20 @@ libraries_of = $(shell $(PKG_CONFIG) --silence-errors --libs $(1) 2>/dev/null)
 
 # msgpack-c was called msgpack before its version 6.
 MSGPACK := $(if $(call libraries_of,msgpack),msgpack,msgpack-c)
-NODE_MODULES := libprotobuf-c libxxhash libisal liblzf luajit $(MSGPACK) libssl libcrypto libsystemd
-# libev and mimalloc come without a .pc file, and that of cjson would link a second Lua.
-NODE_LIBRARIES := $(call libraries_of,$(NODE_MODULES)) -lev -llua5.1-cjson -lstdc++ -lm \
-	-lpthread
+NODE_MODULES := libprotobuf-c libxxhash libisal liblzf $(MSGPACK) libssl libcrypto libsystemd
+# Lua is linked statically, so that node/scripting/interning.c can replace one of its functions.
+LUA_MODULES := lua5.1-cjson lua5.1-bitop lua5.1
+LUA_LIBRARIES := -Wl,-Bstatic $(call libraries_of,$(LUA_MODULES)) -Wl,-Bdynamic \
+	-Wl,--wrap=luaS_newlstr,--undefined=__wrap_luaS_newlstr
+# libev and mimalloc come without a .pc file.
+NODE_LIBRARIES := $(LUA_LIBRARIES) $(call libraries_of,$(NODE_MODULES)) -lev -lstdc++ -lm -lpthread
 # The sanitizers bring their own allocator.
 MIMALLOC := -Wl,--no-as-needed -lmimalloc -Wl,--as-needed
 ALLOCATOR := $(if $(filter sanitize threads,$(VARIANT)),,$(MIMALLOC))
 UNIT_LIBRARIES := $(call libraries_of,cmocka)
 # Each tool's rules.mk adds its own.
-REQUIRED_MODULES := $(NODE_MODULES)
-REQUIRED_HEADERS := ev.h mimalloc.h lua5.1/lua-cjson.h
+REQUIRED_MODULES := $(NODE_MODULES) $(LUA_MODULES)
+REQUIRED_HEADERS := ev.h mimalloc.h
 
 INCLUDES = -I. -I$(BUILD)/generated $(MODULE_FLAGS)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DLAPSE_VERSION='"$(VERSION)"'

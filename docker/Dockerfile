@@ -37,6 +37,10 @@ RUN apt-get update && \
     xargs apt-get install -y --no-install-recommends libfaketime </tmp/packages && \
     rm -rf /var/lib/apt/lists/* /tmp/packages
 COPY --from=build /src/build/lapse-server /src/build/lapse-lab /usr/local/bin/
+# Lua and its libraries are linked statically, so their notices ship with the program.
+COPY --from=build /usr/share/doc/liblua5.1-0-dev/copyright /usr/share/doc/lapse/copyright.lua
+COPY --from=build /usr/share/doc/lua-cjson-dev/copyright /usr/share/doc/lapse/copyright.lua-cjson
+COPY --from=build /usr/share/doc/lua-bitop-dev/copyright /usr/share/doc/lapse/copyright.lua-bitop
 COPY docker/lapse.conf /etc/lapse/lapse.conf
 USER 10001:10001
 VOLUME /data

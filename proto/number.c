@@ -132,6 +132,17 @@ struct slice number_format_decimals(char *room, double value, int decimals)
     return (struct slice){room, (size_t)(end - room)};
 }
 
+struct slice number_format_digits(char *room, double value, int digits)
+{
+    if (fabs(value) >= 1 && fabs(value) < 0x1p53 && value == (double)(int64_t)value) {
+        struct slice text = number_format_integer(room, (int64_t)value);
+        if (text.len <= (size_t)digits)
+            return text;
+    }
+    const char *end = charconv_general(room, room + NUMBER_TEXT_MAX, value, digits);
+    return (struct slice){room, (size_t)(end - room)};
+}
+
 struct slice number_format_long_double(char *room, long double value)
 {
     if (fabsl(value) < 0x1p62L && value == (long double)(int64_t)value)

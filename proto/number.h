@@ -23,5 +23,7 @@ struct slice number_format_unsigned(char *room, uint64_t value);
 struct slice number_format_double(char *room, double value);
 /* Rounded to so many decimals. It must fit NUMBER_TEXT_MAX. */
 struct slice number_format_decimals(char *room, double value, int decimals);
+/* As printf's %.*g, with up to 17 digits. */
+struct slice number_format_digits(char *room, double value, int digits);
 /* Up to 17 decimals and no exponent, as INCRBYFLOAT stores it. */
 struct slice number_format_long_double(char *room, long double value);

@@ -47,16 +47,16 @@ def test_a_reply_nests_a_thousand_levels(node):
 
 @pytest.mark.parametrize("script, error", [
     ("local function f() return 1 + f() end return f()", "stack overflow"),
-    ("local function f() ('x'):gsub('.', f) end pcall(f)", "too deeply"),
-    ("local function f() coroutine.wrap(f)() end pcall(f)", "too deeply"),
-    ("local function f() table.sort({1, 2}, f) end f()", "too deeply"),
+    ("local function f() ('x'):gsub('.', f) end f()", "C stack overflow"),
+    ("local function f() coroutine.wrap(f)() end f()", "C stack overflow"),
+    ("local function f() table.sort({1, 2}, f) end f()", "C stack overflow"),
     ("return " + "(" * 10_000 + "1" + ")" * 10_000, "too many syntax levels"),
     ("return #cmsgpack.unpack('\\221\\255\\255\\255\\255')", "Missing bytes"),
     ("return #cmsgpack.unpack('\\219\\255\\255\\255\\255')", "Missing bytes"),
     ("return cmsgpack.unpack(('\\1'):rep(100000))", "too many values"),
     ("return struct.unpack('c2147483647', 'a')", "too short"),
-    ("cjson.encode_sparse_array(false, 0) return cjson.encode({[1e9] = 1})", "would pass 128 MB"),
-    (DOUBLED + "return cjson.encode(t)", "would pass 128 MB"),
+    ("cjson.encode_sparse_array(false, 0) return cjson.encode({[1e9] = 1})", "memory-limit"),
+    (DOUBLED + "return cjson.encode(t)", "memory-limit"),
     ("return tostring(setmetatable({}, {__tostring = tostring}))", "stack overflow"),
 ], ids=range(12))
 def test_endless_recursion_and_claimed_lengths_get_an_error(small, script, error):
@@ -100,13 +100,13 @@ def test_buffers_outside_lua_do_not_get_around_the_memory_limit(cluster, limit, 
     assert node.memory_bytes("VmHWM") - before < 100_000_000
 
 
-def test_garbage_does_not_count_towards_the_memory_limit(small):
+@pytest.mark.parametrize("way", ["fill()", "coroutine.wrap(fill)()"])
+def test_garbage_does_not_count_towards_the_memory_limit(small, way):
     script = """
         collectgarbage('stop')
         local kept = {}
-        for i = 1, 1000 do kept[i % 50] = ('x'):rep(100000) .. i end
-        return #kept"""
-    assert small.call("EVAL", script, 0) == 49
+        local function fill() for i = 1, 1000 do kept[i % 50] = ('x'):rep(100000) .. i end end"""
+    assert small.call("EVAL", f"{script} {way} return #kept", 0) == 49
     assert vm_bytes(small) < 1_000_000
 
 

@@ -11,7 +11,7 @@ from support import Error, wait_for, wait_for_sync
 
 def test_a_script_reaches_no_files_processes_or_bytecode(node):
     for name in ("io", "os.execute", "os.getenv", "os.remove", "dofile", "loadfile", "require",
-                 "package", "debug", "ffi", "jit", "module"):
+                 "package", "debug", "module"):
         reply = node.attempt("EVAL", f"return type({name})", 0)
         assert isinstance(reply, Error) or reply == b"nil", name
     assert node.attempt("EVAL", "return loadstring(string.dump(function() return 1 end))()",
@@ -28,7 +28,10 @@ def test_a_script_cannot_change_what_the_next_one_sees(node):
 
 
 @pytest.mark.parametrize("script", [
-    "while true do end", "while true do pcall(function() while true do end end) end"])
+    "while true do end", "while true do pcall(function() while true do end end) end",
+    "coroutine.wrap(function() while true do end end)()",
+    pytest.param("local function f(n) if n > 0 then coroutine.wrap(f)(n - 1) "
+                 "coroutine.wrap(f)(n - 1) end end f(60)", marks=pytest.mark.lapse_only)])
 def test_a_runaway_script_gives_busy_and_yields_to_kill(cluster, script):
     node = cluster.node(busy_reply_threshold=10)
     runner = node.connect()
@@ -92,11 +95,6 @@ def test_a_script_sweeps_keys(node):
     assert node.call("DBSIZE") == 100
 
 
-@pytest.mark.lapse_only
-def test_server_is_another_name_for_redis(node):
-    assert node.call("EVAL", "return server.call('ECHO', 'a')", 0) == b"a"
-
-
 def test_libraries_reach_replicas_where_only_reading_scripts_run(cluster, node):
     library = ("#!lua name={0}\nredis.register_function{{function_name = '{0}', flags = "
                "{{'no-writes'}}, callback = function(keys) return redis.call('GET', keys[1]) end}}")
@@ -123,8 +121,6 @@ def test_settings_and_raw_writes_do_not_outlast_a_script(node):
                    "getmetatable('').__index = {}", "rawset(getmetatable(''), '__index', {})",
                    "loadstring('leak = 1')()", "coroutine.wrap(function() leak = 1 end)()"):
         assert "readonly table" in node.attempt("EVAL", script, 0).text, script
-    assert "malformed number" in node.attempt("EVAL", "return 1LL", 0).text
-    assert node.attempt("EVAL", b"\x1bLJ\x02", 0).text.startswith("ERR Error compiling")
     encode = "return cjson.encode(1.2345)"
     assert node.call("EVAL", "cjson.encode_number_precision(2) " + encode, 0) == b"1.2"
     assert node.call("EVAL", encode, 0) == b"1.2345"

@@ -51,15 +51,22 @@ static bool push_command_reply(lua_State *lua)
     struct vm *vm = running_vm(lua);
     size_t argc = (size_t)lua_gettop(lua);
     const char *error = gather_arguments(vm, lua, argc);
-    if (error == NULL) {
-        run_command(vm, BUFFER_ITEMS(&vm->arguments, struct slice), argc);
-    } else {
-        vm->command_reply.bytes.len = 0;
-        reply_error(&vm->command_reply, error);
+    if (error != NULL) {
+        lua_pushstring(lua, error);
+        stack_wrap(lua, "err");
+        return true;
     }
+    run_command(vm, BUFFER_ITEMS(&vm->arguments, struct slice), argc);
+    /* The arguments may have filled the stack. */
+    lua_settop(lua, 0);
     struct slice reply = buffer_slice(&vm->command_reply.bytes);
     value_from_reply(lua, reply);
-    return reply.len > 0 && reply.data[0] == '-';
+    if (reply.len == 0 || reply.data[0] != '-')
+        return false;
+    /* Redis's own note, which shows when a script encodes the error. */
+    lua_pushboolean(lua, true);
+    lua_setfield(lua, -2, "ignore_error_stats_update");
+    return true;
 }
 
 static int api_call(lua_State *lua)
@@ -84,11 +91,12 @@ static int api_acl_check_cmd(lua_State *lua)
     const struct served_command *command = command_resolve(&vm->hub->commands, argv, argc);
     if (command == NULL)
         return stack_raise(lua, "ERR Invalid command passed to redis.acl_check_cmd()");
+    if (!command_takes(command->row, argc))
+        return stack_raise(lua, "ERR Wrong number of args for redis.acl_check_cmd()");
     const struct acl_user *user = vm->run->call->client->user;
-    lua_pushboolean(
-        lua, command_takes(command->row, argc) &&
-                 acl_check(user, command, vm->run->call->client->database, argv, argc).reason ==
-                     DENIED_NOTHING);
+    lua_pushboolean(lua,
+                    acl_check(user, command, vm->run->call->client->database, argv, argc).reason ==
+                        DENIED_NOTHING);
     return 1;
 }
 
@@ -111,10 +119,16 @@ static int api_error_reply(lua_State *lua)
     if (has_one_string(lua)) {
         struct slice text = slice_of(lua_tostring(lua, 1));
         text = slice_after(text, text.data[0] == '-');
+        const char *space = memchr(text.data, ' ', text.len);
+        struct slice code = SLICE("ERR ");
+        if (space != NULL) {
+            code = (struct slice){text.data, (size_t)(space + 1 - text.data)};
+            text = slice_after(text, code.len);
+        }
+        text = slice_after(text, strspn(text.data, "\r\n"));
         while (text.len > 0 && strchr("\r\n", text.data[text.len - 1]) != NULL)
             text.len--;
-        bool has_code = memchr(text.data, ' ', text.len) != NULL;
-        lua_pushstring(lua, has_code ? "" : "ERR ");
+        stack_push_slice(lua, code);
         stack_push_slice(lua, text);
         lua_concat(lua, 2);
     }
@@ -203,15 +217,19 @@ static void open_with(lua_State *lua, const luaL_Reg *functions)
         const char *name;
         int value;
     } constants[] = {
-        {"LOG_DEBUG", LEVEL_DEBUG},   {"LOG_VERBOSE", LEVEL_VERBOSE},
-        {"LOG_NOTICE", LEVEL_NOTICE}, {"LOG_WARNING", LEVEL_WARNING},
-        {"REPL_NONE", REPL_NONE},     {"REPL_AOF", REPL_AOF},
-        {"REPL_SLAVE", REPL_REPLICA}, {"REPL_REPLICA", REPL_REPLICA},
-        {"REPL_ALL", REPL_ALL},       {"REDIS_VERSION_NUM", 0x070400},
+        {"LOG_DEBUG", LEVEL_DEBUG},       {"LOG_VERBOSE", LEVEL_VERBOSE},
+        {"LOG_NOTICE", LEVEL_NOTICE},     {"LOG_WARNING", LEVEL_WARNING},
+        {"REPL_NONE", REPL_NONE},         {"REPL_AOF", REPL_AOF},
+        {"REPL_SLAVE", REPL_REPLICA},     {"REPL_REPLICA", REPL_REPLICA},
+        {"REPL_ALL", REPL_ALL},           {"REDIS_VERSION_NUM", 0x070400},
+        {"VALKEY_VERSION_NUM", 0x090100},
     };
     lua_pushliteral(lua, "7.4.0");
     stack_wrap(lua, "REDIS_VERSION");
-    luaL_setfuncs(lua, functions, 0);
+    /* Only scripts that were written for Valkey read these two, and they get what they expect. */
+    stack_set_text(lua, "SERVER_NAME", "valkey");
+    stack_set_text(lua, "VALKEY_VERSION", "9.1.0");
+    luaL_register(lua, NULL, functions);
     for (size_t i = 0; i < COUNT_OF(constants); i++) {
         lua_pushinteger(lua, constants[i].value);
         lua_setfield(lua, -2, constants[i].name);

@@ -106,5 +106,9 @@ void cmsgpack_open(lua_State *lua)
         {"unpack_limit", cmsgpack_unpack_limit},
         {0},
     };
-    luaL_newlib(lua, functions);
+    lua_newtable(lua);
+    /* Scripts test for features by these. */
+    stack_set_text(lua, "_NAME", "cmsgpack");
+    stack_set_text(lua, "_VERSION", "lua-cmsgpack 0.4.0");
+    luaL_register(lua, NULL, functions);
 }

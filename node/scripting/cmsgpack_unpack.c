@@ -8,10 +8,6 @@
 #include <msgpack/unpack.h>
 #include <msgpack/unpack_define.h>
 
-enum {
-    PRESIZED_ELEMENTS_MAX = 256
-};
-
 /* Values are on the Lua stack. All that the parser keeps of one is how many elements it has. */
 #define msgpack_unpack_object int
 #define msgpack_unpack_user lua_State *
@@ -28,7 +24,6 @@ enum {
 ON_NUMBER(uint8, uint8_t)
 ON_NUMBER(uint16, uint16_t)
 ON_NUMBER(uint32, uint32_t)
-ON_NUMBER(uint64, uint64_t)
 ON_NUMBER(int8, int8_t)
 ON_NUMBER(int16, int16_t)
 ON_NUMBER(int32, int32_t)
@@ -36,6 +31,8 @@ ON_NUMBER(int64, int64_t)
 ON_NUMBER(float, float)
 ON_NUMBER(double, double)
 
+/* As in Redis, which reads it as signed. */
+#define on_uint64(lua, value, count) on_int64(lua, (int64_t)(value), count)
 #define on_root(lua) 0
 #define on_nil(lua, count) (lua_pushnil(*(lua)), *(count) = 0)
 #define on_true(lua, count) (lua_pushboolean(*(lua), true), *(count) = 0)
@@ -43,20 +40,16 @@ ON_NUMBER(double, double)
 #define on_str(lua, start, bytes, len, count) (lua_pushlstring(*(lua), bytes, len), *(count) = 0)
 #define on_bin on_str
 #define on_ext(lua, start, bytes, len, count) MSGPACK_UNPACK_PARSE_ERROR
-#define on_array(lua, claimed, count) start_table(*(lua), claimed, 0, count)
-#define on_map(lua, claimed, count) start_table(*(lua), 0, claimed, count)
+#define on_array(lua, claimed, count) start_table(*(lua), count)
+#define on_map(lua, claimed, count) start_table(*(lua), count)
 #define on_array_item(lua, count, element) (lua_rawseti(*(lua), -2, ++*(count)), 0)
 #define on_map_item(lua, count, key, value) (lua_rawset(*(lua), -3), 0)
 
-static int presized(unsigned claimed)
-{
-    return claimed < PRESIZED_ELEMENTS_MAX ? (int)claimed : PRESIZED_ELEMENTS_MAX;
-}
-
-static int start_table(lua_State *lua, unsigned elements, unsigned pairs, int *count)
+/* It grows as in Redis, which decides the order of its keys. */
+static int start_table(lua_State *lua, int *count)
 {
     luaL_checkstack(lua, 3, "too many values to unpack");
-    lua_createtable(lua, presized(elements), presized(pairs));
+    lua_newtable(lua);
     return *count = 0;
 }
 

@@ -11,9 +11,6 @@ void json_open(lua_State *lua);
 /* Undoes what a script has done to cjson's settings. */
 void json_reset(lua_State *lua);
 
-/* Replaces the functions of `string` in which LuaJIT differs from Lua 5.1. */
-void string_library_amend(lua_State *lua);
-
 void struct_open(lua_State *lua);
 
 void cmsgpack_open(lua_State *lua);

@@ -119,7 +119,7 @@ void run_command(struct vm *vm, const struct slice *argv, size_t argc)
 
 static void push_arguments(lua_State *lua, const struct slice *items, size_t count)
 {
-    lua_createtable(lua, (int)count, 0);
+    stack_push_array(lua, (int)count);
     for (size_t i = 0; i < count; i++) {
         stack_push_slice(lua, items[i]);
         lua_rawseti(lua, -2, (int)i + 1);
@@ -132,8 +132,8 @@ static void reply_failure(const struct vm *vm, const struct run *run, const char
     if (vm->error_line == 0)
         reply_errorf(run->call->reply, "%s script: %s", error, program->name);
     else
-        reply_errorf(run->call->reply, "%s script: %s, on @%s:%d.", error, program->name,
-                     program->is_function ? "user_function" : "user_script", vm->error_line);
+        reply_errorf(run->call->reply, "%s script: %s, on %s:%d.", error, program->name,
+                     vm->error_source, vm->error_line);
 }
 
 static void perform(struct vm *vm, void *context)

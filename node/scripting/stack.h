@@ -36,7 +36,35 @@ static inline void stack_push_slice(lua_State *lua, struct slice text)
     lua_pushlstring(lua, text.data, text.len);
 }
 
+/* Pushes a table with the room that it would have after so many appends. Its room decides where `#`
+ * stops once it has holes. */
+static inline void stack_push_array(lua_State *lua, int count)
+{
+    lua_createtable(lua, count <= 2 ? count : 2 << (31 - __builtin_clz((unsigned)count - 1)), 0);
+}
+
 /* Replaces the value on top with a table that holds it under this name. */
 void stack_wrap(lua_State *lua, const char *field);
+/* Sets a field of the table on top. */
+void stack_set_text(lua_State *lua, const char *field, const char *text);
 /* Raises {err = text}, as a failed command does. */
 int stack_raise(lua_State *lua, const char *text);
+
+/* A function that takes the place of a library's. */
+struct override {
+    const char *library; /* a global */
+    const char *name;
+    lua_CFunction function;
+};
+
+/* Replaces a function of the table on top. The new one shares the old one's first upvalue. */
+void stack_override(lua_State *lua, const char *name, lua_CFunction function);
+void stack_override_all(lua_State *lua, const struct override *overrides, size_t count);
+
+#define UPVALUE_ORIGINAL lua_upvalueindex(2)
+
+/* Runs the old function in the frame of the new, so that errors name the script's line. */
+static inline int stack_call_original(lua_State *lua)
+{
+    return lua_tocfunction(lua, UPVALUE_ORIGINAL)(lua);
+}

@@ -133,6 +133,8 @@ static int struct_pack(lua_State *lua)
     struct vm *vm = vm_of(lua);
     struct buffer *out = &vm->scratch;
     struct format format = start_format(lua);
+    /* As in Redis, errors call a missing argument nil, and give a short one the next number. */
+    lua_pushnil(lua);
     out->len = 0;
     int argument = 2;
     for (struct field field; next_field(&format, out->len, &field);) {
@@ -141,7 +143,7 @@ static int struct_pack(lua_State *lua)
             append_zeroes(out, 1);
         } else if (is_text(field)) {
             struct slice text = stack_check_slice(lua, argument);
-            luaL_argcheck(lua, text.len >= field.size, argument, "string too short");
+            luaL_argcheck(lua, text.len >= field.size, argument + 1, "string too short");
             text.len = field.size > 0 ? field.size : text.len;
             vm_require_room(vm, out->len + text.len);
             buffer_append(out, text);
@@ -183,7 +185,8 @@ static int struct_unpack(lua_State *lua)
     struct format format = start_format(lua);
     struct slice data = stack_check_slice(lua, 2);
     lua_Integer position = luaL_optinteger(lua, 3, 1);
-    luaL_argcheck(lua, position > 0, 3, "offset must be 1 or greater");
+    luaL_argcheck(lua, position != 0, 3, "offset must be 1 or greater");
+    luaL_argcheck(lua, position > 0, 2, "data string too short");
     size_t offset = (size_t)position - 1;
     int first_result = lua_gettop(lua) + 1;
     for (struct field field; next_field(&format, offset, &field); offset += field.size) {
@@ -225,5 +228,6 @@ void struct_open(lua_State *lua)
         {"size", struct_size},
         {0},
     };
-    luaL_newlib(lua, functions);
+    lua_newtable(lua);
+    luaL_register(lua, NULL, functions);
 }

@@ -31,8 +31,9 @@ static void push_next(lua_State *lua, const char **at);
 static void push_aggregate(lua_State *lua, char type, int count, const char **at)
 {
     bool is_array = type != AGGREGATE_MAP && type != AGGREGATE_SET;
-    luaL_checkstack(lua, 4, "reply nests too deeply");
-    lua_createtable(lua, is_array ? count : 0, is_array ? 0 : count);
+    luaL_checkstack(lua, 6, "reply nests too deeply");
+    /* The order of keys, and the length of an array with nils, depend on how the table grew. */
+    stack_push_array(lua, is_array && !vm_of(lua)->command_reply.resp3 ? count : 0);
     for (int i = 1; i <= count; i++) {
         push_next(lua, at);
         if (is_array) {
@@ -51,10 +52,10 @@ static void push_aggregate(lua_State *lua, char type, int count, const char **at
 
 static void push_verbatim(lua_State *lua, struct slice text)
 {
-    lua_pushlstring(lua, text.data, 3);
-    stack_wrap(lua, "format");
     stack_push_slice(lua, slice_after(text, 4));
-    lua_setfield(lua, -2, "string");
+    stack_wrap(lua, "string");
+    lua_pushlstring(lua, text.data, 3);
+    lua_setfield(lua, -2, "format");
     stack_wrap(lua, "verbatim_string");
 }
 

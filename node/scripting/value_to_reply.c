@@ -70,6 +70,9 @@ static void write_big_number(struct reply *reply, struct slice digits)
         reply->bytes.data[mark] = '(';
     } else {
         reply_bulk(reply, digits);
+        char *end = reply->bytes.data + reply->bytes.len - strlen("\r\n");
+        for (char *at = end - digits.len; !reply->is_cut && at < end; at++)
+            *at = *at == '\r' || *at == '\n' ? ' ' : *at;
     }
 }
 

@@ -2,26 +2,28 @@
 
 #include "proto/memory.h"
 
-#include <luajit.h>
+#include <stdio.h>
 
 enum {
     WATCH_INTERVAL_INSTRUCTIONS = 1000,
-    /* LuaJIT does not limit calls that nest through C, such as string.gsub and coroutines. Between
-     * two checks they can take about 2 MB more. */
-    C_STACK_BYTES_MAX = 1 << 20,
+    /* The allocator cannot tell which coroutine runs, so these must notice soon by themselves. */
+    COROUTINE_WATCH_INTERVAL_INSTRUCTIONS = 50,
     KEPT_GARBAGE_BYTES = 4 << 20,
     KEPT_BUFFER_BYTES = 64 << 10,
-    SEARCHED_FRAMES_MAX = 16,
 };
 
 static const char ERR_MEMORY[] = "ERR Script needs more memory than script-memory-limit allows";
-static const char ERR_DEPTH[] = "ERR Script nests callbacks or coroutines too deeply";
 
 static void on_instructions(lua_State *lua, lua_Debug *event);
 
 static void watch_after(lua_State *lua, int instructions)
 {
     lua_sethook(lua, on_instructions, LUA_MASKCOUNT, instructions);
+}
+
+void vm_watch_soon(lua_State *lua)
+{
+    watch_after(lua, 1);
 }
 
 static size_t limit_of(const struct vm *vm)
@@ -46,58 +48,79 @@ static void collect(struct vm *vm, lua_State *lua)
 
 static __attribute__((noinline)) void on_much_memory(struct vm *vm, size_t wanted_bytes)
 {
-    if (vm->stack_start == NULL)
+    if (!vm->is_in_task)
         return;
     if (wanted_bytes > limit_of(vm) && !vm->may_pass_limit)
         vm_abandon(vm, ERR_MEMORY);
     if (!vm->wants_collection)
-        watch_after(vm->lua, 1);
+        vm_watch_soon(vm->lua);
     vm->wants_collection = true;
+}
+
+static __attribute__((noinline)) void on_no_memory(struct vm *vm, size_t size)
+{
+    if (!vm->is_in_task)
+        memory_exhausted(size);
+    vm_abandon(vm, "ERR Script needs more memory than the system has");
+}
+
+static __attribute__((noinline)) void *resize(struct vm *vm, void *block, size_t old_size,
+                                              size_t size)
+{
+    size_t wanted_bytes = vm->used_bytes - old_size + size;
+    if (wanted_bytes > vm->collect_at_bytes && size > old_size)
+        on_much_memory(vm, wanted_bytes);
+    void *result = block == NULL ? malloc(size) : realloc(block, size);
+    if (result == NULL)
+        on_no_memory(vm, size);
+    vm->used_bytes = wanted_bytes;
+    return result;
 }
 
 static void *allocate(void *context, void *block, size_t old_size, size_t size)
 {
     struct vm *vm = context;
-    size_t wanted_bytes = vm->used_bytes - old_size + size;
-    if (__builtin_expect(wanted_bytes > vm->collect_at_bytes, 0) && size > old_size)
-        on_much_memory(vm, wanted_bytes);
-    void *result = arena_resize(&vm->arena, block, old_size, size);
-    if (__builtin_expect(result == NULL && size > 0, 0)) {
-        if (vm->stack_start == NULL)
-            memory_exhausted(size);
-        vm_abandon(vm, "ERR Script needs more memory than the system has");
+    if (size > 0)
+        return resize(vm, block, old_size, size);
+    if (block != NULL) {
+        vm->used_bytes -= old_size;
+        free(block);
     }
-    vm->used_bytes = wanted_bytes;
-    return result;
+    return NULL;
+}
+
+static void note_place(struct vm *vm, const lua_Debug *frame)
+{
+    size_t len = strnlen(frame->source, sizeof vm->error_source - 1);
+    *slice_copy_to(vm->error_source, (struct slice){frame->source, len}) = '\0';
+    vm->error_line = frame->currentline;
 }
 
 static void on_instructions(lua_State *lua, lua_Debug *event)
 {
     struct vm *vm = vm_of(lua);
-    if (lua_gethookcount(lua) != WATCH_INTERVAL_INSTRUCTIONS)
-        watch_after(lua, WATCH_INTERVAL_INSTRUCTIONS);
+    watch_after(lua, lua == vm->lua ? WATCH_INTERVAL_INSTRUCTIONS
+                                    : COROUTINE_WATCH_INTERVAL_INSTRUCTIONS);
     if (vm->wants_collection)
         collect(vm, lua);
-    if (lua_getinfo(lua, "l", event) != 0 && event->currentline > 0)
-        vm->error_line = event->currentline;
-    if (vm->stack_start - (const char *)__builtin_frame_address(0) > C_STACK_BYTES_MAX)
-        vm_abandon(vm, ERR_DEPTH);
+    lua_getinfo(lua, "Sl", event);
+    note_place(vm, event);
     if (vm->watch != NULL)
         vm->watch(vm, vm->task_context);
 }
 
+/* Lua would end the process. */
+static int on_unprotected_error(lua_State *lua)
+{
+    vm_abandon(vm_of(lua), "ERR Lua failed outside the script");
+}
+
 static void open_state(struct vm *vm)
 {
-    lua_State *lua = luaL_newstate();
-    if (lua == NULL)
-        memory_exhausted(0);
-    vm->lua = lua;
+    lua_State *lua = vm->lua = lua_newstate(allocate, vm);
     vm->generation++;
-    vm->used_bytes =
-        (size_t)lua_gc(lua, LUA_GCCOUNT, 0) * 1024 + (size_t)lua_gc(lua, LUA_GCCOUNTB, 0);
-    vm->arena.allocate = lua_getallocf(lua, &vm->arena.context);
-    lua_setallocf(lua, allocate, vm);
-    luaJIT_setmode(lua, 0, LUAJIT_MODE_ENGINE | LUAJIT_MODE_OFF);
+    lua_atpanic(lua, on_unprotected_error);
+    lua_checkstack(lua, SLOT_LAST + LUA_MINSTACK);
     vm->furnish(lua);
     vm->idle_bytes = vm->live_bytes = vm->used_bytes;
     watch_after(lua, WATCH_INTERVAL_INSTRUCTIONS);
@@ -114,16 +137,13 @@ static void free_buffers_above(struct vm *vm, size_t capacity)
 
 void vm_close(struct vm *vm)
 {
-    if (vm->lua != NULL) {
-        lua_sethook(vm->lua, NULL, 0, 0);
-        lua_setallocf(vm->lua, vm->arena.allocate, vm->arena.context);
+    vm->is_in_task = false;
+    if (vm->lua != NULL)
         lua_close(vm->lua);
-    }
+    vm->lua = NULL;
+    vm->command_reply.is_cut = false;
+    vm->json_is_altered = vm->may_pass_limit = vm->wants_collection = false;
     free_buffers_above(vm, 0);
-    *vm = (struct vm){.hub = vm->hub,
-                      .furnish = vm->furnish,
-                      .generation = vm->generation,
-                      .error_line = vm->error_line};
 }
 
 /* An idle state collects nothing, so it would keep what one large script left behind. */
@@ -151,14 +171,13 @@ const char *vm_perform(struct vm *vm, vm_task *task, vm_task *watch, void *conte
     vm->watch = watch;
     vm->task_context = context;
     vm->error_line = 0;
-    vm->stack_start = __builtin_frame_address(0);
+    vm->is_in_task = true;
     if (setjmp(vm->escape) != 0) {
-        const char *failure = vm->failure;
         vm_close(vm);
-        return failure;
+        return vm->failure;
     }
     task(vm, context);
-    vm->stack_start = NULL;
+    vm->is_in_task = false;
     lua_settop(vm->lua, SLOT_LAST);
     if (vm->wants_collection || vm->used_bytes > 2 * vm->idle_bytes + KEPT_GARBAGE_BYTES)
         drop_leftovers(vm);
@@ -172,9 +191,14 @@ void vm_abandon(struct vm *vm, const char *error)
     longjmp(vm->escape, 1);
 }
 
+bool vm_has_room(const struct vm *vm, size_t bytes)
+{
+    return vm->used_bytes + bytes <= limit_of(vm);
+}
+
 void vm_require_room(struct vm *vm, size_t bytes)
 {
-    if (vm->used_bytes + bytes > limit_of(vm))
+    if (!vm_has_room(vm, bytes))
         vm_abandon(vm, ERR_MEMORY);
 }
 
@@ -196,16 +220,22 @@ int64_t vm_clock_us(const struct vm *vm)
                                        : vm->hub->now_us;
 }
 
-int vm_note_error_line(lua_State *lua)
+int vm_note_error_place(lua_State *lua)
 {
     struct vm *vm = vm_of(lua);
     vm->error_line = 0;
+    /* As in Redis: the function that raised the error, or its caller if it is not in Lua. */
     lua_Debug frame;
-    for (int level = 1; level < SEARCHED_FRAMES_MAX && lua_getstack(lua, level, &frame); level++) {
-        if (lua_getinfo(lua, "Sl", &frame) && frame.source[0] == '@' && frame.currentline > 0) {
-            vm->error_line = frame.currentline;
+    for (int level = 1; level <= 2 && lua_getstack(lua, level, &frame); level++) {
+        lua_getinfo(lua, "Sl", &frame);
+        note_place(vm, &frame);
+        if (strcmp(frame.what, "C") != 0)
             break;
-        }
+    }
+    /* Only here, in a protected call, may a metatable be asked. */
+    if (lua_istable(lua, 1)) {
+        lua_getfield(lua, 1, "err");
+        stack_wrap(lua, "err");
     }
     return 1;
 }

@@ -1,20 +1,20 @@
-/* One Lua state, under limits of memory, depth and time.
+/* One Lua state, under limits of memory and time.
  *
- * A task that passes a limit or is killed is not stopped with a Lua error, which it could catch and
- * which LuaJIT does not raise safely from every allocation. It is left by a long jump, and the
- * whole state is thrown away. So code that calls Lua owns no memory except through a struct that
- * outlives the task, and whatever was compiled is compiled again when it is next needed. */
+ * A task that passes a limit or is killed is not stopped with a Lua error, which it could catch. It
+ * is left by a long jump, and the whole state is thrown away. So code that calls Lua owns no memory
+ * except through a struct that outlives the task, and whatever was compiled is compiled again when
+ * it is next needed. */
 #pragma once
 
 #include "node/clients/hub.h"
-#include "node/scripting/arena.h"
 #include "node/scripting/stack.h"
 
 #include <setjmp.h>
 
 enum {
     /* Of tables in a reply, in JSON and in MessagePack. */
-    NESTING_MAX = 1000
+    NESTING_MAX = 1000,
+    ERROR_SOURCE_BYTES = 256,
 };
 
 /* What the bottom of the stack holds between tasks. */
@@ -52,9 +52,11 @@ struct vm {
     lua_State *lua;
     uint64_t generation; /* counts the states made */
 
-    struct run *run;         /* while a script or function runs */
-    struct library *loading; /* while a library registers its functions */
-    int error_line;          /* of the last error in the task; 0 if it is not known */
+    struct run *run;                       /* while a script or function runs */
+    struct library *loading;               /* while a library registers its functions */
+    int error_line;                        /* of the last error in the task; 0 if it is not known */
+    char error_source[ERROR_SOURCE_BYTES]; /* the name of that line's chunk */
+    unsigned short random[3];              /* the state of math.random */
     bool json_is_altered;
     bool may_pass_limit; /* while a C library holds memory that a jump would leak */
 
@@ -65,11 +67,10 @@ struct vm {
 
     vm_task *watch;
     void *task_context;
-    const char *stack_start; /* NULL between tasks */
+    bool is_in_task;
     const char *failure;
     jmp_buf escape;
 
-    struct arena arena;
     size_t used_bytes;
     size_t live_bytes; /* after the last full collection */
     size_t idle_bytes; /* after the last one between tasks */
@@ -81,7 +82,11 @@ struct vm {
  * for which the task was abandoned. */
 const char *vm_perform(struct vm *vm, vm_task *task, vm_task *watch, void *context);
 _Noreturn void vm_abandon(struct vm *vm, const char *error);
-/* Abandons the task unless so many more bytes fit under script-memory-limit. */
+/* Has the next instruction of this coroutine, and of those that it now makes, watched. */
+void vm_watch_soon(lua_State *lua);
+/* Whether so many more bytes fit under script-memory-limit. */
+bool vm_has_room(const struct vm *vm, size_t bytes);
+/* Abandons the task unless they do. */
 void vm_require_room(struct vm *vm, size_t bytes);
 /* Frees all. It can be used again. */
 void vm_close(struct vm *vm);
@@ -103,7 +108,7 @@ struct vm_handle vm_keep(lua_State *lua);
 void vm_release(struct vm *vm, struct vm_handle handle);
 
 int64_t vm_clock_us(const struct vm *vm);
-/* A message handler for lua_pcall that sets error_line. */
-int vm_note_error_line(lua_State *lua);
+/* A message handler for lua_pcall that sets error_line and error_source. */
+int vm_note_error_place(lua_State *lua);
 /* Appends the error on top of the stack, starting with its code. */
 void vm_describe_error(struct vm *vm, struct buffer *text);
