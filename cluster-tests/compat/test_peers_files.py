@@ -45,6 +45,7 @@ OF_OLDER_VERSIONS = """
     oom-score-adj yes
     io-threads-do-reads yes
     dynamic-hz yes
+    aof-load-broken no
     events-per-io-thread 2
     locale-collate C
     propagation-error-behavior panic

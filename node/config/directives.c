@@ -189,6 +189,8 @@ const struct directive directives[] = {
     {"activerehashing", INERT(flag, "yes")},
     {"always-show-logo", INERT(flag, "no")},
     {"aof-disable-auto-gc", INERT(flag, "no")},
+    {"aof-load-broken", INERT(flag, "no")},
+    {"aof-load-broken-max-size", INERT(bytes, "4096")},
     {"aof-load-corrupt-tail-max-size", INERT(bytes, "0")},
     {"aof-rewrite-cpulist", "aof_rewrite_cpulist", INERT(text, "")},
     {"aof-rewrite-incremental-fsync", INERT(flag, "yes")},

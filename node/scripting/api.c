@@ -1,5 +1,6 @@
 /* The `redis` table. */
 #include "node/clients/acl.h"
+#include "node/config/version.h"
 #include "node/scripting/digest.h"
 #include "node/scripting/library.h"
 #include "node/scripting/modules.h"
@@ -94,9 +95,8 @@ static int api_acl_check_cmd(lua_State *lua)
     if (!command_takes(command->row, argc))
         return stack_raise(lua, "ERR Wrong number of args for redis.acl_check_cmd()");
     const struct acl_user *user = vm->run->call->client->user;
-    lua_pushboolean(lua,
-                    acl_check(user, command, vm->run->call->client->database, argv, argc).reason ==
-                        DENIED_NOTHING);
+    lua_pushboolean(lua, acl_check(user, command, vm->run->command.database, argv, argc).reason ==
+                             DENIED_NOTHING);
     return 1;
 }
 
@@ -221,10 +221,10 @@ static void open_with(lua_State *lua, const luaL_Reg *functions)
         {"LOG_NOTICE", LEVEL_NOTICE},     {"LOG_WARNING", LEVEL_WARNING},
         {"REPL_NONE", REPL_NONE},         {"REPL_AOF", REPL_AOF},
         {"REPL_SLAVE", REPL_REPLICA},     {"REPL_REPLICA", REPL_REPLICA},
-        {"REPL_ALL", REPL_ALL},           {"REDIS_VERSION_NUM", 0x070400},
+        {"REPL_ALL", REPL_ALL},           {"REDIS_VERSION_NUM", REDIS_VERSION_NUMBER},
         {"VALKEY_VERSION_NUM", 0x090100},
     };
-    lua_pushliteral(lua, "7.4.0");
+    lua_pushliteral(lua, REDIS_VERSION);
     stack_wrap(lua, "REDIS_VERSION");
     /* Only scripts that were written for Valkey read these two, and they get what they expect. */
     stack_set_text(lua, "SERVER_NAME", "valkey");

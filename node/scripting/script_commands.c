@@ -72,6 +72,15 @@ static void cmd_script_exists(struct call *call)
         reply_integer(call->reply, cache_find(cache_of(call->context), call->argv[i]) != NULL);
 }
 
+static void cmd_script_show(struct call *call)
+{
+    const struct script *script = cache_find(cache_of(call->context), call->argv[2]);
+    if (script != NULL)
+        reply_bulk(call->reply, script->source);
+    else
+        reply_error(call->reply, "NOSCRIPT No matching script.");
+}
+
 static void cmd_script_flush(struct call *call)
 {
     if (!has_flush_mode(call)) {
@@ -102,6 +111,8 @@ static const struct command script_subcommands[] = {
      .summary = "Caches a script and returns its SHA1 digest."},
     {"exists", cmd_script_exists, -3, CMD_NO_SCRIPT, .syntax = "sha1 [sha1 ...]",
      .summary = "Tells which of the scripts are cached."},
+    {"show", cmd_script_show, 3, CMD_NO_SCRIPT | CMD_STALE, .syntax = "sha1",
+     .summary = "Gives the source of a cached script."},
     {"flush", cmd_script_flush, -2, CMD_NO_SCRIPT, .syntax = "[ASYNC|SYNC]",
      .summary = "Empties the script cache."},
     {"kill", cmd_script_kill, 2, CMD_NO_SCRIPT | CMD_BUSY | CMD_STALE,

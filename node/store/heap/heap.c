@@ -61,6 +61,7 @@ struct heap {
     struct chunk *surveyed_chunk;
     unsigned surveyed_level;
     uint64_t relocated_count;
+    uint64_t left_in_place_count;
 };
 
 static inline struct size_class stepped_class(size_t size)
@@ -319,8 +320,10 @@ bool heap_should_relocate(const void *block, size_t size)
 
 void *heap_relocate(struct heap *heap, void *block, size_t size)
 {
-    if (!heap_should_relocate(block, size))
+    if (!heap_should_relocate(block, size)) {
+        heap->left_in_place_count++;
         return block;
+    }
     heap->relocated_count++;
     return move_block(heap, block, size, size, heap_rounded_size(size));
 }
@@ -328,6 +331,11 @@ void *heap_relocate(struct heap *heap, void *block, size_t size)
 uint64_t heap_relocated_count(const struct heap *heap)
 {
     return heap->relocated_count;
+}
+
+uint64_t heap_left_in_place_count(const struct heap *heap)
+{
+    return heap->left_in_place_count;
 }
 
 bool heap_reopen_draining(struct heap *heap)

@@ -49,3 +49,4 @@ bool heap_should_relocate(const void *block, size_t size);
 /* Moves the block if it should. Returns where it is now. */
 void *heap_relocate(struct heap *heap, void *block, size_t size);
 uint64_t heap_relocated_count(const struct heap *heap);
+uint64_t heap_left_in_place_count(const struct heap *heap);

@@ -47,12 +47,15 @@ static struct entry *move_entry(void *context, struct entry *entry)
     struct step *step = context;
     struct compactor *compactor = step->compactor;
     struct heap *heap = compactor->store->heap;
+    uint64_t earlier_moves = heap_relocated_count(heap);
     entry = heap_relocate(heap, entry, entry_size(entry));
     struct large_value value = {.database = compactor->database};
     if (entry->indirect &&
         (step->blocks_left == 0 ||
          !value_ops_of(entry->type)->compact(heap, entry, &value.cursor, &step->blocks_left)))
         postpone(compactor, entry_key(entry), value);
+    compactor->store->stats.compaction_visited_keys++;
+    compactor->store->stats.compaction_moved_keys += heap_relocated_count(heap) > earlier_moves;
     return entry;
 }
 

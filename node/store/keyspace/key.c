@@ -20,6 +20,13 @@ static inline void recount_deadline(const struct key_ref *ref, int64_t old_ms, i
     }
 }
 
+static inline void recount_timed_members(const struct key_ref *ref, const struct entry *entry,
+                                         int step)
+{
+    if (entry_members_deadline(entry) != NO_DEADLINE)
+        ref->store->databases[ref->database].timed_collection_count += (size_t)step;
+}
+
 struct key_ref key_of_entry(struct store *store, unsigned database, struct entry *entry)
 {
     struct slice key = entry_key(entry);
@@ -82,7 +89,9 @@ static struct entry *install(struct key_ref *ref, struct entry *entry)
 {
     struct entry *old = ref->entry;
     recount_deadline(ref, old != NULL ? entry_deadline(old) : NO_DEADLINE, entry_deadline(entry));
+    recount_timed_members(ref, entry, 1);
     if (old != NULL) {
+        recount_timed_members(ref, old, -1);
         entry->usage = old->usage;
         table_update(table_of(ref), ref->hash, old, entry);
     } else {
@@ -97,6 +106,7 @@ static struct entry *uninstall(struct key_ref *ref)
 {
     struct entry *old = ref->entry;
     recount_deadline(ref, entry_deadline(old), NO_DEADLINE);
+    recount_timed_members(ref, old, -1);
     table_remove(table_of(ref), ref->hash, old);
     ref->entry = NULL;
     return old;
@@ -272,6 +282,17 @@ char *key_splice_value(struct key_ref *ref, size_t offset, size_t removed_len, s
     if (new_len != old_len && tail_len > 0)
         memmove(bytes + offset + inserted_len, bytes + offset + removed_len, tail_len);
     return (new_len < old_len ? key_resize_value(ref, new_len) : bytes) + offset;
+}
+
+void key_set_members_bound(const struct key_ref *ref, int64_t bound_ms)
+{
+    bool is_earlier = bound_ms < entry_members_deadline(ref->entry);
+    recount_timed_members(ref, ref->entry, -1);
+    memcpy(entry_value_bytes(ref->entry), &bound_ms, sizeof bound_ms);
+    ref->entry->timed_members = true;
+    recount_timed_members(ref, ref->entry, 1);
+    if (is_earlier)
+        key_note_alarm(ref);
 }
 
 void key_note_alarm(const struct key_ref *ref)

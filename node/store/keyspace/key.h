@@ -86,5 +86,7 @@ static inline void key_emit(const struct key_ref *ref, struct change change)
 char *key_resize_value(struct key_ref *ref, size_t value_len);
 /* Replaces removed_len bytes at offset with a gap of inserted_len, which it returns. Likewise. */
 char *key_splice_value(struct key_ref *ref, size_t offset, size_t removed_len, size_t inserted_len);
-/* Call after setting timed_members, or lowering the bound in the value's first bytes. */
+/* Sets timed_members, and the bound in the value's first bytes, which must be there. */
+void key_set_members_bound(const struct key_ref *ref, int64_t bound_ms);
+/* Has the deadline index look at the entry again. */
 void key_note_alarm(const struct key_ref *ref);

@@ -26,6 +26,7 @@ struct reclaimer {
     struct heap *heap;
     SLIST_HEAD(, garbage) waiting;
     size_t pending;
+    uint64_t freed_count;
     size_t returned_bytes; /* of the strings that wait */
     size_t ceiling_bytes;  /* what was held when the first of those that wait came */
 };
@@ -133,6 +134,11 @@ size_t reclaimer_pending(const struct reclaimer *reclaimer)
     return reclaimer->pending;
 }
 
+uint64_t reclaimer_freed_count(const struct reclaimer *reclaimer)
+{
+    return reclaimer->freed_count;
+}
+
 bool reclaimer_run(struct reclaimer *reclaimer, size_t steps)
 {
     while (steps > 0 && !SLIST_EMPTY(&reclaimer->waiting)) {
@@ -142,6 +148,7 @@ bool reclaimer_run(struct reclaimer *reclaimer, size_t steps)
         if (release(reclaimer, garbage, &steps)) {
             free(garbage);
             reclaimer->pending--;
+            reclaimer->freed_count++;
         } else {
             SLIST_INSERT_HEAD(&reclaimer->waiting, garbage, next);
             break;

@@ -19,5 +19,7 @@ void reclaim_table(struct reclaimer *reclaimer, struct table *table);
 
 /* Values and tables that wait to be freed. */
 size_t reclaimer_pending(const struct reclaimer *reclaimer);
+/* Of the values and tables that had to wait, ever. */
+uint64_t reclaimer_freed_count(const struct reclaimer *reclaimer);
 /* Frees about so many blocks. True if work remains. */
 bool reclaimer_run(struct reclaimer *reclaimer, size_t steps);

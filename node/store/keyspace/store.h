@@ -14,6 +14,7 @@ enum expiry_rule {
 struct database {
     struct table keys;
     size_t deadline_count;
+    size_t timed_collection_count; /* of keys in which a member has a deadline */
     __int128 deadline_sum_ms;
 };
 
@@ -32,7 +33,10 @@ struct store_stats {
     uint64_t hits;
     uint64_t misses;
     uint64_t evicted;
-    uint64_t replica_reads; /* that were reported, and counted as uses */
+    uint64_t replica_reads;    /* that were reported, and counted as uses */
+    uint64_t checked_payloads; /* of RESTORE */
+    uint64_t compaction_moved_keys;
+    uint64_t compaction_visited_keys;
     uint64_t expired_lazily;
     uint64_t expired_actively;
     uint64_t expired_members;

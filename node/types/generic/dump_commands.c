@@ -116,6 +116,7 @@ static void run_restore(struct call *call)
     bool is_due = deadline_ms <= key_hiding_time(call->store);
     struct rdb_builder builder = {ref, deadline_ms, .fits = fits_maxmemory, .fits_context = call};
     const char *problem = (is_due ? rdb_check : rdb_restore)(&builder, payload);
+    call->store->stats.checked_payloads++;
     if (problem != NULL) {
         if (problem != RDB_DOES_NOT_FIT)
             reply_errorf(call->reply, "ERR Bad data format: the payload has %s", problem);

@@ -77,16 +77,6 @@ static inline void member_list_read(struct member_list list, size_t index, struc
     member->score += 0.0;
 }
 
-/* Keeps the bound that timed_members promises at the earliest deadline. */
-static inline void members_set_bound(struct key_ref *ref, int64_t bound_ms)
-{
-    bool is_earlier = bound_ms < entry_members_deadline(ref->entry);
-    memcpy(entry_value_bytes(ref->entry), &bound_ms, sizeof bound_ms);
-    ref->entry->timed_members = true;
-    if (is_earlier)
-        key_note_alarm(ref);
-}
-
 /* Whether records hold a text that would make Redis use its large encoding. */
 bool records_have_long_text(const struct entry *entry);
 /* Each gives an empty value its form, in one step. False, with nothing changed, if the members do

@@ -66,8 +66,8 @@ void member_table_follow_deadline(struct key_ref *ref, struct member_table *tabl
         key_resize_value(ref, sizeof(int64_t) + sizeof(void *));
         entry_set_pointer(ref->entry, table);
     }
-    members_set_bound(ref, table->order.count > 0 ? (int64_t)rank_tree_least_score(&table->order)
-                                                  : NO_DEADLINE);
+    key_set_members_bound(
+        ref, table->order.count > 0 ? (int64_t)rank_tree_least_score(&table->order) : NO_DEADLINE);
 }
 
 static bool put_node(struct key_ref *ref, struct member *member)

@@ -107,7 +107,7 @@ static void add_deadline_cells(struct key_ref *ref)
         memcpy(bytes + at.heads + shift + sizeof heads * i, heads, sizeof heads);
     }
     memmove(bytes + at.tag + shift, bytes + at.tag, old.count);
-    members_set_bound(ref, NO_DEADLINE);
+    key_set_members_bound(ref, NO_DEADLINE);
     write_header(ref->entry, old.count, old.have_long);
 }
 
@@ -116,7 +116,7 @@ static void follow_deadline(struct key_ref *ref, int64_t old_ms, int64_t new_ms)
 {
     int64_t bound_ms = entry_members_deadline(ref->entry);
     if (new_ms < bound_ms) {
-        members_set_bound(ref, new_ms);
+        key_set_members_bound(ref, new_ms);
     } else if (old_ms == bound_ms && new_ms != old_ms) {
         struct records records = records_of(ref->entry);
         struct record_place place = records_first(&records);
@@ -125,7 +125,7 @@ static void follow_deadline(struct key_ref *ref, int64_t old_ms, int64_t new_ms)
             int64_t deadline_ms = records_take_deadline(&records, &place);
             earliest_ms = deadline_ms < earliest_ms ? deadline_ms : earliest_ms;
         }
-        members_set_bound(ref, earliest_ms);
+        key_set_members_bound(ref, earliest_ms);
     }
 }
 
@@ -280,7 +280,7 @@ bool records_fill(struct key_ref *ref, struct member_list list)
     char *tags =
         key_resize_value(ref, tags_at + list.count * (1 + width) + layout.bodies_len) + tags_at;
     if (is_timed)
-        members_set_bound(ref, layout.earliest_ms);
+        key_set_members_bound(ref, layout.earliest_ms);
     write_header(ref->entry, list.count, layout.have_long);
     memcpy(tags, layout.tags, list.count);
     char *heads = tags + list.count;
