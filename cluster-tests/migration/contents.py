@@ -9,11 +9,13 @@ from typing import Any, Iterable, Optional
 from compat.families import FAMILIES
 from compat.generator.grammar import Draw
 from compat.generator.versions import is_comparable, text_of
+from compat.generator.words import key_names
 from support import Cluster, Error, Node, Program, Record, as_dict, dump, wait_for
 from support.dump import differences
 
 LIBRARY = "#!lua name=moved\nredis.register_function('answer', function() return 42 end)"
 FAR_MS = 32_000_000_000_000
+LAST_FIELD_DEADLINE_MS = 2**46 - 1
 # For `left_out`, beside the names of a stream's fields.
 EMPTY_CONSUMERS = b"empty consumers"
 
@@ -21,14 +23,10 @@ EMPTY_CONSUMERS = b"empty consumers"
 # A BITFIELD that fails grows the string, and tells no replica.
 FAULTS_OF_ALL_PEERS = [r"BITFIELD .*OVERFLOW FAIL"]
 FAULTS_OF_REDIS_7_0 = [r"LREM \S+ -9223372036854775808"]
-FAULTS_OF_VALKEY = [
-    # It stores members for a negative offset, takes any word for FIELDS, and any field's deadline.
-    r"ZRANGESTORE .*LIMIT -",
-    r"\bH(P?EXPIRE(AT)?|GETEX|SETEX) (?!.* FIELDS )",
-    r"\bH(PERSIST|GETDEL) \S+ (?!FIELDS )",
-    r"\bH(PEXPIRE(AT)? \S+|[GS]ETEX .*PX(AT)?) \d{15}",
-    r"\bH(EXPIRE(AT)? \S+|[GS]ETEX .*EX(AT)?) \d{12}",
-]
+# It stores members for a negative offset, if the set is in its large encoding.
+FAULTS_OF_VALKEY = [r"ZRANGESTORE .*LIMIT -"]
+
+MAY_BLOCK = re.compile(rb"B[LRZ]|XREAD|WAIT", re.IGNORECASE)
 
 
 def is_valkey(program: Program) -> bool:
@@ -52,7 +50,6 @@ class RandomWriter:
 
     def __init__(self, node: Node, seed: int, short_lives: bool = False) -> None:
         self.client = node.connect()
-        self._is_valkey = is_valkey(node.program)
         faults = faults_of(node.program)
         versions = frozenset({(8, 0) if node.program.version == (8, 0) else (8, 8)})
 
@@ -64,15 +61,24 @@ class RandomWriter:
 
     def fill(self, family: str, size: int) -> None:
         self.draw.size = size
+        if family == "hyperloglog":
+            # Other families may have damaged one, to which the peers add and lapse does not.
+            self.client.call("DEL", "spare:0", *key_names(FAMILIES[family].key_type))
         self._send(step.command for step in FAMILIES[family].opening(self.draw, 2))
 
     def write(self, family: str, count: int) -> None:
         self._send(step.command for step in FAMILIES[family].steps(self.draw, count))
 
     def _send(self, commands: Iterable[Any]) -> None:
-        """Valkey 9.1 leaves the end of some pipelines unanswered in its query buffer."""
-        for batch in ([command] for command in commands) if self._is_valkey else [commands]:
-            self.client.pipeline(batch)
+        """Valkey 9.1 may leave what follows a blocked command unparsed until more input comes, so
+        such a command ends its pipeline."""
+        batch = []
+        for command in commands:
+            batch.append(command)
+            if MAY_BLOCK.match(command[0]):
+                self.client.pipeline(batch)
+                batch.clear()
+        self.client.pipeline(batch)
 
     def fill_databases(self) -> None:
         """Every type, small and large, each size in a database of its own."""
@@ -111,11 +117,14 @@ def contents(node: Node, left_out: tuple[bytes, ...] = ()) -> dict[Any, Record]:
             data[key] = record._replace(value=_common_part(record.value, left_out))
         elif record.type == "hash" and is_valkey(node.program):
             # Its replica lists a field that is past its deadline, and then knows nothing of it.
-            fields = {name: part for name, part in record.value.items() if part[1] != -2}
+            # Unlike Redis and lapse, it has no last deadline for a field.
+            fields = {name: (value, min(deadline_ms, LAST_FIELD_DEADLINE_MS))
+                      for name, (value, deadline_ms) in record.value.items() if deadline_ms != -2}
             data[key] = record._replace(value=fields)
         elif record.type == "string" and record.value.startswith(b"HYLL"):
             data[key] = record._replace(value=record.value[:8] + record.value[16:])
-    data = {key: record for key, record in data.items() if record.value != {}}
+    if not node.program.is_lapse:
+        data = {key: record for key, record in data.items() if record.value != {}}
     for library in map(as_dict, node.call("FUNCTION", "LIST", "WITHCODE")):
         data[-1, library[b"library_name"]] = Record("library", library[b"library_code"], -1)
     return data

@@ -75,6 +75,29 @@ def test_a_migration_under_live_writes(cluster, peer, seeds, diskless):
             each.stop()
 
 
+def test_hash_commands_that_only_valkey_takes(cluster, valkey):
+    primary = cluster.node(valkey)
+    node = follow(cluster, primary)
+    catch_up(primary, node)
+    for key, command in enumerate([
+            "HGETDEL junk 1 untimed",
+            "HPERSIST junk 1 timed",
+            f"HPEXPIREAT {2**48} FIELDS 1 timed",
+            f"HPEXPIREAT {FAR_MS - 1} NX NX FIELDS 2 timed untimed",
+            f"HPEXPIREAT {FAR_MS - 1} XX LT FIELDS 2 timed untimed",
+            f"HPEXPIREAT {FAR_MS + 1} GT XX FIELDS 2 timed untimed",
+            f"HSETEX PXAT {2**48} FIELDS 1 timed new",
+            "HSETEX PX 1000000 PX 2000000 FIELDS 1 timed new",
+            "HSETEX KEEPTTL KEEPTTL FIELDS 1 timed new"]):
+        name, *arguments = command.split()
+        write_all(primary, [("HSET", key, "timed", 1, "untimed", 2),
+                            ("HPEXPIREAT", key, FAR_MS, "FIELDS", 1, "timed"),
+                            (name, key, *arguments)])
+        catch_up(primary, node)
+        assert sync_counts(primary)[0] == 1, node.log()
+    assert_same_contents(primary, node)
+
+
 def test_offsets_priority_and_acknowledgements(cluster, peer):
     primary = cluster.node(peer, repl_ping_replica_period=3600)
     node = follow(cluster, primary)
