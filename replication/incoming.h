@@ -24,7 +24,8 @@ struct incoming {
     uint64_t offset;
     struct stamp stamp;
     struct lineage sources;
-    /* The old data is not judged by a stranger's clock, so that has its own estimate until then. */
+    /* The old data is not judged by another history's clock, so that has its own estimate until
+     * then. */
     bool has_own_clock;
     struct cluster_clock clock;
     bool knows_time;

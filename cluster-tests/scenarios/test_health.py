@@ -42,15 +42,15 @@ def test_what_refuses_reads_fails_every_check(cluster, node, protocol, directive
     assert replica.attempt("PING").code == code
     assert not looks_healthy(replica)
     assert subscriber.call("PING") in ("PONG", [b"pong", b""])
-    stranger = replica.connect()
-    assert (stranger.attempt("PING").text ==
+    anonymous = replica.connect()
+    assert (anonymous.attempt("PING").text ==
             f"{code} This node is not ready. Authenticate to see why")
-    assert stranger.attempt("GET", "k").code == "NOAUTH"
+    assert anonymous.attempt("GET", "k").code == "NOAUTH"
 
     relay.heal()
     wait_for(lambda: replica.attempt("GET", "k") is None, "reads to be served")
     assert looks_healthy(replica)
-    assert stranger.attempt("PING").code == "NOAUTH"
+    assert anonymous.attempt("PING").code == "NOAUTH"
 
 
 @pytest.fixture

@@ -161,8 +161,8 @@ bool admin_load_users(struct admin *admin, struct buffer *error)
 }
 
 /* Unless `known`, which may be NULL, is the same already. */
-static void add_config_user(struct config *config, const struct acl_user *user,
-                            const struct acl_user *known)
+static void declare_user(struct config *config, const struct acl_user *user,
+                         const struct acl_user *known)
 {
     struct buffer text = {0};
     struct buffer known_text = {0};
@@ -190,7 +190,7 @@ void acl_file_update_config(const struct acl *acl, struct config *config)
     stage_config_users(implied, USER_INCLUDED, &no_error);
     for (size_t i = 0; i < acl_user_count(acl); i++) {
         const struct acl_user *user = acl_users(acl)[i];
-        add_config_user(config, user, acl_find_user(implied, slice_of(user->name)));
+        declare_user(config, user, acl_find_user(implied, slice_of(user->name)));
     }
     /* A deleted user that an included file brings back must have no right. */
     for (size_t i = 0; i < acl_user_count(implied); i++) {

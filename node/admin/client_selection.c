@@ -167,7 +167,7 @@ static bool read_condition(struct call *call, size_t position, struct client_fil
     return true;
 }
 
-static void kill_client(struct client *client, struct link *link, void *context)
+static void close_selected(struct client *client, struct link *link, void *context)
 {
     (void)context;
     if (link != NULL)
@@ -179,7 +179,7 @@ static void kill_client(struct client *client, struct link *link, void *context)
 void cmd_client_kill(struct call *call)
 {
     if (call->argc == 3) {
-        if (each_selected(call, &(struct client_filter){.address = &call->argv[2]}, kill_client,
+        if (each_selected(call, &(struct client_filter){.address = &call->argv[2]}, close_selected,
                           NULL) > 0)
             reply_ok(call->reply);
         else
@@ -191,5 +191,5 @@ void cmd_client_kill(struct call *call)
         if (!read_condition(call, i, &filter))
             return;
     }
-    reply_integer(call->reply, each_selected(call, &filter, kill_client, NULL));
+    reply_integer(call->reply, each_selected(call, &filter, close_selected, NULL));
 }

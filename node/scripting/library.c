@@ -15,7 +15,7 @@ enum argument {
     ARGUMENT_FLAGS,
 };
 
-static uint64_t hash_source(const struct vm *vm, struct slice source)
+static uint64_t fingerprint(const struct vm *vm, struct slice source)
 {
     return table_hash(&(struct table){.seed = vm->hub->store->seed}, source);
 }
@@ -24,14 +24,14 @@ struct library *library_create(struct vm *vm, struct slice name, struct slice so
 {
     struct library *library = memory_zeroed(1, sizeof *library);
     library->name = memory_copy_text(name);
-    library->source_hash = hash_source(vm, source);
+    library->source_hash = fingerprint(vm, source);
     STAILQ_INIT(&library->functions);
     return library;
 }
 
 bool library_has_source(const struct vm *vm, const struct library *library, struct slice source)
 {
-    return library->source_hash == hash_source(vm, source);
+    return library->source_hash == fingerprint(vm, source);
 }
 
 static void drop_functions(struct vm *vm, struct library *library)

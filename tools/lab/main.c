@@ -18,13 +18,13 @@ static int verdict(bool succeeded)
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static int run_up(const struct options *options, struct failure *failure)
+static int cmd_up(const struct options *options, struct failure *failure)
 {
     return verdict(options->detach ? host_fork(options, HOST_DETACHED, failure) > 0
                                    : host_run(options, failure));
 }
 
-static int run_down(const struct options *options, struct failure *failure)
+static int cmd_down(const struct options *options, struct failure *failure)
 {
     struct path folder;
     if (!folder_resolve(options->folder, &folder, failure))
@@ -42,7 +42,7 @@ static int run_down(const struct options *options, struct failure *failure)
     return EXIT_SUCCESS;
 }
 
-static int run_status(const struct options *options, struct failure *failure)
+static int cmd_status(const struct options *options, struct failure *failure)
 {
     struct path folder;
     json_t *status = folder_resolve(options->folder, &folder, failure)
@@ -60,7 +60,7 @@ static int run_status(const struct options *options, struct failure *failure)
     return EXIT_SUCCESS;
 }
 
-static int run_demo(const struct options *options, struct failure *failure)
+static int cmd_demo(const struct options *options, struct failure *failure)
 {
     if (options->operand_count > 0)
         return verdict(demos_run(options->operands[0], options, failure));
@@ -68,7 +68,7 @@ static int run_demo(const struct options *options, struct failure *failure)
     return EXIT_SUCCESS;
 }
 
-static int run_file(const struct options *options, struct failure *failure)
+static int cmd_file(const struct options *options, struct failure *failure)
 {
     bool attaches = options->folder != NULL && folder_state_of(options->folder) == FOLDER_IN_USE;
     if (attaches && options->groups_given != OPTIONS_FOLDER) {
@@ -84,13 +84,13 @@ static int run_file(const struct options *options, struct failure *failure)
     return status;
 }
 
-static int run_check(const struct options *options, struct failure *failure)
+static int cmd_check(const struct options *options, struct failure *failure)
 {
     return verdict(check_run(options, failure));
 }
 
 /* The first operand is the verb. */
-static int run_order(const struct options *options, struct failure *failure)
+static int cmd_order(const struct options *options, struct failure *failure)
 {
     struct order order;
     struct path folder;
@@ -119,19 +119,19 @@ static const struct subcommand {
     int (*run)(const struct options *options, struct failure *failure);
     const char *help;
 } subcommands[] = {
-    {"up", "", 0, 0, OPTIONS_CLUSTER | OPTIONS_UP, run_up, "start a primary and its replicas"},
-    {"status", "[--json]", 0, 0, OPTIONS_FOLDER | OPTIONS_JSON, run_status,
+    {"up", "", 0, 0, OPTIONS_CLUSTER | OPTIONS_UP, cmd_up, "start a primary and its replicas"},
+    {"status", "[--json]", 0, 0, OPTIONS_FOLDER | OPTIONS_JSON, cmd_status,
      "show roles, lag, keys and faults"},
-    {"down", "", 0, 0, OPTIONS_FOLDER, run_down, "stop the lab and remove its state"},
-    {"demo", "[NAME]", 0, 1, OPTIONS_FOLDER | OPTIONS_SERVER, run_demo,
+    {"down", "", 0, 0, OPTIONS_FOLDER, cmd_down, "stop the lab and remove its state"},
+    {"demo", "[NAME]", 0, 1, OPTIONS_FOLDER | OPTIONS_SERVER, cmd_demo,
      "list the demos, or show one"},
-    {"run", "FILE", 1, 1, OPTIONS_CLUSTER, run_file, "run a scenario file"},
-    {"check", "", 0, 0, OPTIONS_CLUSTER | OPTIONS_CHECK | OPTIONS_JSON, run_check,
+    {"run", "FILE", 1, 1, OPTIONS_CLUSTER, cmd_file, "run a scenario file"},
+    {"check", "", 0, 0, OPTIONS_CLUSTER | OPTIONS_CHECK | OPTIONS_JSON, cmd_check,
      "count what readers and writers get wrong under random faults"},
 };
 
 static const struct subcommand order_subcommand = {
-    .most = OPERANDS_MAX, .groups = OPTIONS_FOLDER, .run = run_order};
+    .most = OPERANDS_MAX, .groups = OPTIONS_FOLDER, .run = cmd_order};
 
 static void print_subcommand(const struct subcommand *subcommand)
 {

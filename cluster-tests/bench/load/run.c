@@ -144,7 +144,7 @@ static void drive(struct run *run)
     }
 }
 
-static void open_connection(struct run *run, struct connection *connection, bool is_subscriber)
+static void add_connection(struct run *run, struct connection *connection, bool is_subscriber)
 {
     connection_open(connection, (uint16_t)run->options->port, run->tls);
     for (int i = 0; i < run->options->setup_count; i++)
@@ -188,7 +188,7 @@ struct outcome run_load(const struct options *options)
         .idle = memory_zeroed(count, sizeof(struct connection *)),
     };
     for (size_t i = 0; i < count; i++)
-        open_connection(&run, &run.connections[i], i >= options->connections);
+        add_connection(&run, &run.connections[i], i >= options->connections);
     if (options->controlled)
         await_start(&run);
     run.started_ns = now_ns();

@@ -98,7 +98,8 @@ static void keep_rest(struct client_socket *socket, size_t consumed_len)
 }
 
 /* Returns how the request after the last whole one stands. */
-static enum request_status parse_requests(struct request_batch *batch, struct client_socket *socket)
+static enum request_status parse_into_batch(struct request_batch *batch,
+                                            struct client_socket *socket)
 {
     struct request_parser *parser = &batch->parser;
     parser->argument_len_max = socket->io->argument_len_max;
@@ -126,7 +127,7 @@ static bool gather(struct client_socket *socket, struct slice input)
     struct io_loop *io = socket->io;
     struct request_batch *batch = open_batch(io);
     socket->batched = input;
-    enum request_status status = parse_requests(batch, socket);
+    enum request_status status = parse_into_batch(batch, socket);
     socket->has_requests = status != REQUEST_INCOMPLETE;
     if (socket->parsed_len > 0) {
         socket->in_batch = true;

@@ -1,4 +1,4 @@
-/* Wires that behave as TCP connections do: in order, with a window, and late or never. */
+/* Connections that behave as those of TCP do: in order, with a window, and late or never. */
 #include "node/clients/dispatch.h"
 #include "node/tests/sim/sim.h"
 #include "proto/memory.h"
@@ -11,8 +11,8 @@ struct packet {
     size_t len;
 };
 
-struct wire_end {
-    struct wire *wire;
+struct endpoint {
+    struct connection *connection;
     struct machine *machine;
     bool closed;
     int64_t closed_at_us;
@@ -27,22 +27,22 @@ struct wire_end {
     struct buffer packets;
 };
 
-struct wire {
-    LIST_ENTRY(wire) in_sim;
-    struct wire_end ends[2];
+struct connection {
+    LIST_ENTRY(connection) in_sim;
+    struct endpoint ends[2];
 };
 
-static struct wire_end *peer_of(struct wire_end *end)
+static struct endpoint *peer_of(struct endpoint *end)
 {
-    return &end->wire->ends[end == &end->wire->ends[0]];
+    return &end->connection->ends[end == &end->connection->ends[0]];
 }
 
-static struct route *route_to(struct wire_end *end)
+static struct route *route_to(struct endpoint *end)
 {
     return &end->machine->sim->routes[peer_of(end)->machine->index][end->machine->index];
 }
 
-static void close_end(struct wire_end *end)
+static void close_end(struct endpoint *end)
 {
     if (end->is_client)
         client_release(&end->client);
@@ -54,18 +54,18 @@ static void close_end(struct wire_end *end)
     end->closed_at_us = end->machine->sim->now_us;
 }
 
-static void free_wire(struct wire *wire)
+static void free_connection(struct connection *connection)
 {
-    LIST_REMOVE(wire, in_sim);
+    LIST_REMOVE(connection, in_sim);
     for (int i = 0; i < 2; i++) {
-        buffer_free(&wire->ends[i].requests);
-        buffer_free(&wire->ends[i].bytes);
-        buffer_free(&wire->ends[i].packets);
+        buffer_free(&connection->ends[i].requests);
+        buffer_free(&connection->ends[i].bytes);
+        buffer_free(&connection->ends[i].packets);
     }
-    free(wire);
+    free(connection);
 }
 
-static void send_to(struct wire_end *end, struct slice bytes)
+static void send_to(struct endpoint *end, struct slice bytes)
 {
     struct route *route = route_to(end);
     buffer_append(&end->bytes, bytes);
@@ -81,12 +81,12 @@ static void send_to(struct wire_end *end, struct slice bytes)
 void network_adopt_link(void *machine, struct client *client, const struct hello *hello,
                         bool for_clock)
 {
-    struct wire_end *end = CONTAINER_OF(client, struct wire_end, client);
+    struct endpoint *end = CONTAINER_OF(client, struct endpoint, client);
     end->link = replication_accept(replication_on(machine), hello, for_clock, SLICE(SIM_HOST));
     end->link->transport = end;
 }
 
-static void serve_requests(struct wire_end *end)
+static void serve_requests(struct endpoint *end)
 {
     struct request_parser parser = {.argument_len_max = 1 << 20};
     struct request_progress progress = {0};
@@ -109,7 +109,7 @@ static void serve_requests(struct wire_end *end)
     }
 }
 
-static void receive(struct wire_end *end)
+static void receive(struct endpoint *end)
 {
     const struct packet *packets = BUFFER_ITEMS(&end->packets, struct packet);
     size_t count = 0;
@@ -131,10 +131,10 @@ static void receive(struct wire_end *end)
         link_receive(end->link);
 }
 
-static void deliver(struct wire_end *end)
+static void deliver(struct endpoint *end)
 {
     const struct route *route = route_to(end);
-    const struct wire_end *peer = peer_of(end);
+    const struct endpoint *peer = peer_of(end);
     if (!route->cut && (route->stalled || (end->link != NULL && !link_wants_input(end->link))))
         return;
     if (!route->cut)
@@ -151,14 +151,15 @@ static void deliver(struct wire_end *end)
 
 void network_deliver(struct machine *machine)
 {
-    for (struct wire *wire = LIST_FIRST(&machine->sim->wires), *next; wire != NULL; wire = next) {
-        next = LIST_NEXT(wire, in_sim);
+    for (struct connection *connection = LIST_FIRST(&machine->sim->connections), *next;
+         connection != NULL; connection = next) {
+        next = LIST_NEXT(connection, in_sim);
         for (int i = 0; i < 2; i++) {
-            if (wire->ends[i].machine == machine && !wire->ends[i].closed)
-                deliver(&wire->ends[i]);
+            if (connection->ends[i].machine == machine && !connection->ends[i].closed)
+                deliver(&connection->ends[i]);
         }
-        if (wire->ends[0].closed && wire->ends[1].closed)
-            free_wire(wire);
+        if (connection->ends[0].closed && connection->ends[1].closed)
+            free_connection(connection);
     }
 }
 
@@ -173,20 +174,21 @@ static void dial(struct machine *machine, struct link *link)
         link_drop(link, "Connection refused");
         return;
     }
-    struct wire *wire = memory_zeroed(1, sizeof(*wire));
-    LIST_INSERT_HEAD(&sim->wires, wire, in_sim);
-    wire->ends[0] = (struct wire_end){.wire = wire, .machine = machine, .link = link};
-    wire->ends[1] =
-        (struct wire_end){.wire = wire, .machine = &sim->machines[index], .is_client = true};
-    client_init(&wire->ends[1].client, sim->machines[index].process->hub, SIM_HOST ":1",
+    struct connection *connection = memory_zeroed(1, sizeof(*connection));
+    LIST_INSERT_HEAD(&sim->connections, connection, in_sim);
+    connection->ends[0] =
+        (struct endpoint){.connection = connection, .machine = machine, .link = link};
+    connection->ends[1] = (struct endpoint){
+        .connection = connection, .machine = &sim->machines[index], .is_client = true};
+    client_init(&connection->ends[1].client, sim->machines[index].process->hub, SIM_HOST ":1",
                 SIM_HOST ":2");
-    link->transport = &wire->ends[0];
+    link->transport = &connection->ends[0];
     link_connected(link);
 }
 
 static void transmit(struct link *link, size_t window_bytes)
 {
-    struct wire_end *peer = peer_of(link->transport);
+    struct endpoint *peer = peer_of(link->transport);
     struct iovec part;
     while (peer->bytes.len < window_bytes && feed_peek(&link->output, &part, 1) > 0) {
         size_t room = window_bytes - peer->bytes.len;
@@ -218,22 +220,23 @@ void network_serve_links(struct machine *machine)
 
 void network_forget_machine(struct machine *machine)
 {
-    struct wire *wire;
-    LIST_FOREACH (wire, &machine->sim->wires, in_sim) {
+    struct connection *connection;
+    LIST_FOREACH (connection, &machine->sim->connections, in_sim) {
         for (int i = 0; i < 2; i++) {
-            if (wire->ends[i].machine == machine && !wire->ends[i].closed)
-                close_end(&wire->ends[i]);
+            if (connection->ends[i].machine == machine && !connection->ends[i].closed)
+                close_end(&connection->ends[i]);
         }
     }
 }
 
 void network_lose_goodbyes(struct machine *machine)
 {
-    struct wire *wire;
-    LIST_FOREACH (wire, &machine->sim->wires, in_sim) {
+    struct connection *connection;
+    LIST_FOREACH (connection, &machine->sim->connections, in_sim) {
         for (int i = 0; i < 2; i++) {
-            if (wire->ends[i].machine == machine)
-                wire->ends[i].is_silent |= wire->ends[i].closed_at_us == machine->sim->now_us;
+            if (connection->ends[i].machine == machine)
+                connection->ends[i].is_silent |=
+                    connection->ends[i].closed_at_us == machine->sim->now_us;
         }
     }
 }
@@ -242,9 +245,9 @@ void network_lose_goodbyes(struct machine *machine)
 void network_reset_old_connections(struct machine *machine)
 {
     int64_t now_us = machine->sim->now_us;
-    struct wire *wire;
-    LIST_FOREACH (wire, &machine->sim->wires, in_sim) {
-        for (struct wire_end *end = wire->ends; end < wire->ends + 2; end++) {
+    struct connection *connection;
+    LIST_FOREACH (connection, &machine->sim->connections, in_sim) {
+        for (struct endpoint *end = connection->ends; end < connection->ends + 2; end++) {
             if (end->machine == machine && end->is_silent)
                 end->closed_at_us = now_us + (now_us - end->closed_at_us) + 100 * US_PER_MS;
             end->is_silent &= end->machine != machine;
@@ -264,8 +267,9 @@ void network_heal(struct sim *sim)
 
 void network_free(struct sim *sim)
 {
-    for (struct wire *wire = LIST_FIRST(&sim->wires), *next; wire != NULL; wire = next) {
-        next = LIST_NEXT(wire, in_sim);
-        free_wire(wire);
+    for (struct connection *connection = LIST_FIRST(&sim->connections), *next; connection != NULL;
+         connection = next) {
+        next = LIST_NEXT(connection, in_sim);
+        free_connection(connection);
     }
 }

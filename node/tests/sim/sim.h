@@ -1,5 +1,5 @@
 /* A whole cluster in one process: the real store, commands, replication and persistence, on
- * simulated clocks, wires and disks. The same seed always gives the same run. */
+ * simulated clocks, connections and disks. The same seed always gives the same run. */
 #pragma once
 
 #include "node/persist/persistence.h"
@@ -119,9 +119,9 @@ struct sim {
     int primary; /* the one that the operator takes for the primary */
 
     struct route routes[MACHINES_MAX][MACHINES_MAX];
-    size_t window_bytes; /* how much a wire holds */
+    size_t window_bytes; /* how much a connection holds */
     size_t frame_bytes;
-    LIST_HEAD(, wire) wires;
+    LIST_HEAD(, connection) connections;
 
     struct backup backup;
 

@@ -61,7 +61,7 @@ static void count_and_visit(void *context, struct entry *entry)
     scan->visit(scan, entry);
 }
 
-void scan_table(struct scan *scan, const struct table *table, entry_fn *visit)
+void scan_step(struct scan *scan, const struct table *table, entry_fn *visit)
 {
     scan->visit = visit;
     do

@@ -33,6 +33,6 @@ bool scan_read_options(struct scan *scan, size_t first_position, unsigned allowe
 /* Writes the name to the reply if it matches, and says whether it did. */
 bool scan_offer(struct scan *scan, struct slice name);
 /* Visits about count entries, with the scan as context, and moves the cursor on. */
-void scan_table(struct scan *scan, const struct table *table, entry_fn *visit);
-/* Completes the reply. Without scan_table, it says that the scan is over. */
+void scan_step(struct scan *scan, const struct table *table, entry_fn *visit);
+/* Completes the reply. Without scan_step, it says that the scan is over. */
 void scan_end(struct scan *scan);

@@ -64,7 +64,7 @@ static void cmd_scan(struct call *call)
     struct key_scan keys = {0};
     if (!scan_begin(&keys.scan, call, 1) || !scan_read_options(&keys.scan, 2, SCAN_TYPE))
         return;
-    scan_table(&keys.scan, keys_of(call), offer_scanned);
+    scan_step(&keys.scan, keys_of(call), offer_scanned);
     scan_end(&keys.scan);
     for (size_t i = 0; i < BUFFER_COUNT(&keys.expired, struct entry *); i++)
         expire_lazily(call, BUFFER_ITEMS(&keys.expired, struct entry *)[i]);

@@ -46,7 +46,7 @@ static int64_t read_overdue_keys(const char *info, enum role role)
     return info_integer(info, "overdue_keys", estimate);
 }
 
-static void mark_offset(struct lab *lab, const struct report *primary)
+static void record_offset(struct lab *lab, const struct report *primary)
 {
     const struct offset_mark *last = &lab->marks[(lab->mark_count - 1) % OFFSET_MARKS];
     if (lab->mark_count > 0 && primary->offset == last->offset)
@@ -80,7 +80,7 @@ static void read_data_node(struct node *node, const char *info)
     report->replicas = count_online_replicas(info);
     if (report->role == ROLE_PRIMARY) {
         if (node == node->lab->primary)
-            mark_offset(node->lab, report);
+            record_offset(node->lab, report);
         return;
     }
     report->upstream_port = (int)info_integer(info, "master_port", 0);

@@ -161,25 +161,25 @@ static int compare_round_trips(const void *left, const void *right)
 
 static void ask_latency(struct client *client, int64_t length_ms, struct outcome *outcome)
 {
-    struct buffer trips = {0};
+    struct buffer round_trips = {0};
     int64_t end_us = monotonic_us() + length_ms * 1000;
     do {
         int64_t sent_us = monotonic_us();
         /* Not PING, which a node that refuses reads refuses too. */
         outcome_set(outcome, client_call(client, "ECHO ."));
-        *BUFFER_PUSH(&trips, int64_t) = monotonic_us() - sent_us;
+        *BUFFER_PUSH(&round_trips, int64_t) = monotonic_us() - sent_us;
         sleep_until_us(monotonic_us() + PING_GAP_US);
     } while (!outcome->is_error && monotonic_us() < end_us);
-    int64_t *trips_us = BUFFER_ITEMS(&trips, int64_t);
-    size_t count = BUFFER_COUNT(&trips, int64_t);
-    qsort(trips_us, count, sizeof *trips_us, compare_round_trips);
-    int64_t typical_us = trips_us[count * 99 / 100];
+    int64_t *round_trips_us = BUFFER_ITEMS(&round_trips, int64_t);
+    size_t count = BUFFER_COUNT(&round_trips, int64_t);
+    qsort(round_trips_us, count, sizeof *round_trips_us, compare_round_trips);
+    int64_t typical_us = round_trips_us[count * 99 / 100];
     if (!outcome->is_error) {
         outcome_set_text(outcome, SLICE(""));
         buffer_printf(&outcome->text, "p99 %.2f ms, worst %.2f ms", (double)typical_us / 1000,
-                      (double)trips_us[count - 1] / 1000);
+                      (double)round_trips_us[count - 1] / 1000);
     }
-    buffer_free(&trips);
+    buffer_free(&round_trips);
 }
 
 static bool ask_once(struct fixture *fixture, const struct step *step, struct outcome *outcome,

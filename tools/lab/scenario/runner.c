@@ -150,7 +150,7 @@ static bool run_question(struct runner *runner, const struct step *step, struct 
     return holds;
 }
 
-static bool run_order(struct runner *runner, const struct step *step, struct failure *failure)
+static bool give_order(struct runner *runner, const struct step *step, struct failure *failure)
 {
     const char *texts[STEP_TEXTS_MAX];
     struct buffer events = {0};
@@ -241,7 +241,7 @@ static bool run_step(struct runner *runner, const struct step *step, struct fail
     case STEP_SET:
         return enter_fixture(runner, failure) && run_set(runner, step, failure);
     case STEP_ORDER:
-        return enter_fixture(runner, failure) && run_order(runner, step, failure);
+        return enter_fixture(runner, failure) && give_order(runner, step, failure);
     default:
         return enter_fixture(runner, failure) && run_question(runner, step, failure);
     }

@@ -179,7 +179,7 @@ struct member_scan {
     enum value_type type;
 };
 
-static void scan_member(void *context, const struct member *member)
+static void offer_member(void *context, const struct member *member)
 {
     struct scan *scan = context;
     enum value_type type = CONTAINER_OF(scan, struct member_scan, scan)->type;
@@ -196,7 +196,7 @@ static void scan_node(void *scan, struct entry *node)
 {
     struct member member;
     members_read_node(CONTAINER_OF(scan, struct member_scan, scan)->type, node, &member);
-    scan_member(scan, &member);
+    offer_member(scan, &member);
 }
 
 void collection_scan(struct call *call, enum value_type type)
@@ -210,9 +210,9 @@ void collection_scan(struct call *call, enum value_type type)
             return;
         const struct table *table = members_table(ref.entry);
         if (table != NULL)
-            scan_table(&state.scan, table, scan_node);
+            scan_step(&state.scan, table, scan_node);
         else
-            members_each(ref.entry, HIDE_NOTHING, scan_member, &state.scan);
+            members_each(ref.entry, HIDE_NOTHING, offer_member, &state.scan);
     }
     scan_end(&state.scan);
 }

@@ -86,7 +86,7 @@ static void trim_one_by_one(struct key_ref *ref, struct slice mode, uint64_t len
     }
 }
 
-static bool apply_trim(struct rephrasing *rephrasing, struct slice key, const struct trim *trim)
+static bool run_xtrim(struct rephrasing *rephrasing, struct slice key, const struct trim *trim)
 {
     struct key_ref ref;
     uint64_t length;
@@ -112,7 +112,7 @@ static bool rephrase_xadd(struct rephrasing *rephrasing, const struct slice *arg
     rephrasing_add(rephrasing, argv, 2);
     rephrasing_add(rephrasing, argv + id_at, argc - id_at);
     return rephrasing_finish(rephrasing) &&
-           (trim.kind.len == 0 || apply_trim(rephrasing, argv[1], &trim));
+           (trim.kind.len == 0 || run_xtrim(rephrasing, argv[1], &trim));
 }
 
 static bool rephrase_xtrim(struct rephrasing *rephrasing, const struct slice *argv, size_t argc)
@@ -120,7 +120,7 @@ static bool rephrase_xtrim(struct rephrasing *rephrasing, const struct slice *ar
     struct trim trim;
     if (read_trim(argv, argc, &trim) < argc || trim.kind.len == 0)
         return rephrasing_run(rephrasing, argv, argc);
-    return apply_trim(rephrasing, argv[1], &trim);
+    return run_xtrim(rephrasing, argv[1], &trim);
 }
 
 /* XDELEX, XACKDEL and XNACK: a key, but for the first a group, and the rest in any order. */

@@ -33,7 +33,7 @@ static bool apply_counters(struct key_ref *ref, const struct stream_edit *edit)
     return true;
 }
 
-static bool apply_trim(struct key_ref *ref, const struct stream_edit *edit)
+static bool apply_trim_edit(struct key_ref *ref, const struct stream_edit *edit)
 {
     const struct stream_entries *entries = &stream_of(ref->entry)->entries;
     struct stream_id kept = edit->id;
@@ -98,7 +98,7 @@ bool stream_apply(struct key_ref *ref, const struct change *change)
     case STREAM_FILLED:
         return apply_counters(ref, &edit);
     case STREAM_TRIM:
-        return apply_trim(ref, &edit);
+        return apply_trim_edit(ref, &edit);
     case STREAM_DELETE:
         return stream_delete(ref, edit.id) || ref->store->loading;
     case STREAM_GROUP:
