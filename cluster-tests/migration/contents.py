@@ -9,7 +9,6 @@ from typing import Any, Iterable, Optional
 from compat.families import FAMILIES
 from compat.generator.grammar import Draw
 from compat.generator.versions import is_comparable, text_of
-from compat.generator.words import key_names
 from support import Cluster, Error, Node, Program, Record, as_dict, dump, wait_for
 from support.dump import differences
 
@@ -26,6 +25,9 @@ FAULTS_OF_REDIS_7_0 = [r"LREM \S+ -9223372036854775808"]
 # It stores members for a negative offset, if the set is in its large encoding.
 FAULTS_OF_VALKEY = [r"ZRANGESTORE .*LIMIT -"]
 
+# A HyperLogLog in a key that other families edit as a string: that lays bare its cached count, or
+# damages it, after which the peers add to it and lapse does not.
+SHARED_HYPERLOGLOG = r"\bPF(ADD|MERGE) (?!COUNTER:)"
 MAY_BLOCK = re.compile(rb"B[LRZ]|XREAD|WAIT", re.IGNORECASE)
 
 
@@ -35,7 +37,7 @@ def is_valkey(program: Program) -> bool:
 
 def faults_of(program: Program) -> re.Pattern[str]:
     faults = [] if program.is_lapse else [
-        *FAULTS_OF_ALL_PEERS, *(FAULTS_OF_VALKEY if is_valkey(program) else ()),
+        *FAULTS_OF_ALL_PEERS, SHARED_HYPERLOGLOG, *(FAULTS_OF_VALKEY if is_valkey(program) else ()),
         *(FAULTS_OF_REDIS_7_0 if program.version < (7, 2) else ())]
     return re.compile("|".join(faults) or "(?!)")
 
@@ -61,9 +63,6 @@ class RandomWriter:
 
     def fill(self, family: str, size: int) -> None:
         self.draw.size = size
-        if family == "hyperloglog":
-            # Other families may have damaged one, to which the peers add and lapse does not.
-            self.client.call("DEL", "spare:0", *key_names(FAMILIES[family].key_type))
         self._send(step.command for step in FAMILIES[family].opening(self.draw, 2))
 
     def write(self, family: str, count: int) -> None:
