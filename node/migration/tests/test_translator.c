@@ -48,7 +48,7 @@ static void open_rig(struct rig *rig, bool from_replica)
     fixture_set_up((void **)&rig->source);
     fixture_set_up((void **)&rig->target);
     rig->replica = store_create(rig->source->store->database_count, 1);
-    rig->applier = (struct store_observer){apply, rig->replica};
+    rig->applier = (struct store_observer){apply, .context = rig->replica};
     store_observe(rig->source->store, &rig->applier);
     struct store *observed = from_replica ? rig->replica : rig->source->store;
     rig->source->store->date_offset_ms = observed->date_offset_ms = DATE_OFFSET_MS;
