@@ -8,8 +8,8 @@ from scenarios.writer import Writer
 from support import dump, wait_for, wait_for_sync
 
 from . import every_type
-from .files import RARELY, crash_and_restart, fill, start, write_all
-from .outcomes import fail_over, key_counts, served, set_aside_files, wait_until_level
+from .files import RARELY, crash_and_restart, start, write_all
+from .outcomes import fail_over, served, set_aside_files, wait_until_level
 
 # The first test may have to build the release.
 pytestmark = [pytest.mark.lapse_only, pytest.mark.timeout(600)]
