@@ -33,8 +33,14 @@ void relay_begin_load(struct link *link, bool has_all_writes)
     struct replication *replication = link->replication;
     /* One further on, so that an offset of zero still means no data. */
     uint64_t offset = replication->log.end + 1;
-    struct history history;
-    history_reset(&history, replication_random_id(replication), offset);
+    struct history history = replication->history;
+    if (has_all_writes) {
+        /* So that the node's own replicas can tell that they lose nothing. */
+        history_branch(&history, replication_random_id(replication), replication->log.end);
+        history_note_write(&history, offset);
+    } else {
+        history_reset(&history, replication_random_id(replication), offset);
+    }
     incoming_begin(link, &history, offset,
                    has_all_writes || !history_has_writes(&replication->history));
     replication->incoming.sources = join(replication);

@@ -23,7 +23,7 @@ struct foreign_protocol {
 void relay_forget_protocol(struct replication *replication);
 /* False if the node has no such protocol. */
 bool relay_take_link(struct link *link);
-/* Between these two, the host's fresh keyspace is filled. It then starts a new history.
+/* Between these two, the host's fresh keyspace is filled. It then starts a new term.
  * `has_all_writes`: the copy is of the very stream that the data came from. */
 void relay_begin_load(struct link *link, bool has_all_writes);
 void relay_end_load(struct link *link);

@@ -5,7 +5,7 @@ import pytest
 from support import assert_same_data, wait_for
 
 from .files import RARELY, crash_and_restart, fill, wait_for_info, write_all
-from .outcomes import served
+from .outcomes import served, set_aside_files
 
 pytestmark = pytest.mark.lapse_only
 
@@ -30,15 +30,19 @@ def catch_up(primary, replica):
     wait_for(lambda: replica.attempt("GET", "mark") == mark, "the replica to catch up")
 
 
+def outrun_the_backlog(primary, relay):
+    relay.cut()
+    wait_for(lambda: primary.info("replication")["connected_slaves"] == "0")
+    write_all(primary, (("SET", "key:0", "new".ljust(100_000)) for _ in range(20)))
+
+
 def stop_in_a_full_sync(cluster, primary):
     """Returns a replica with data in 80% of its memory and half a new copy, and its relay."""
     relay = cluster.relay(primary)
     fill(primary, KEYS, VALUE_LEN)
     replica = cluster.node(replicaof=("127.0.0.1", relay.port), maxmemory=DATA_BYTES * 5 // 4)
     catch_up(primary, replica)
-    relay.cut()
-    wait_for(lambda: primary.info("replication")["connected_slaves"] == "0")
-    write_all(primary, (("SET", "key:0", "new".ljust(100_000)) for _ in range(20)))
+    outrun_the_backlog(primary, relay)
     relay.allow(DATA_BYTES // 2)
     wait_for(lambda: relay.allowance_is_spent, "half of the copy")
     return replica, relay
@@ -81,3 +85,17 @@ def test_a_full_sync_is_saved_at_once(cluster, primary):
     wait_for_info(node, rdb_saves=1)
     crash_and_restart(node, "--replicaof", "no", "one")
     assert served(node, "EXISTS", *(f"key:{i}" for i in range(50_000))) == 50_000
+
+
+def test_a_later_copy_of_the_same_redis_has_nothing_set_aside_down_a_chain(cluster, redis):
+    primary = cluster.node(redis, repl_backlog_size="16kb")
+    relay = cluster.relay(primary)
+    middle = cluster.node(replicaof=("127.0.0.1", relay.port), save=RARELY)
+    last = cluster.node(replicaof=("127.0.0.1", middle.port), save=RARELY)
+    catch_up(primary, last)
+    outrun_the_backlog(primary, relay)
+    relay.heal()
+    catch_up(primary, last)
+    assert primary.info("stats")["sync_full"] == "2"
+    assert_same_data(primary, last)
+    assert set_aside_files(middle) == set_aside_files(last) == []
