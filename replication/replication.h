@@ -259,6 +259,12 @@ static inline bool replication_delays_writes(const struct replication *replicati
     return replication->handover.state != HANDOVER_NONE || replication->recovery.waiting;
 }
 
+/* Whether a primary knows of later data than its own, and is fetching it or about to try again. */
+static inline bool replication_is_recovering(const struct replication *replication)
+{
+    return replication->recovery.pulling || replication->recovery.wanted.term_id != 0;
+}
+
 /* Whether the node is between two data sets, and its role must stay as it is. */
 static inline bool replication_is_replacing(const struct replication *replication)
 {

@@ -67,7 +67,7 @@ static enum sync_verdict admit_write(struct sync *sync)
 static enum sync_verdict admit_read(struct sync *sync)
 {
     const struct replication *replication = &sync->replication;
-    if (!replication->replica && (replication->recovery.pulling || !replication->whole))
+    if (!replication->replica && (replication_is_recovering(replication) || !replication->whole))
         return refuse(sync, ERR_RECOVERING);
     /* It may lack what a replica has, or have the wrong time. */
     if (!replication->replica)

@@ -164,6 +164,26 @@ static void full_disk_stops_a_sync_that_does_not_fit_in_memory(void **state)
     cluster_destroy(sim);
 }
 
+static void primary_that_cannot_fetch_refuses_reads_until_it_can(void **state)
+{
+    (void)state;
+    struct sim *sim = cluster_with_files(2, SNAPSHOTS, ONE_COPY_FITS);
+    struct machine *primary = &sim->machines[0];
+    machine_fill(primary, 3000);
+    assert_true(operator_save(primary));
+    machine_fill(primary, 3001);
+    sim_converge(sim);
+    machine_crash(primary);
+    machine_start(primary, NULL);
+    primary->disk.is_full = true;
+    sim_run_for(sim, 6000);
+    assert_refused(primary, "GET k", "-LOADING");
+    primary->disk.is_full = false;
+    sim_converge(sim);
+    assert_reply(primary, "STRLEN filler3000", ":100\r\n");
+    cluster_destroy(sim);
+}
+
 static void restore_stands_over_a_crash_and_later_writes_are_recovered(void **state)
 {
     (void)state;
@@ -218,6 +238,7 @@ int run_file_cases(void)
         cmocka_unit_test(newest_two_set_aside_files_are_kept_over_a_restart),
         cmocka_unit_test(full_disk_stops_a_sync_that_would_drop_writes),
         cmocka_unit_test(full_disk_stops_a_sync_that_does_not_fit_in_memory),
+        cmocka_unit_test(primary_that_cannot_fetch_refuses_reads_until_it_can),
         cmocka_unit_test(restore_stands_over_a_crash_and_later_writes_are_recovered),
         cmocka_unit_test(flushall_is_saved_before_its_reply_and_flushdb_is_not),
     };
