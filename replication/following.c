@@ -50,6 +50,17 @@ static void join(struct replication *replication, const struct welcome *welcome)
         clock_limit_freshness(&replication->clock, replication->term_began_at_us);
 }
 
+/* A new clock is taken to be ahead by the whole round trip, and time does not go back. So the
+ * answer of a node that had stalled is asked for again, but only once, since the path may be that
+ * slow. */
+static bool is_too_late(struct replication *replication, struct probe answer)
+{
+    bool *is_late = &replication->upstream.had_late_welcome;
+    *is_late = !*is_late && answer.stamp.epoch != replication->clock.epoch &&
+               answer.asked_us < monotonic_us(replication) - STALL_US;
+    return *is_late;
+}
+
 static bool receive_welcome(struct link *link, const struct welcome *welcome)
 {
     struct replication *replication = link->replication;
@@ -60,6 +71,10 @@ static bool receive_welcome(struct link *link, const struct welcome *welcome)
         return false;
     if (!welcome->full && (!replication->whole || welcome->offset != replication->log.end))
         return false;
+    if (is_too_late(replication, welcome->clock)) {
+        link_drop(link, "its answer took too long to tell the time by");
+        return true;
+    }
     if (welcome->full || changes_ancestry(replication, welcome))
         primary_drop_replicas(replication, "the stream above this node has changed");
     if (welcome->full) {

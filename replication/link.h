@@ -53,6 +53,7 @@ struct link {
     /* From a replica. */
     struct foreign_replica *foreign_replica; /* if is_foreign */
     struct hello hello;
+    int64_t hello_at_us;
     struct ack ack;
     int64_t acked_at_us;
     uint64_t marked_offset; /* of the last heartbeat */

@@ -39,6 +39,14 @@ static const char *reason_for_full_copy(const struct link *link)
     return NULL;
 }
 
+/* The time for which the link was held here is no part of the round trip. */
+static int64_t asked_us(const struct link *link)
+{
+    int64_t held_us = monotonic_us(link->replication) - link->hello_at_us;
+    int64_t drift_us = clock_with_drift(held_us) - held_us;
+    return (int64_t)((uint64_t)link->hello.asked_us + (uint64_t)(held_us - drift_us));
+}
+
 static void send_welcome(struct link *link, bool full, uint64_t offset)
 {
     struct replication *replication = link->replication;
@@ -47,7 +55,7 @@ static void send_welcome(struct link *link, bool full, uint64_t offset)
         .history = replication->history,
         .full = full,
         .offset = offset,
-        .clock = {link->hello.asked_us, clock_answer(&replication->clock)},
+        .clock = {asked_us(link), clock_answer(&replication->clock)},
         .term_age_us = clock_with_drift(monotonic_us(replication) - replication->term_began_at_us),
     };
     frame.welcome.knows_time = replication->clock.is_sampled;
@@ -160,6 +168,7 @@ struct link *replication_accept(struct replication *replication, const struct he
     address_set(&address, hello->host[0] != '\0' ? slice_of(hello->host) : peer_host, hello->port);
     struct link *link = link_create(replication, LINK_ANSWERING, &address);
     link->hello = *hello;
+    link->hello_at_us = monotonic_us(replication);
     if (for_clock)
         recovery_expect(link);
     else

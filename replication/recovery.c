@@ -318,6 +318,7 @@ bool recovery_donate(struct link *link, const struct hello *hello)
                     ADDRESS_FORMAT(link->address));
     replication->upstream.stream = NULL;
     link->hello = *hello;
+    link->hello_at_us = monotonic_us(replication);
     link->donating = true;
     link->state = LINK_HELD;
     if (source != NULL)

@@ -68,6 +68,7 @@ struct upstream {
     int64_t up_since_us;
     int64_t down_since_us; /* NEVER if the link was never up */
     uint64_t last_complaint;
+    bool had_late_welcome;
     bool is_foreign; /* the primary is Redis, and the next field is the offset in its stream */
     uint64_t foreign_offset;
 };

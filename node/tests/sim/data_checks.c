@@ -121,6 +121,8 @@ bool check_expect_recovery(struct machine *primary)
     struct ledger best = loaded;
     bool has_follower = false;
     EACH_MACHINE (primary->sim, machine) {
+        if (machine_is_running(machine))
+            note_followed(machine); /* it may have been detached since the last step */
         if (!machine_is_running(machine) || machine->process->followed_id != primary->last_id ||
             primary->last_id == 0 || machine->follows != primary || !replication_on(machine)->whole)
             continue;

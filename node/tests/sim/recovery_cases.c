@@ -190,6 +190,62 @@ static void primary_that_may_be_behind_holds_reads(void **state)
     cluster_destroy(sim);
 }
 
+static void assert_time_is_true(struct sim *sim, int64_t deadline_us)
+{
+    int64_t ttl_ms = (deadline_us - sim->now_us) / US_PER_MS;
+    EACH_MACHINE (sim, machine) {
+        if (machine_is_running(machine))
+            assert_in_range(integer_of(machine_call(machine, OPERATOR, "PTTL k")), ttl_ms - 200,
+                            ttl_ms + 200);
+    }
+}
+
+static void replica_that_was_held_does_not_take_the_wait_for_a_round_trip(void **state)
+{
+    (void)state;
+    struct sim *sim = cluster_after_a_crash("");
+    int64_t deadline_us = sim->now_us + 59900 * US_PER_MS;
+    network_set(sim, 0, 2, (struct route){.cut = true});
+    machine_start(&sim->machines[0], NULL);
+    sim_run_for(sim, 1000);
+    network_heal(sim);
+    sim_run_for(sim, 300);
+    assert_time_is_true(sim, deadline_us);
+    cluster_destroy(sim);
+}
+
+static void source_that_pauses_before_it_answers_takes_no_time_from_the_keys(void **state)
+{
+    (void)state;
+    struct sim *sim = cluster_after_a_crash("");
+    int64_t deadline_us = sim->now_us + 59900 * US_PER_MS;
+    machine_crash(&sim->machines[1]);
+    machine_start(&sim->machines[0], NULL);
+    sim_run_for(sim, 1000);
+    sim->machines[2].is_paused = true;
+    sim_run_for(sim, 20000);
+    sim->machines[2].is_paused = false;
+    sim_run_for(sim, 500);
+    assert_time_is_true(sim, deadline_us);
+    cluster_destroy(sim);
+}
+
+static void replica_that_starts_beside_a_paused_primary_hides_no_live_key(void **state)
+{
+    (void)state;
+    struct sim *sim = cluster_create(2, "");
+    int64_t deadline_us = sim->now_us + 60 * US_PER_SECOND;
+    assert_reply(&sim->machines[0], "SET k v EX 60", OK);
+    machine_crash(&sim->machines[1]);
+    sim->machines[0].is_paused = true;
+    machine_start(&sim->machines[1], &sim->machines[0]);
+    sim_run_for(sim, 20000);
+    sim->machines[0].is_paused = false;
+    sim_run_for(sim, 500);
+    assert_time_is_true(sim, deadline_us);
+    cluster_destroy(sim);
+}
+
 static void source_that_stalls_is_left_for_an_equal_one(void **state)
 {
     (void)state;
@@ -271,6 +327,9 @@ int run_recovery_cases(void)
         cmocka_unit_test(recovery_can_be_switched_off),
         cmocka_unit_test(donor_that_dies_is_replaced_by_the_next_replica),
         cmocka_unit_test(primary_that_may_be_behind_holds_reads),
+        cmocka_unit_test(replica_that_was_held_does_not_take_the_wait_for_a_round_trip),
+        cmocka_unit_test(source_that_pauses_before_it_answers_takes_no_time_from_the_keys),
+        cmocka_unit_test(replica_that_starts_beside_a_paused_primary_hides_no_live_key),
         cmocka_unit_test(source_that_stalls_is_left_for_an_equal_one),
         cmocka_unit_test(question_is_passed_down_a_chain),
         cmocka_unit_test(what_a_detached_node_took_from_clients_is_not_recovered),
