@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Iterator
 
-from support import Cluster, Node, Program, encode
+from support import Cluster, Node, Program, encode, wait_for
 
 from .families import FAMILIES
 from .generator.grammar import Command, Draw
@@ -39,9 +39,12 @@ def stored_forms(node: Node, commands: list[Command]) -> Seeds:
     node.call("FLUSHALL")
     node.connect().pipeline(commands)
     node.call("SAVE")
-    snapshot = (node.directory / "dump.lapse").read_bytes()
-    yield "files", snapshot
-    yield "frames", b"\0" + snapshot[FILE_HEADER_BYTES:]
+    yield "rdb", (node.directory / "dump.rdb").read_bytes()
+    node.call("BGREWRITEAOF")
+    wait_for(lambda: node.info("persistence")["aof_rewrite_in_progress"] == "0")
+    log = (node.directory / "appendonly.lapse-log").read_bytes()
+    yield "files", log
+    yield "frames", b"\0" + log[FILE_HEADER_BYTES:]
     for key in node.call("KEYS", "*"):
         yield "rdb", (node.call("DUMP", key) or b"")[:-PAYLOAD_TRAILER_BYTES]
 

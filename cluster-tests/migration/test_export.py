@@ -70,7 +70,7 @@ def test_failures_leave_files_alone(cluster, node, tmp_path):
         assert result.returncode == 1
         return result.stderr
     write_all(node, [("SET", "k", "v"), ("SAVE",)])
-    taken = node.directory / "dump.lapse"
+    taken = node.directory / "dump.rdb"
     before = taken.read_bytes()
     assert "exists" in failure(node.directory, taken) and taken.read_bytes() == before
     (tmp_path / "other.rdb.tmp").touch()

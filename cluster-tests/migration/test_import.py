@@ -37,7 +37,7 @@ def refusal_of(cluster, files, *arguments):
     result = run(cluster.program.path, "--port", free_port(), "--dir", folder, *arguments)
     assert result.returncode == 1, result
     assert all((folder / name).read_bytes() == content for name, content in files.items())
-    assert not list(folder.glob("*.lapse"))
+    assert not list(folder.glob("*.from-redis"))
     return result.stderr
 
 
@@ -98,7 +98,7 @@ def test_an_append_only_folder(cluster, peer, seeds, preamble):
 
 @pytest.mark.parametrize("directives", [{"save": (3600, 1)}, {"appendonly": "yes"}],
                          ids=["snapshot", "log"])
-def test_the_file_stays_as_it_is_and_own_data_goes_first(cluster, directives):
+def test_the_file_is_kept_as_it_is_and_own_data_goes_first(cluster, directives):
     files = {"old.rdb": rdb(b"\0\1a\0011\0\1b\0012")}
     folder = lay_out(cluster, files)
     node = wait_until_loaded(cluster.node(dir=folder, dbfilename="old.rdb", **directives))
@@ -106,7 +106,8 @@ def test_the_file_stays_as_it_is_and_own_data_goes_first(cluster, directives):
     node.stop()
     node.start()
     assert wait_until_loaded(node).call("MGET", "a", "b") == [None, b"2"]
-    assert (folder / "old.rdb").read_bytes() == files["old.rdb"]
+    kept = folder / ("old.rdb.from-redis" if "save" in directives else "old.rdb")
+    assert kept.read_bytes() == files["old.rdb"]
 
 
 @pytest.mark.parametrize("appendonly", ["no", "yes"])
@@ -118,10 +119,12 @@ def test_a_file_that_is_put_there_after_a_first_start(cluster, appendonly):
     node.start()
     assert wait_until_loaded(node).call("GETDEL", "a") == b"1"
     node.stop()
+    file.write_bytes(rdb(b"\0\1b\0012"))
     os.utime(file, (FAR_MS / 10_000,) * 2)
     node.start()
-    assert wait_until_loaded(node).call("DBSIZE") == 0
-    assert f"{file} is newer" in node.log()
+    # As in Redis, the append-only file wins.
+    assert wait_until_loaded(node).call("KEYS", "*") == ([] if appendonly == "yes" else [b"b"])
+    assert (f"{file} is newer" in node.log()) == (appendonly == "yes")
 
 
 def test_what_fell_due_goes_only_after_the_whole_load(cluster):

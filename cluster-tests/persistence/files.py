@@ -1,11 +1,13 @@
 """What the tests of persistence share."""
 
+import random
 import subprocess
 from typing import Any
 
 from support import Error, Node, processes, wait_for
 
-SNAPSHOT = "dump.lapse"
+SNAPSHOT = "dump.rdb"
+OLD_SNAPSHOT = "dump.lapse"
 LOG = "appendonly.lapse-log"
 # Saves at shutdown, and not by itself while a test runs.
 RARELY = (3600, 1)
@@ -61,3 +63,9 @@ def write_all(node: Node, commands: Any) -> None:
 
 def fill(node: Node, count: int, value_len: int = 10) -> None:
     write_all(node, (("SET", f"key:{i}", str(i).ljust(value_len)) for i in range(count)))
+
+
+def fill_with_noise(node: Node, count: int, value_len: int) -> None:
+    """Values that take their full length in a snapshot."""
+    noise = random.Random(1)
+    write_all(node, (("SET", f"key:{i}", noise.randbytes(value_len)) for i in range(count)))

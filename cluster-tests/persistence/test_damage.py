@@ -8,8 +8,8 @@ import pytest
 from support import assert_same_data
 
 from . import every_type
-from .files import (LOG, RARELY, SNAPSHOT, crash_and_restart, fill, refusal_to_start, run, start,
-                    wait_until_idle, write_all)
+from .files import (LOG, OLD_SNAPSHOT, RARELY, SNAPSHOT, crash_and_restart, fill, fill_with_noise,
+                    refusal_to_start, run, start, wait_until_idle, write_all)
 
 SAMPLES = Path(__file__).parent / "samples"
 # Header of format version 2, with its checksum.
@@ -73,7 +73,31 @@ def test_a_bad_snapshot_stops_the_start_and_leaves_the_file(cluster):
     good = file.read_bytes()
     checked = run(node, "--check", SNAPSHOT)
     assert checked.returncode == 0 and "50 keys" in checked.stdout
-    assert "raise 'databases'" in refusal_to_start(node, "--databases", 4)
+    assert "raise `databases`" in refusal_to_start(node, "--databases", 4)
+    for content, cause in [(flipped(good, good.index(b"key:7") + 8), "checksum"),
+                           (flipped(good, 30), "checksum"),
+                           (good[:-1], "ends before all of its data"),
+                           (good + b"\n", "bytes after the end"),
+                           (b"", "cut short"),
+                           (b"port 6379\n", "not that of an RDB file"),
+                           (b"REDIS0099" + good[9:], "RDB version 99")]:
+        file.write_bytes(content)
+        refusal = refusal_to_start(node)
+        assert str(file) in refusal and "offset" in refusal and cause in refusal
+        assert file.read_bytes() == content
+    assert "No such file" in run(node, "--check", "absent").stderr
+    assert "needs the name of a file" in run(node, "--check").stderr
+    assert "one at a time" in run(node, "--check", SNAPSHOT, "--check", SNAPSHOT).stderr
+
+
+def test_a_bad_snapshot_of_version_1_stops_the_start_and_leaves_the_file(cluster):
+    node = cluster.node()
+    node.stop()
+    file = node.directory / OLD_SNAPSHOT
+    good = (SAMPLES / "version-1" / OLD_SNAPSHOT).read_bytes()
+    file.write_bytes(good)
+    assert "is sound" in run(node, "--check", OLD_SNAPSHOT).stdout
+    assert "raise 'databases'" in refusal_to_start(node, "--databases", 2)
     for content, cause in [(flipped(good, len(good) // 2), "wrong checksum"),
                            (good[:-1], "ends before all of its data"),
                            (good + b"\n", "bytes after the end"),
@@ -87,14 +111,11 @@ def test_a_bad_snapshot_stops_the_start_and_leaves_the_file(cluster):
         refusal = refusal_to_start(node)
         assert f"{file} at offset" in refusal and cause in refusal
         assert file.read_bytes() == content
-    assert "No such file" in run(node, "--check", "absent").stderr
-    assert "needs the name of a file" in run(node, "--check").stderr
-    assert "one at a time" in run(node, "--check", SNAPSHOT, "--check", SNAPSHOT).stderr
 
 
 def test_damage_that_is_found_late_ends_the_node_without_a_save(cluster, disk):
     node = cluster.node(save=RARELY, environment=disk.environment)
-    fill(node, 300, 1000)
+    fill_with_noise(node, 300, 1000)
     node.stop()
     file = node.directory / SNAPSHOT
     damaged = flipped(file.read_bytes(), 300_000)
@@ -103,7 +124,7 @@ def test_damage_that_is_found_late_ends_the_node_without_a_save(cluster, disk):
         node.start()
         assert node.attempt("PING").code == "LOADING"
     assert node.wait_for_exit() == 1
-    assert "wrong checksum" in node.log()
+    assert "checksum that does not match" in node.log()
     assert file.read_bytes() == damaged
 
 
@@ -115,7 +136,7 @@ def write_samples(node):
     write_all(node, every_type.commands("logged:"))
 
 
-@pytest.mark.parametrize("name, appendonly", [(SNAPSHOT, "no"), (LOG, "yes")])
+@pytest.mark.parametrize("name, appendonly", [(OLD_SNAPSHOT, "no"), (LOG, "yes")])
 def test_format_version_1_opens(cluster, tmp_path, name, appendonly):
     shutil.copy(SAMPLES / "version-1" / name, tmp_path)
     loaded = cluster.node(dir=tmp_path, appendonly=appendonly)

@@ -6,8 +6,8 @@ import pytest
 from support import Error, dump, free_port, wait_for
 
 from . import every_type
-from .files import (LOG, RARELY, SNAPSHOT, crash_and_restart, data_files, fill, refusal_to_start,
-                    restart, start, wait_for_info, wait_until_idle, write_all)
+from .files import (LOG, RARELY, SNAPSHOT, crash_and_restart, data_files, fill, fill_with_noise,
+                    refusal_to_start, restart, start, wait_for_info, wait_until_idle, write_all)
 
 
 def test_by_default_a_restart_keeps_every_type_and_deadline(cluster):
@@ -105,7 +105,7 @@ def test_what_expired_while_the_node_was_down_is_not_served_and_is_deleted(clust
 
 def test_while_loading_clients_are_told_so_and_a_shutdown_keeps_the_file(cluster, disk):
     node = cluster.node(save=RARELY, environment=disk.environment)
-    fill(node, 300, 1000)
+    fill_with_noise(node, 300, 1000)
     node.stop()
     saved = (node.directory / SNAPSHOT).read_bytes()
     with disk.fault("reads-are-slow"):
@@ -160,7 +160,7 @@ def test_a_failed_save_keeps_the_last_file_and_refuses_writes_until_one_works(cl
 
 
 def test_a_limit_on_file_sizes_is_an_error_like_any_other(node):
-    fill(node, 100, 1000)
+    fill_with_noise(node, 100, 1000)
     resource.prlimit(node.process.pid, resource.RLIMIT_FSIZE, (50_000, resource.RLIM_INFINITY))
     assert "File too large" in node.attempt("SAVE").text
     resource.prlimit(node.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
@@ -183,7 +183,7 @@ def test_an_unwritable_folder_is_refused_unless_persistence_is_off(cluster):
     node = cluster.node(dir="/proc/sys")
     node.stop()
     refusal = refusal_to_start(node, "--save", *RARELY)
-    assert "Cannot write /proc/sys/dump.lapse" in refusal and "--dir" in refusal
+    assert "Cannot write /proc/sys/dump.rdb" in refusal and "--dir" in refusal
 
 
 def test_the_files_follow_a_change_of_name_and_folder(cluster, tmp_path):
@@ -193,15 +193,16 @@ def test_the_files_follow_a_change_of_name_and_folder(cluster, tmp_path):
     wait_until_idle(node)
     node.call("SET", "after", 1)
     node.call("SAVE")
-    assert (tmp_path / "other.lapse").exists()
+    assert (tmp_path / "other.RDB").exists()
     crash_and_restart(node, "--dir", str(tmp_path))
     assert node.call("DBSIZE") == 2
 
 
-def test_a_snapshot_holds_every_kind_of_change_made_while_it_is_taken(cluster, disk):
+def test_a_snapshot_holds_no_kind_of_change_made_while_it_is_taken(cluster, disk):
     node = cluster.node(environment=disk.environment)
     write_all(node, every_type.commands(""))
-    fill(node, 2000, 2000)
+    fill(node, 2000, 400)
+    before = dump(node)
     with disk.fault("new-files-stall"):
         node.call("BGSAVE")
         disk.wait_for_stall()
@@ -209,8 +210,8 @@ def test_a_snapshot_holds_every_kind_of_change_made_while_it_is_taken(cluster, d
         write_all(node, (("RENAME", f"key:{i}", f"moved:{i}") for i in range(500)))
         write_all(node, (("APPEND", f"key:{i}", "more") for i in range(500, 1000)))
         write_all(node, [("LPOP", "list"), ("HDEL", "hash", 7), ("XADD", "stream", "9-1", "a", 1)])
-    wait_for_info(node, rdb_saves=1, rdb_changes_since_last_save=0)
-    before = dump(node)
+    wait_for_info(node, rdb_saves=1)
+    assert int(node.info("persistence")["rdb_changes_since_last_save"]) > 1000
     node.call("CONFIG", "RESETSTAT")
     assert node.info("persistence")["rdb_saves"] == "0"
     crash_and_restart(node)

@@ -111,7 +111,7 @@ static int64_t last_seconds(const struct saver *saver)
 static int64_t current_seconds(const struct saver *saver)
 {
     int64_t elapsed_us = saver->recorder->now_us - saver->started_at_us;
-    return saver->recording == NULL ? -1 : elapsed_us / US_PER_SECOND;
+    return saver->is_running ? elapsed_us / US_PER_SECOND : -1;
 }
 
 static void write_status(struct buffer *text, const char *name, bool has_failed)

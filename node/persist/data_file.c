@@ -3,8 +3,6 @@
 #include "node/persist/format.h"
 #include "proto/memory.h"
 
-#include <errno.h>
-
 /* Writing out as the file grows keeps each sync short. */
 enum {
     WRITEBACK_BYTES = 1 << 20
@@ -65,24 +63,36 @@ static void start_writeback(struct data_file *file)
     file->writeback_end = end;
 }
 
+int data_file_overwrite(const struct data_file *file, struct slice bytes, uint64_t offset)
+{
+    for (size_t done = 0; done < bytes.len;) {
+        ssize_t written = file->disk->ops->write(file->disk, file->descriptor, bytes.data + done,
+                                                 bytes.len - done, offset + done);
+        if (written < 0)
+            return errno;
+        done += (size_t)written;
+    }
+    return 0;
+}
+
 int data_file_append(struct data_file *file, struct slice bytes)
 {
     int error = file->descriptor < 0 ? open_file(file) : 0;
     if (error != 0)
         return error;
-    for (size_t done = 0; done < bytes.len;) {
-        ssize_t written = file->disk->ops->write(file->disk, file->descriptor, bytes.data + done,
-                                                 bytes.len - done, file->size + done);
-        if (written < 0) {
-            error = errno;
-            cut_to_size(file);
-            return error;
-        }
-        done += (size_t)written;
+    error = data_file_overwrite(file, bytes, file->size);
+    if (error != 0) {
+        cut_to_size(file);
+        return error;
     }
     file->size += bytes.len;
     start_writeback(file);
     return 0;
+}
+
+void data_file_drop_name(struct data_file *file)
+{
+    file->is_nameless = file->disk->ops->remove(file->disk, file->temporary_path) == 0;
 }
 
 int data_file_sync(const struct data_file *file)
@@ -105,7 +115,7 @@ void data_file_close(struct data_file *file)
 {
     if (file->descriptor < 0)
         return;
-    if (!file->is_published)
+    if (!file->is_published && !file->is_nameless)
         file->disk->ops->remove(file->disk, file->temporary_path);
     file->disk->ops->close(file->disk, file->descriptor);
     file->descriptor = -1;
@@ -115,4 +125,10 @@ void data_file_free(struct data_file *file)
 {
     free(file->path);
     free(file->temporary_path);
+}
+
+void data_file_describe_error(const struct data_file *file, int error, struct buffer *text)
+{
+    buffer_printf(text, "Cannot write %s: %s", file->path,
+                  error == DISK_OUTRUN ? "The disk does not keep up" : strerror(error));
 }

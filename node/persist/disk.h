@@ -30,6 +30,7 @@ struct disk_ops {
     /* A file that cannot be looked at does not pass for one that is absent. */
     bool (*may_exist)(struct disk *disk, const char *path);
     int (*rename)(struct disk *disk, const char *path, const char *new_path);
+    int (*link)(struct disk *disk, const char *path, const char *new_path);
     int (*remove)(struct disk *disk, const char *path);
     /* Makes the name of that file survive a loss of power. */
     int (*sync_folder)(struct disk *disk, const char *path);

@@ -26,10 +26,11 @@ static bool finish_log(struct persistence *persistence)
 static bool save_last_snapshot(struct persistence *persistence)
 {
     struct saver *saver = &persistence->snapshots.saver;
-    /* One that is still copying will hold all that the node has. */
-    while (saver->recording != NULL && saver->recording->phase != RECORDING_COPYING)
-        work_or_wait(persistence);
-    saver->is_wanted = saver->recording == NULL;
+    /* One that is under way holds the data of its start, and other files would be in the way. */
+    saver_interrupt(saver);
+    set_aside_interrupt(&persistence->set_aside);
+    rdb_maker_cancel(&persistence->maker);
+    saver->is_wanted = true;
     while (saver_is_busy(saver))
         work_or_wait(persistence);
     return saver->failures_in_a_row == 0;
@@ -70,6 +71,7 @@ void persistence_free(struct persistence *persistence)
     persistence_stop_recording(persistence);
     for (recorder_tick(recorder); !LIST_EMPTY(&recorder->closing); recorder_tick(recorder))
         recorder->disk->ops->wait(recorder->disk);
+    rdb_maker_free(&persistence->maker);
     state_note_free(&persistence->note);
     spill_free(&persistence->spill);
     restore_close(&persistence->restore);

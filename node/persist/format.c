@@ -5,6 +5,8 @@
 #include <endian.h>
 #include <xxhash.h>
 
+#define LOG_SUFFIX ".lapse-log"
+#define OLD_SNAPSHOT_SUFFIX ".lapse"
 #define NAME "LAPSE"
 /* The line end shows a transfer that has treated the file as text. */
 #define MAGIC NAME "\r\n"
@@ -32,13 +34,23 @@ static struct slice without_suffix(struct slice name, const char *suffix)
 
 char *file_path(const struct config *config, enum file_kind kind)
 {
-    bool is_snapshot = kind == FILE_SNAPSHOT;
-    const char *suffix = is_snapshot ? ".lapse" : ".lapse-log";
-    struct slice name = slice_of(is_snapshot ? config->dbfilename : config->appendfilename);
-    name = without_suffix(without_suffix(name, is_snapshot ? ".rdb" : ".aof"), suffix);
     struct buffer path = {0};
-    buffer_printf(&path, "%s/%.*s%s", config->dir, SLICE_FORMAT(name), suffix);
+    struct slice log_name =
+        without_suffix(without_suffix(slice_of(config->appendfilename), ".aof"), LOG_SUFFIX);
+    if (kind == FILE_SNAPSHOT)
+        buffer_printf(&path, "%s/%s", config->dir, config->dbfilename);
+    else
+        buffer_printf(&path, "%s/%.*s" LOG_SUFFIX, config->dir, SLICE_FORMAT(log_name));
     return path.data;
+}
+
+char *old_snapshot_path(const char *path)
+{
+    const char *name = strrchr(path, '/') + 1;
+    struct slice stem = without_suffix(without_suffix(slice_of(name), ".rdb"), OLD_SNAPSHOT_SUFFIX);
+    struct buffer old_path = {0};
+    buffer_printf(&old_path, "%.*s" OLD_SNAPSHOT_SUFFIX, (int)(name - path) + (int)stem.len, path);
+    return old_path.data;
 }
 
 char *node_file_path(const struct config *config, const char *suffix)
@@ -68,13 +80,18 @@ void format_append_header(struct buffer *out)
     buffer_append(out, (struct slice){(const char *)&header, sizeof header});
 }
 
+bool format_is_named_in(struct slice start)
+{
+    return start.len >= strlen(NAME) && memcmp(start.data, NAME, strlen(NAME)) == 0;
+}
+
 static const char *header_problem(struct slice start, struct header *header)
 {
     if (start.len == 0)
         return "it is empty";
     if (rdb_is_file(start))
         return "it is an RDB file under the name of one of lapse's own; let its name end in .rdb";
-    if (start.len < strlen(NAME) || memcmp(start.data, NAME, strlen(NAME)) != 0)
+    if (!format_is_named_in(start))
         return "it is not a lapse file";
     if (start.len < sizeof *header)
         return "it ends inside its header";

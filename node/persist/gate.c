@@ -24,11 +24,9 @@ static void pace_writers(struct persistence *persistence)
 {
     struct hub *hub = persistence->hub;
     bool has_held = persistence->holds_writers;
-    persistence->holds_writers =
-        !persistence->clients->sync.replication.replica &&
-        (recording_holds_writers(persistence->journal.current) ||
-         recording_holds_writers(persistence->journal.rewriter.recording) ||
-         recording_holds_writers(persistence->snapshots.saver.recording));
+    persistence->holds_writers = !persistence->clients->sync.replication.replica &&
+                                 (recording_holds_writers(persistence->journal.current) ||
+                                  recording_holds_writers(persistence->journal.rewrite));
     if (has_held && !persistence->holds_writers)
         hub_unpark(hub);
     if (!persistence->holds_writers || hub->now_us < persistence->next_warning_us)

@@ -5,11 +5,18 @@ static const struct config *config_of(const struct journal *journal)
     return journal->rewriter.recorder->sync->config;
 }
 
+static void stop_rewrite(struct saver *rewriter)
+{
+    struct journal *journal = CONTAINER_OF(rewriter, struct journal, rewriter);
+    recording_close(journal->rewrite, false);
+    journal->rewrite = NULL;
+}
+
 void journal_init(struct journal *journal, struct recorder *recorder)
 {
     bool is_on = recorder->sync->config->appendonly;
     *journal = (struct journal){.is_on = is_on, .is_binding = is_on};
-    saver_init(&journal->rewriter, recorder, FILE_LOG);
+    saver_init(&journal->rewriter, recorder, FILE_LOG, stop_rewrite);
 }
 
 void journal_free(struct journal *journal)
@@ -45,7 +52,7 @@ static void note_failure(struct journal *journal, const struct recording *curren
     journal->failure_count++;
     journal->cause.len = 0;
     if (current != NULL)
-        recording_describe_error(current, &journal->cause);
+        data_file_describe_error(&current->file, current->error, &journal->cause);
     else
         buffer_printf(&journal->cause, "%s", rewriter->cause.data);
     if (is_news)
@@ -81,12 +88,35 @@ static void take_rewrite(struct journal *journal, struct recording *rewrite)
     journal->is_binding = true;
 }
 
+static enum saver_outcome start_rewrite(struct journal *journal)
+{
+    struct saver *rewriter = &journal->rewriter;
+    /* A closed recording may still touch the file. */
+    if (!LIST_EMPTY(&rewriter->recorder->closing))
+        return SAVER_NO_NEWS;
+    enum saver_outcome outcome = saver_begin(rewriter);
+    if (rewriter->is_running)
+        journal->rewrite = recording_start(rewriter->recorder, rewriter->path);
+    return outcome;
+}
+
+static enum saver_outcome continue_rewrite(struct journal *journal)
+{
+    struct recording *rewrite = journal->rewrite;
+    recording_tick(rewrite, FSYNC_NO);
+    if (rewrite->phase < RECORDING_PUBLISHED)
+        return SAVER_NO_NEWS;
+    journal->rewrite = NULL;
+    enum saver_outcome outcome = saver_end(&journal->rewriter, &rewrite->file, rewrite->size,
+                                           rewrite->phase == RECORDING_BROKEN ? rewrite->error : 0);
+    take_rewrite(journal, rewrite);
+    return outcome;
+}
+
 static void tick_rewriter(struct journal *journal)
 {
-    struct recording *finished;
-    enum saver_outcome outcome = saver_tick(&journal->rewriter, &finished);
-    if (finished != NULL)
-        take_rewrite(journal, finished);
+    enum saver_outcome outcome =
+        journal->rewrite != NULL ? continue_rewrite(journal) : start_rewrite(journal);
     if (outcome == SAVER_FAILED && journal->current == NULL && config_of(journal)->appendonly)
         note_failure(journal, NULL);
 }
@@ -122,7 +152,7 @@ void journal_tick(struct journal *journal)
 
 static uint64_t in_both_files(const struct journal *journal, uint64_t offset)
 {
-    const struct recording *next = journal->rewriter.recording;
+    const struct recording *next = journal->rewrite;
     return journal_is_switching(journal) && next->batch_offset < offset ? next->batch_offset
                                                                         : offset;
 }

@@ -1,10 +1,12 @@
 /* The append-only log: the file in use, its rewriting, and how far it makes the stream safe. */
 #pragma once
 
+#include "node/persist/recording.h"
 #include "node/persist/saver.h"
 
 struct journal {
     struct saver rewriter;
+    struct recording *rewrite; /* while that runs */
     struct recording *current; /* NULL until a rewrite makes one */
     uint64_t base_size;        /* of its full copy */
     bool is_on;                /* appendonly, as of the last tick */
@@ -32,7 +34,7 @@ bool journal_synced_offset(const struct journal *journal, uint64_t *offset);
 /* While a rewrite is being put in place, a crash may leave either file. */
 static inline bool journal_is_switching(const struct journal *journal)
 {
-    const struct recording *next = journal->rewriter.recording;
+    const struct recording *next = journal->rewrite;
     return next != NULL && next->phase == RECORDING_PUBLISHING;
 }
 

@@ -99,10 +99,11 @@ static void adopt(struct persistence *persistence)
     if (restore->source == SOURCE_REDIS)
         replication_import(&persistence->clients->sync.replication);
     else
-        restore_position(persistence, &restore->reader.replay.state);
-    snapshots_note_file(&persistence->snapshots, restore->source == SOURCE_SNAPSHOT
-                                                     ? &restore->reader.replay.state
-                                                     : &restore->snapshot);
+        restore_position(persistence, restore_state(restore));
+    snapshots_note_file(&persistence->snapshots, &restore->snapshot);
+    /* Or a backup of the file that dbfilename names would have older data, or none. */
+    persistence->snapshots.is_outdated =
+        restore->snapshot_form == SNAPSHOT_STREAM && hub->config->save.count > 0;
     if (restore->source == SOURCE_LOG)
         resume_log(persistence, &restore->reader);
     persistence->loaded_key_count = store_key_count(hub->store);

@@ -1,8 +1,8 @@
 #include "node/persist/offline.h"
 
+#include "node/persist/export.h"
 #include "node/persist/format.h"
 #include "node/persist/reader.h"
-#include "node/persist/redis/export.h"
 #include "node/persist/redis/files.h"
 #include "node/persist/redis/import.h"
 #include "node/persist/restore.h"
@@ -20,21 +20,35 @@ struct offline_tool {
     bool (*run)(const char *path, const struct config *config, struct buffer *report);
 };
 
-static void describe_contents(const struct reader *reader, struct buffer *report)
+static void describe_contents(const char *path, const char *format, const struct store *store,
+                              const struct stored_state *state, struct buffer *report)
 {
-    const struct replay *replay = &reader->replay;
     char token[POSITION_TOKEN_SIZE];
-    position_format(history_position(&replay->state.history, replay->state.offset), token);
+    position_format(history_position(&state->history, state->offset), token);
     char date[sizeof "-2147483648-01-01 00:00:00"];
-    time_t seconds =
-        (replay->state.clock.time_us + replay->state.clock.wall_offset_us) / US_PER_SECOND;
+    time_t seconds = (state->clock.time_us + state->clock.wall_offset_us) / US_PER_SECOND;
     struct tm parts;
     strftime(date, sizeof date, "%F %T", gmtime_r(&seconds, &parts));
-    buffer_printf(report, "%s is sound: format %d, %zu keys, last written %s UTC, at position %s",
-                  reader->path, FORMAT_VERSION, store_key_count(replay->store), date, token);
+    buffer_printf(report, "%s is sound: format %s, %zu keys, last written %s UTC, at position %s",
+                  path, format, store_key_count(store), date, token);
 }
 
-static bool check_own(const char *path, struct store *staging, struct buffer *report)
+static bool check_snapshot(const char *path, const struct stored_state *state,
+                           struct store *staging, struct buffer *report)
+{
+    struct disk disk = {&system_disk_ops, NULL};
+    struct rdb_load load;
+    enum load_status status =
+        rdb_load_open(&load, &disk, path, state, staging, report) ? LOAD_MORE : LOAD_FAILED;
+    while (status == LOAD_MORE)
+        status = rdb_load_step(&load, report);
+    rdb_load_close(&load);
+    if (status == LOAD_DONE)
+        describe_contents(path, "RDB", staging, state, report);
+    return status == LOAD_DONE;
+}
+
+static bool check_frames(const char *path, struct store *staging, struct buffer *report)
 {
     struct disk disk = {&system_disk_ops, NULL};
     struct reader reader;
@@ -44,7 +58,7 @@ static bool check_own(const char *path, struct store *staging, struct buffer *re
         status = reader_step(&reader, report);
     bool is_sound = status == LOAD_DONE && reader_torn_bytes(&reader) == 0;
     if (is_sound)
-        describe_contents(&reader, report);
+        describe_contents(path, "1", staging, &reader.replay.state, report);
     else if (status == LOAD_DONE)
         buffer_printf(report,
                       "%s has a torn tail of %" PRIu64 " bytes at offset %" PRIu64
@@ -83,8 +97,14 @@ static bool check(const char *path, const struct config *config, struct buffer *
 {
     struct store *store = create_store(config);
     struct store *staging = store_create_staging(store);
-    bool is_sound = redis_files_recognize(path) ? check_redis(path, staging, config, report)
-                                                : check_own(path, staging, report);
+    struct snapshot_head head = snapshot_peek(&(struct disk){&system_disk_ops, NULL}, path);
+    bool is_sound;
+    if (head.form == SNAPSHOT_OWN)
+        is_sound = check_snapshot(path, &head.state, staging, report);
+    else if (head.form != SNAPSHOT_STREAM && redis_files_recognize(path))
+        is_sound = check_redis(path, staging, config, report);
+    else
+        is_sound = check_frames(path, staging, report);
     store_destroy(staging);
     store_destroy(store);
     return is_sound;
@@ -109,7 +129,7 @@ static void resume_time(struct store *store, struct file_clock file)
 }
 
 /* Takes the latest data whatever `appendonly` says, since the flag is easily left out here. */
-static bool export_stored(const char *path, enum export_dialect dialect,
+static bool export_stored(const char *path, enum rdb_version version_max,
                           const struct config *config, struct buffer *report)
 {
     char *temporary_path = path_with_suffix(path, TEMPORARY_SUFFIX);
@@ -130,9 +150,9 @@ static bool export_stored(const char *path, enum export_dialect dialect,
     if (status == LOAD_DONE && restore.source == SOURCE_NONE)
         buffer_printf(report, "%s has no data file: set --dir and --dbfilename", config->dir);
     if (status == LOAD_DONE && restore.source != SOURCE_REDIS)
-        resume_time(restore.staging, restore.reader.replay.state.clock);
+        resume_time(restore.staging, restore_state(&restore)->clock);
     bool is_done = status == LOAD_DONE && restore.source != SOURCE_NONE &&
-                   export_rdb(restore.staging, path, dialect, report);
+                   export_rdb(restore.staging, path, version_max, report);
     restore_close(&restore);
     buffer_free(&lines);
     store_destroy(store);
@@ -141,12 +161,12 @@ static bool export_stored(const char *path, enum export_dialect dialect,
 
 static bool export_for_redis(const char *path, const struct config *config, struct buffer *report)
 {
-    return export_stored(path, EXPORT_REDIS, config, report);
+    return export_stored(path, RDB_VERSION_FUNCTIONS, config, report);
 }
 
 static bool export_for_valkey(const char *path, const struct config *config, struct buffer *report)
 {
-    return export_stored(path, EXPORT_VALKEY, config, report);
+    return export_stored(path, RDB_VERSION_VALKEY, config, report);
 }
 
 static const struct offline_tool tools[] = {

@@ -9,6 +9,7 @@ void persistence_stop_recording(struct persistence *persistence)
     saver_interrupt(&persistence->snapshots.saver);
     journal_restart(&persistence->journal);
     set_aside_interrupt(&persistence->set_aside);
+    rdb_maker_cancel(&persistence->maker);
 }
 
 /* The offsets that follow have nothing to do with those that replies wait for. */
@@ -51,10 +52,11 @@ void persistence_init(struct persistence *persistence, struct sync_clients *clie
         .gate = {.context = persistence, .admit = persistence_admit},
         .recorder = {.sync = &clients->sync, .log = hub->log, .disk = disk, .now_us = hub->now_us},
     };
-    snapshots_init(&persistence->snapshots, &persistence->recorder);
+    rdb_maker_init(&persistence->maker, &persistence->recorder);
+    snapshots_init(&persistence->snapshots, &persistence->maker);
     journal_init(&persistence->journal, &persistence->recorder);
     state_note_init(&persistence->note, &persistence->recorder);
-    set_aside_init(&persistence->set_aside, &persistence->recorder, &persistence->note);
+    set_aside_init(&persistence->set_aside, &persistence->maker, &persistence->note);
     spill_init(&persistence->spill, &persistence->recorder);
     hub_add_gate(hub, &persistence->gate);
     clients->sync.hooks.before_replace = before_replace;
@@ -91,15 +93,15 @@ void persistence_tick(struct persistence *persistence)
     persistence->recorder.wake_at_us = NEVER;
     if (persistence_is_loading(persistence))
         return;
-    if (has_left_history(journal->current) || has_left_history(journal->rewriter.recording) ||
-        has_left_history(persistence->snapshots.saver.recording) ||
-        has_left_history(persistence->set_aside.recording))
-        persistence_stop_recording(persistence);
+    if (has_left_history(journal->current) || has_left_history(journal->rewrite))
+        journal_restart(journal);
     recorder_tick(&persistence->recorder);
     journal->wants_sync = persistence->is_finishing || persistence_sync_is_awaited(persistence);
     journal_tick(journal);
+    rdb_maker_tick(&persistence->maker);
     enum saver_outcome snapshot = snapshots_tick(&persistence->snapshots);
     set_aside_tick(&persistence->set_aside);
+    rdb_maker_tick(&persistence->maker);
     spill_tick(&persistence->spill);
     state_note_tick(&persistence->note);
     recorder_tick(&persistence->recorder);
@@ -143,9 +145,8 @@ static bool put_copy_in_place(struct persistence *persistence)
 
 bool persistence_step(struct persistence *persistence)
 {
-    bool has_more = copy(persistence->journal.rewriter.recording);
-    has_more |= copy(persistence->snapshots.saver.recording);
-    has_more |= copy(persistence->set_aside.recording);
+    bool has_more = copy(persistence->journal.rewrite);
+    has_more |= rdb_maker_step(&persistence->maker);
     has_more |= put_copy_in_place(persistence);
     return sweep(persistence) || has_more;
 }
@@ -153,6 +154,6 @@ bool persistence_step(struct persistence *persistence)
 size_t persistence_memory_bytes(const struct persistence *persistence)
 {
     return recording_memory_bytes(persistence->journal.current) +
-           recording_memory_bytes(persistence->journal.rewriter.recording) +
-           recording_memory_bytes(persistence->snapshots.saver.recording);
+           recording_memory_bytes(persistence->journal.rewrite) +
+           rdb_maker_memory_bytes(&persistence->maker);
 }

@@ -17,6 +17,7 @@ struct persistence {
     struct hub *hub;
     struct gate gate;
     struct recorder recorder;
+    struct rdb_maker maker;
     struct snapshots snapshots;
     struct journal journal;
     struct state_note note;

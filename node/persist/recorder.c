@@ -19,13 +19,3 @@ void recorder_tick(struct recorder *recorder)
         recording_free(each);
     }
 }
-
-bool recorder_is_closing(const struct recorder *recorder, enum file_kind kind)
-{
-    const struct recording *each;
-    LIST_FOREACH (each, &recorder->closing, in_closing) {
-        if (each->kind == kind)
-            return true;
-    }
-    return false;
-}

@@ -19,5 +19,3 @@ struct recorder {
 bool recorder_is_due(struct recorder *recorder, int64_t at_us);
 /* Carries on closing. */
 void recorder_tick(struct recorder *recorder);
-/* Whether a closed recording may still touch a file of this kind. */
-bool recorder_is_closing(const struct recorder *recorder, enum file_kind kind);

@@ -73,12 +73,10 @@ void recording_gather(struct recording *recording)
     recording->gathered_offset = replication->log.end;
 }
 
-static struct recording *create(struct recorder *recorder, enum file_kind kind, const char *path,
-                                uint64_t size)
+static struct recording *create(struct recorder *recorder, const char *path, uint64_t size)
 {
     struct recording *recording = memory_zeroed(1, sizeof *recording);
     recording->recorder = recorder;
-    recording->kind = kind;
     recording->size = size;
     recording->writer.disk = recording->syncer.disk = recorder->disk;
     data_file_init(&recording->file, recorder->disk, path, size);
@@ -90,9 +88,9 @@ static struct recording *create(struct recorder *recorder, enum file_kind kind, 
     return recording;
 }
 
-struct recording *recording_start(struct recorder *recorder, enum file_kind kind, const char *path)
+struct recording *recording_start(struct recorder *recorder, const char *path)
 {
-    struct recording *recording = create(recorder, kind, path, 0);
+    struct recording *recording = create(recorder, path, 0);
     recording->has_room = true;
     recording->copy = copy_open(replication_of(recording), recorder->sync->store, &recording->feed);
     return recording;
@@ -100,7 +98,7 @@ struct recording *recording_start(struct recorder *recorder, enum file_kind kind
 
 struct recording *recording_resume(struct recorder *recorder, const char *path, uint64_t size)
 {
-    struct recording *recording = create(recorder, FILE_LOG, path, size);
+    struct recording *recording = create(recorder, path, size);
     recording->phase = RECORDING_PUBLISHED;
     return recording;
 }
@@ -113,16 +111,11 @@ bool recording_copy(struct recording *recording)
     recording_gather(recording);
     if (!is_done)
         return true;
-    /* So that where a snapshot stands can be read from its last bytes. */
-    gather_state(recording, false);
     copy_insert_end(replication_of(recording), &recording->feed);
     recording_gather(recording);
     recording->phase = RECORDING_COPIED;
-    recording->change_count = recording->recorder->sync->store->change_count;
     copy_close(recording->copy);
     recording->copy = NULL;
-    if (recording->kind != FILE_LOG)
-        recording_detach(recording);
     return false;
 }
 

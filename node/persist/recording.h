@@ -1,11 +1,10 @@
-/* The replication stream on its way to one file: a full copy mixed into the live changes, and for a
- * log the changes from then on. The keyspace's thread gathers the bytes, and workers write them. */
+/* The replication stream on its way to an append-only file: a full copy mixed into the live
+ * changes, and the changes from then on. The keyspace's thread gathers the bytes, and workers write
+ * them. */
 #pragma once
 
 #include "node/persist/data_file.h"
 #include "node/persist/recorder.h"
-
-#include <errno.h>
 
 enum recording_phase {
     RECORDING_COPYING,
@@ -16,9 +15,6 @@ enum recording_phase {
     RECORDING_BROKEN, /* it can only be closed */
 };
 
-/* The error of a recording that was given up because too much was waiting for the disk. */
-#define RECORDING_OUTRUN ETIMEDOUT
-
 enum write_order {
     ORDER_APPEND,
     ORDER_SYNC,
@@ -28,7 +24,6 @@ enum write_order {
 
 struct recording {
     struct recorder *recorder;
-    enum file_kind kind;
     enum recording_phase phase;
     int error;              /* why it is broken, or why a published file cannot grow for now */
     uint64_t failure_count; /* of attempts to write */
@@ -38,7 +33,6 @@ struct recording {
     uint64_t written_offset;
     uint64_t synced_offset;
     uint64_t size;
-    uint64_t change_count; /* the store's, at the copy's end */
 
     struct feed feed;
     struct copy *copy;
@@ -67,7 +61,7 @@ struct recording {
 
 /* Call all of these between commands. */
 
-struct recording *recording_start(struct recorder *recorder, enum file_kind kind, const char *path);
+struct recording *recording_start(struct recorder *recorder, const char *path);
 /* Goes on with a log whose first `size` bytes are the store's present state. */
 struct recording *recording_resume(struct recorder *recorder, const char *path, uint64_t size);
 /* Takes in what the workers have done, and hands them what is new. */
@@ -80,8 +74,6 @@ bool recording_holds_writers(const struct recording *recording);
 bool recording_is_durable(const struct recording *recording);
 /* False once the store's data no longer follows from the file's. It must then be closed. */
 bool recording_fits_history(const struct recording *recording);
-/* Appends why it is broken, or cannot grow. */
-void recording_describe_error(const struct recording *recording, struct buffer *text);
 /* 0 for NULL. */
 size_t recording_memory_bytes(const struct recording *recording);
 /* The recorder frees it later. With `flush`, a published log is first given all that is left. */

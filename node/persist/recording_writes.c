@@ -5,11 +5,8 @@ enum {
     KEPT_BUFFER_BYTES = 4 << 20,
     /* With more live changes than this waiting for the disk, writers wait too. */
     BEHIND_BYTES = 16 << 20,
-    /* A file whose disk has stalled is given up rather than fill the memory. */
-    BACKLOG_MAX_BYTES = 256 << 20,
 };
 
-#define STALL_US (2 * US_PER_SECOND)
 #define RETRY_US (100 * US_PER_MS)
 #define SYNC_PERIOD_US US_PER_SECOND
 
@@ -125,7 +122,7 @@ static void order_for_new_file(struct recording *recording)
     if (recording->phase == RECORDING_COPYING) {
         if (has_unwritten_bytes(recording))
             give_order(recording, ORDER_APPEND);
-    } else if (recording->phase == RECORDING_COPIED && recording->kind == FILE_LOG) {
+    } else if (recording->phase == RECORDING_COPIED) {
         give_order(recording, ORDER_SYNC);
     } else {
         recording->phase = RECORDING_PUBLISHING;
@@ -167,9 +164,9 @@ static void sync_each_second(struct recording *recording)
 
 static bool has_stalled(const struct recording *recording)
 {
-    return recording->gathered.len > BACKLOG_MAX_BYTES &&
+    return recording->gathered.len > DISK_BACKLOG_MAX &&
            (recording->writer.has_job || recording->error != 0) &&
-           recording->recorder->now_us - recording->ordered_at_us > STALL_US;
+           recording->recorder->now_us - recording->ordered_at_us > DISK_STALL_US;
 }
 
 /* The copy gets as much of a slow disk as the live changes do, or it would never end. */
@@ -186,7 +183,7 @@ static void note_backlog(struct recording *recording)
 bool recording_holds_writers(const struct recording *recording)
 {
     return recording != NULL && recording->feed.log != NULL && recording->behind_since_us != 0 &&
-           !recorder_is_due(recording->recorder, recording->behind_since_us + STALL_US);
+           !recorder_is_due(recording->recorder, recording->behind_since_us + DISK_STALL_US);
 }
 
 void recording_tick(struct recording *recording, enum append_fsync policy)
@@ -194,7 +191,7 @@ void recording_tick(struct recording *recording, enum append_fsync policy)
     take_results(recording);
     recording_gather(recording);
     if (has_stalled(recording))
-        give_up(recording, recording->error != 0 ? recording->error : RECORDING_OUTRUN);
+        give_up(recording, recording->error != 0 ? recording->error : DISK_OUTRUN);
     if (recording->phase == RECORDING_BROKEN)
         return;
     if (!recording->writer.has_job)
@@ -202,13 +199,6 @@ void recording_tick(struct recording *recording, enum append_fsync policy)
     note_backlog(recording);
     if (recording->phase == RECORDING_PUBLISHED && policy == FSYNC_EVERYSEC)
         sync_each_second(recording);
-}
-
-void recording_describe_error(const struct recording *recording, struct buffer *text)
-{
-    buffer_printf(text, "Cannot write %s: %s", recording->file.path,
-                  recording->error == RECORDING_OUTRUN ? "The disk does not keep up"
-                                                       : strerror(recording->error));
 }
 
 bool recording_is_durable(const struct recording *recording)

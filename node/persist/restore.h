@@ -2,11 +2,13 @@
 #pragma once
 
 #include "node/config/log.h"
+#include "node/persist/rdb_load.h"
 #include "node/persist/reader.h"
 
 enum restore_source {
     SOURCE_NONE,
     SOURCE_SNAPSHOT,
+    SOURCE_OLD_SNAPSHOT, /* in the first release's format */
     SOURCE_LOG,
     SOURCE_REDIS,
 };
@@ -18,13 +20,16 @@ struct restore {
     struct store *store;
     struct store *staging; /* set it to NULL to keep it */
     enum restore_source source;
-    char *snapshot_path;
+    char *snapshot_path; /* the first release's, if that is to be preferred */
+    enum snapshot_form snapshot_form;
+    bool has_foreign_rdb; /* under the name that dbfilename gives */
     char *log_path;
     bool leaves_log_unread;       /* there is one, and its data is not what gets loaded */
     bool leaves_snapshot_unread;  /* likewise, and it has writes that the log lacks */
-    struct stored_state snapshot; /* where that stands, if the log is read first */
-    struct reader reader;         /* of lapse's own file */
-    struct import *import;        /* of Redis's */
+    struct stored_state snapshot; /* where that stands; all zeroes if that is not known */
+    struct rdb_load rdb;
+    struct reader reader;  /* of a file of frames */
+    struct import *import; /* of Redis's files */
 };
 
 /* No file is changed. It must be closed in either case. */
@@ -32,5 +37,7 @@ bool restore_open(struct restore *restore, struct disk *disk, struct store *stor
                   const struct config *config, const struct log *log, bool uses_log,
                   struct buffer *error);
 enum load_status restore_step(struct restore *restore, struct buffer *error);
+/* Of the data that was loaded from one of lapse's own files. */
+const struct stored_state *restore_state(const struct restore *restore);
 struct load_progress restore_progress(const struct restore *restore);
 void restore_close(struct restore *restore);

@@ -11,11 +11,13 @@ enum {
     RETRY_DURATION_FACTOR = 4
 };
 
-void saver_init(struct saver *saver, struct recorder *recorder, enum file_kind kind)
+void saver_init(struct saver *saver, struct recorder *recorder, enum file_kind kind,
+                void (*stop)(struct saver *saver))
 {
     *saver = (struct saver){
         .recorder = recorder,
         .kind = kind,
+        .stop = stop,
         .path = file_path(recorder->sync->config, kind),
         .last_duration_us = -1,
     };
@@ -51,10 +53,10 @@ bool saver_aim(struct saver *saver, bool claims, struct buffer *error)
 
 void saver_interrupt(struct saver *saver)
 {
-    if (saver->recording == NULL)
+    if (!saver->is_running)
         return;
-    recording_close(saver->recording, false);
-    saver->recording = NULL;
+    saver->stop(saver);
+    saver->is_running = false;
     saver->is_wanted = true;
 }
 
@@ -84,11 +86,11 @@ static bool set_old_file_aside(struct saver *saver, struct buffer *error)
     return !saver->keeps_old_file;
 }
 
-static enum saver_outcome start(struct saver *saver)
+enum saver_outcome saver_begin(struct saver *saver)
 {
     struct recorder *recorder = saver->recorder;
     /* A replica without a whole data set must keep the files that it has. */
-    if (!recorder->sync->replication.whole || recorder_is_closing(recorder, saver->kind))
+    if (!saver->is_wanted || !recorder->sync->replication.whole)
         return SAVER_NO_NEWS;
     saver->is_wanted = false;
     saver->started_at_us = recorder->now_us;
@@ -100,34 +102,26 @@ static enum saver_outcome start(struct saver *saver)
         saver->was_outrun = false;
         return fail(saver);
     }
-    saver->recording = recording_start(recorder, saver->kind, saver->path);
+    saver->is_running = true;
     return SAVER_NO_NEWS;
 }
 
-enum saver_outcome saver_tick(struct saver *saver, struct recording **finished)
+enum saver_outcome saver_end(struct saver *saver, const struct data_file *file, uint64_t size,
+                             int error)
 {
     struct recorder *recorder = saver->recorder;
-    struct recording *recording = saver->recording;
-    *finished = NULL;
-    if (recording == NULL)
-        return saver->is_wanted ? start(saver) : SAVER_NO_NEWS;
-    recording_tick(recording, FSYNC_NO);
-    if (recording->phase != RECORDING_PUBLISHED && recording->phase != RECORDING_BROKEN)
-        return SAVER_NO_NEWS;
-    *finished = recording;
-    saver->recording = NULL;
+    saver->is_running = false;
     saver->last_duration_us = recorder->now_us - saver->started_at_us;
-    if (recording->phase == RECORDING_BROKEN) {
-        saver->was_outrun = recording->error == RECORDING_OUTRUN;
+    if (error != 0) {
+        saver->was_outrun = error == DISK_OUTRUN;
         saver->cause.len = 0;
-        recording_describe_error(recording, &saver->cause);
+        data_file_describe_error(file, error, &saver->cause);
         return fail(saver);
     }
     saver->success_count++;
     saver->failures_in_a_row = 0;
     saver->retry_at_us = 0;
     log_notice(recorder->log, "Saved the %s %s: %" PRIu64 " bytes in %" PRId64 " ms",
-               file_kind_name(saver->kind), saver->path, recording->size,
-               saver->last_duration_us / US_PER_MS);
+               file_kind_name(saver->kind), saver->path, size, saver->last_duration_us / US_PER_MS);
     return SAVER_DONE;
 }

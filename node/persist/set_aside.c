@@ -5,9 +5,9 @@
 
 #define DRAFT_SUFFIX ".set-aside" TEMPORARY_SUFFIX
 
-void set_aside_init(struct set_aside *set_aside, struct recorder *recorder, struct state_note *note)
+void set_aside_init(struct set_aside *set_aside, struct rdb_maker *maker, struct state_note *note)
 {
-    *set_aside = (struct set_aside){.recorder = recorder, .note = note};
+    *set_aside = (struct set_aside){.recorder = maker->recorder, .maker = maker, .note = note};
 }
 
 void set_aside_clear_up(const struct set_aside *set_aside)
@@ -20,9 +20,9 @@ void set_aside_clear_up(const struct set_aside *set_aside)
 
 void set_aside_interrupt(struct set_aside *set_aside)
 {
-    if (set_aside->recording != NULL)
-        recording_close(set_aside->recording, false);
-    set_aside->recording = NULL;
+    if (set_aside->file != NULL)
+        rdb_file_release(set_aside->file);
+    set_aside->file = NULL;
 }
 
 static void start(struct set_aside *set_aside)
@@ -34,11 +34,10 @@ static void start(struct set_aside *set_aside)
     char date[sizeof "-21474836480101T000000"];
     strftime(date, sizeof date, "%Y%m%dT%H%M%S", gmtime_r(&seconds, &parts));
     struct buffer path = {0};
-    buffer_printf(&path, "%s/" SET_ASIDE_PREFIX "%s.%06dZ.lapse", sync->config->dir, date,
+    buffer_printf(&path, "%s/" SET_ASIDE_PREFIX "%s.%06dZ.rdb", sync->config->dir, date,
                   (int)(wall_us % US_PER_SECOND));
     char *draft = node_file_path(sync->config, DRAFT_SUFFIX);
-    set_aside->recording = recording_start(set_aside->recorder, FILE_SET_ASIDE, path.data);
-    data_file_set_temporary_path(&set_aside->recording->file, draft);
+    set_aside->file = rdb_file_request_named(set_aside->maker, path.data, draft, data_file_publish);
     free(draft);
     buffer_free(&path);
 }
@@ -46,17 +45,18 @@ static void start(struct set_aside *set_aside)
 static void take_outcome(struct set_aside *set_aside)
 {
     struct replication *replication = &set_aside->recorder->sync->replication;
-    const struct recording *recording = set_aside->recording;
-    if (recording->phase == RECORDING_PUBLISHED) {
+    const struct rdb_file *file = set_aside->file;
+    const char *path = file->output.file.path;
+    if (file->phase == RDB_FILE_WHOLE) {
         log_warning(set_aside->recorder->log,
                     "The new primary lacks writes that this node has. Its data is set aside in %s",
-                    recording->file.path);
-        set_aside->kept = recording->state.history.written;
-        state_note_add_set_aside(set_aside->note, strrchr(recording->file.path, '/') + 1);
+                    path);
+        set_aside->kept = file->state.history.written;
+        state_note_add_set_aside(set_aside->note, strrchr(path, '/') + 1);
     } else if (replication->incoming.awaits_set_aside) {
         struct buffer reason = {0};
         buffer_printf(&reason, "it lacks writes that this node has, which must be set aside. ");
-        recording_describe_error(recording, &reason);
+        rdb_file_describe_error(file, &reason);
         incoming_give_up(replication, reason.data);
         buffer_free(&reason);
     }
@@ -67,17 +67,13 @@ void set_aside_tick(struct set_aside *set_aside)
 {
     struct replication *replication = &set_aside->recorder->sync->replication;
     struct incoming *incoming = &replication->incoming;
-    if (set_aside->recording != NULL) {
-        recording_tick(set_aside->recording, FSYNC_NO);
-        if (set_aside->recording->phase >= RECORDING_PUBLISHED)
-            take_outcome(set_aside);
-    }
+    if (set_aside->file != NULL && set_aside->file->phase >= RDB_FILE_WHOLE)
+        take_outcome(set_aside);
     if (!incoming->awaits_set_aside)
         return;
     if (position_equal(set_aside->kept, replication->history.written) ||
         !replication->settings.keeps_files)
         incoming->awaits_set_aside = false;
-    else if (set_aside->recording == NULL &&
-             !recorder_is_closing(set_aside->recorder, FILE_SET_ASIDE))
+    else if (set_aside->file == NULL)
         start(set_aside);
 }

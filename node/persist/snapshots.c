@@ -1,5 +1,7 @@
 #include "node/persist/snapshots.h"
 
+#include "node/persist/succession.h"
+
 #include <stdlib.h>
 
 /* A restart would misjudge by so much how long the node was down. */
@@ -17,10 +19,17 @@ static void note_time(struct snapshots *snapshots)
         sync_of(snapshots)->replication.clock.read.wall_us / US_PER_SECOND;
 }
 
-void snapshots_init(struct snapshots *snapshots, struct recorder *recorder)
+static void release_file(struct saver *saver)
 {
-    *snapshots = (struct snapshots){0};
-    saver_init(&snapshots->saver, recorder, FILE_SNAPSHOT);
+    struct snapshots *snapshots = CONTAINER_OF(saver, struct snapshots, saver);
+    rdb_file_release(snapshots->file);
+    snapshots->file = NULL;
+}
+
+void snapshots_init(struct snapshots *snapshots, struct rdb_maker *maker)
+{
+    *snapshots = (struct snapshots){.maker = maker};
+    saver_init(&snapshots->saver, maker->recorder, FILE_SNAPSHOT, release_file);
     note_time(snapshots);
 }
 
@@ -80,9 +89,49 @@ static bool is_due(struct snapshots *snapshots)
     return false;
 }
 
-enum saver_outcome snapshots_tick(struct snapshots *snapshots)
+static enum saver_outcome start(struct snapshots *snapshots)
 {
     struct saver *saver = &snapshots->saver;
+    if (!saver_is_busy(saver) && sync_of(snapshots)->replication.whole)
+        saver->is_wanted = is_due(snapshots);
+    enum saver_outcome outcome = saver_begin(saver);
+    if (saver->is_running) {
+        char *temporary_path = path_with_suffix(saver->path, TEMPORARY_SUFFIX);
+        snapshots->file = rdb_file_request_named(snapshots->maker, saver->path, temporary_path,
+                                                 succession_publish);
+        free(temporary_path);
+    }
+    return outcome;
+}
+
+static enum saver_outcome take_outcome(struct snapshots *snapshots)
+{
+    const struct rdb_file *file = snapshots->file;
+    if (file->phase < RDB_FILE_WHOLE)
+        return SAVER_NO_NEWS;
+    enum saver_outcome outcome =
+        saver_end(&snapshots->saver, &file->output.file, file->size, file->error);
+    if (outcome == SAVER_DONE) {
+        snapshots->saved_change_count = file->change_count;
+        snapshots->is_outdated = false;
+        snapshots_note_file(snapshots, &file->state);
+        note_time(snapshots);
+        release_flushes(sync_of(snapshots), file->state.offset);
+    }
+    release_file(&snapshots->saver);
+    return outcome;
+}
+
+/* A FLUSHALL would wait for it, and the data would stay in memory, only to be saved over. */
+static bool precedes_flush(const struct snapshots *snapshots)
+{
+    const struct rdb_file *file = snapshots->file;
+    return file != NULL && file->phase == RDB_FILE_MAKING &&
+           file->state.offset < sync_of(snapshots)->first_flush_offset;
+}
+
+enum saver_outcome snapshots_tick(struct snapshots *snapshots)
+{
     struct sync *sync = sync_of(snapshots);
     if (snapshots->data_is_replaced) {
         snapshots->saved_change_count -= store_key_count(sync->store);
@@ -91,19 +140,11 @@ enum saver_outcome snapshots_tick(struct snapshots *snapshots)
     if (snapshots->data_is_replaced || sync->config->save.count == 0)
         release_flushes(sync, UINT64_MAX);
     snapshots->data_is_replaced = false;
-    struct recording *finished;
-    if (!saver_is_busy(saver) && sync->replication.whole)
-        saver->is_wanted = is_due(snapshots);
-    enum saver_outcome outcome = saver_tick(saver, &finished);
-    if (outcome == SAVER_DONE) {
-        snapshots->saved_change_count = finished->change_count;
-        snapshots->is_outdated = false;
-        snapshots_note_file(snapshots, &finished->state);
-        note_time(snapshots);
-    }
-    if (outcome != SAVER_NO_NEWS)
-        release_flushes(sync, outcome == SAVER_DONE ? finished->state.offset : UINT64_MAX);
-    if (finished != NULL)
-        recording_close(finished, false);
+    if (precedes_flush(snapshots))
+        saver_interrupt(&snapshots->saver);
+    enum saver_outcome outcome =
+        snapshots->file != NULL ? take_outcome(snapshots) : start(snapshots);
+    if (outcome == SAVER_FAILED)
+        release_flushes(sync, UINT64_MAX);
     return outcome;
 }

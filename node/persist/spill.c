@@ -27,7 +27,7 @@ static int append(void *context)
     bool is_new = file->descriptor < 0;
     int error = data_file_append(file, buffer_slice(&spill->bytes));
     if (is_new)
-        file->disk->ops->remove(file->disk, file->temporary_path);
+        data_file_drop_name(file);
     spill->bytes.len = 0;
     return error;
 }

@@ -121,6 +121,12 @@ static int rename_file(struct disk *disk, const char *path, const char *new_path
     return rename(path, new_path);
 }
 
+static int link_file(struct disk *disk, const char *path, const char *new_path)
+{
+    (void)disk;
+    return link(path, new_path);
+}
+
 static int remove_file(struct disk *disk, const char *path)
 {
     (void)disk;
@@ -241,6 +247,7 @@ const struct disk_ops system_disk_ops = {
     .close = close_file,
     .may_exist = may_exist,
     .rename = rename_file,
+    .link = link_file,
     .remove = remove_file,
     .sync_folder = sync_folder,
     .start_job = start_job,

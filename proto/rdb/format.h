@@ -79,5 +79,13 @@ static inline bool rdb_version_is_known(unsigned version)
     return version <= RDB_VERSION_REDIS_MAX || version == RDB_VERSION_VALKEY;
 }
 
+/* Whether a peer whose own version is `version_max` loads the other. */
+static inline bool rdb_version_is_read_by(enum rdb_version version, enum rdb_version version_max)
+{
+    if (version_max == RDB_VERSION_VALKEY)
+        return version <= RDB_VERSION_ACTIVE_TIME || version == RDB_VERSION_VALKEY;
+    return version <= version_max;
+}
+
 /* Goes on from the checksum of what came before, which is 0 at the start. */
 uint64_t rdb_checksum(uint64_t before, struct slice bytes);

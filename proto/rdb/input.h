@@ -12,7 +12,8 @@ enum rdb_status {
     RDB_BAD,
 };
 
-#define RDB_STRING_LEN_MAX ((size_t)1 << 30)
+/* With room for what packing or compression adds to the longest value. */
+#define RDB_STRING_LEN_MAX ((size_t)17 << 26)
 
 struct rdb_input {
     struct slice rest;

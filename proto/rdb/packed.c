@@ -1,21 +1,7 @@
 #include "proto/rdb/packed.h"
 
 enum {
-    END_MARK = 0xff,
-    LONG_LENGTH_MARK = 0xfe, /* in a ziplist or zipmap: four bytes follow */
-    COUNT_UNKNOWN = 0xffff,
     LISTPACK_HEADER_BYTES = 6,
-};
-
-enum ziplist_prefix {
-    ZIPLIST_TEXT_14 = 0x40,
-    ZIPLIST_TEXT_32 = 0x80,
-    ZIPLIST_INTEGER_16 = 0xc0,
-    ZIPLIST_INTEGER_32 = 0xd0,
-    ZIPLIST_INTEGER_64 = 0xe0,
-    ZIPLIST_INTEGER_24 = 0xf0,
-    ZIPLIST_ZERO = 0xf1,
-    ZIPLIST_INTEGER_8 = 0xfe,
 };
 
 static void give_up(struct rdb_input *input)

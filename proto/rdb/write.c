@@ -1,20 +1,24 @@
 #include "proto/rdb/write.h"
 
+#include "proto/number.h"
+#include "proto/rdb/compress.h"
 #include "proto/rdb/output.h"
 
-#include <liblzf/lzf.h>
+#include <sys/param.h>
 
 enum {
-    COMPRESSED_LEN_MIN = 128,
-    COMPRESSED_HEAD_MAX = 11,
+    INTEGER_LEN_MAX = sizeof "-2147483648" - 1,
+    COMPRESSED_LEN_MIN = 21,
 };
 
-void rdb_write_header(struct rdb_writer *writer)
+#define IS_COMPRESSED (UINT64_C(1) << 63)
+
+void rdb_write_header(struct buffer *out, enum rdb_version version)
 {
-    if (writer->version == RDB_VERSION_VALKEY)
-        buffer_printf(writer->out, "VALKEY%03d", writer->version);
+    if (version == RDB_VERSION_VALKEY)
+        buffer_printf(out, "VALKEY%03d", version);
     else
-        buffer_printf(writer->out, "REDIS%04d", writer->version);
+        buffer_printf(out, "REDIS%04d", version);
 }
 
 void rdb_write_note(struct rdb_writer *writer, struct slice name, struct slice value)
@@ -30,11 +34,14 @@ void rdb_write_function(struct rdb_writer *writer, struct slice source)
     rdb_write_string(writer, source);
 }
 
-void rdb_write_database(struct rdb_writer *writer, unsigned database, size_t key_count,
-                        size_t deadline_count)
+void rdb_write_database(struct rdb_writer *writer, unsigned database)
 {
     rdb_put_byte(writer->out, RDB_DATABASE);
     rdb_put_length(writer->out, database);
+}
+
+void rdb_write_sizes(struct rdb_writer *writer, size_t key_count, size_t deadline_count)
+{
     rdb_put_byte(writer->out, RDB_DATABASE_SIZES);
     rdb_put_length(writer->out, key_count);
     rdb_put_length(writer->out, deadline_count);
@@ -46,13 +53,6 @@ void rdb_write_deadline(struct rdb_writer *writer, int64_t deadline_ms)
     rdb_put_unsigned(writer->out, (uint64_t)deadline_ms, sizeof deadline_ms);
 }
 
-void rdb_write_end(struct rdb_writer *writer, uint64_t checksum)
-{
-    rdb_put_byte(writer->out, RDB_END);
-    checksum = rdb_checksum(checksum, buffer_slice(writer->out));
-    rdb_put_unsigned(writer->out, checksum, sizeof checksum);
-}
-
 void rdb_write_seal(struct rdb_writer *writer, size_t start)
 {
     rdb_put_unsigned(writer->out, writer->version, sizeof(uint16_t));
@@ -60,24 +60,109 @@ void rdb_write_seal(struct rdb_writer *writer, size_t start)
     rdb_put_unsigned(writer->out, checksum, sizeof checksum);
 }
 
-/* False if it would not get shorter. */
-static __attribute__((noinline)) bool put_compressed(struct buffer *out, struct slice text)
+static inline void add_span(struct rdb_writer *writer, enum rdb_span_kind kind, struct slice text,
+                            uint64_t number)
 {
-    char *room = buffer_reserve(out, text.len) + COMPRESSED_HEAD_MAX;
-    size_t len = lzf_compress(text.data, text.len, room, text.len - COMPRESSED_HEAD_MAX);
-    if (len == 0)
+    *BUFFER_PUSH(writer->spans, struct rdb_span) =
+        (struct rdb_span){kind, writer->out->len, text.len, number};
+    buffer_append(writer->out, text);
+}
+
+static bool put_as_integer(struct buffer *out, struct slice text)
+{
+    int64_t integer;
+    if (!number_parse_integer(text, &integer) || integer != (int32_t)integer)
         return false;
-    rdb_put_byte(out, RDB_COMPRESSED);
-    rdb_put_length(out, len);
-    rdb_put_length(out, text.len);
-    memmove(buffer_extend(out, len), room, len);
+    unsigned rank = (integer != (int8_t)integer) + (integer != (int16_t)integer);
+    rdb_put_byte(out, RDB_INTEGER_8 + rank);
+    rdb_put_unsigned(out, (uint64_t)integer, 1U << rank);
     return true;
 }
 
 void rdb_write_string(struct rdb_writer *writer, struct slice text)
 {
-    if (text.len >= COMPRESSED_LEN_MIN && writer->compresses && put_compressed(writer->out, text))
-        return;
+    if (writer->spans != NULL) {
+        if (text.len >= COMPRESSED_LEN_MIN && !writer->is_in_span) {
+            add_span(writer, SPAN_STRING, text, 0);
+            return;
+        }
+        if (text.len - 1 < INTEGER_LEN_MAX && text.data[0] <= '9' &&
+            put_as_integer(writer->out, text))
+            return;
+    }
     rdb_put_length(writer->out, text.len);
     buffer_append(writer->out, text);
+}
+
+bool rdb_write_string_piece(struct rdb_writer *writer, struct slice text, uint64_t *progress,
+                            size_t len)
+{
+    if (*progress == 0) {
+        if (text.len <= len || writer->spans == NULL) {
+            rdb_write_string(writer, text);
+            return true;
+        }
+        if (compress_seems_worthwhile(text)) {
+            add_span(writer, SPAN_LONG_START, SLICE(""), text.len);
+            *progress = IS_COMPRESSED;
+        } else {
+            rdb_put_length(writer->out, text.len);
+        }
+    }
+    size_t done = *progress & ~IS_COMPRESSED;
+    size_t repeated = MIN(done, COMPRESS_WINDOW_BYTES);
+    len = MIN(len, text.len - done);
+    if ((*progress & IS_COMPRESSED) != 0)
+        add_span(writer, SPAN_LONG_PIECE,
+                 (struct slice){text.data + done - repeated, repeated + len}, repeated);
+    else
+        buffer_append(writer->out, (struct slice){text.data + done, len});
+    *progress += len;
+    return done + len == text.len;
+}
+
+void rdb_open_count(struct rdb_writer *writer)
+{
+    if (writer->spans != NULL) {
+        add_span(writer, SPAN_COUNT, SLICE(""), RDB_COUNT_UNKNOWN);
+        return;
+    }
+    rdb_put_byte(writer->out, RDB_LENGTH_32);
+    writer->count_offset = writer->out->len;
+    buffer_extend(writer->out, sizeof(uint32_t));
+}
+
+void rdb_close_count(struct rdb_writer *writer, uint32_t count)
+{
+    if (writer->spans == NULL) {
+        count = htobe32(count);
+        memcpy(writer->out->data + writer->count_offset, &count, sizeof count);
+        return;
+    }
+    /* It is shorter if the draft that opened it is still here. */
+    struct rdb_span *spans = BUFFER_ITEMS(writer->spans, struct rdb_span);
+    for (size_t i = BUFFER_COUNT(writer->spans, struct rdb_span); i-- > 0;) {
+        if (spans[i].kind == SPAN_COUNT) {
+            spans[i].number = count;
+            return;
+        }
+    }
+    add_span(writer, SPAN_LATE_COUNT, SLICE(""), count);
+}
+
+void rdb_open_span(struct rdb_writer *writer, enum rdb_span_kind kind)
+{
+    writer->is_in_span = writer->spans != NULL;
+    if (writer->is_in_span)
+        add_span(writer, kind, SLICE(""), 0);
+}
+
+void rdb_close_span(struct rdb_writer *writer)
+{
+    if (!writer->is_in_span)
+        return;
+    struct rdb_span *span = BUFFER_ITEMS(writer->spans, struct rdb_span) +
+                            BUFFER_COUNT(writer->spans, struct rdb_span) - 1;
+    span->len = writer->out->len - span->offset;
+    writer->is_in_span = false;
 }

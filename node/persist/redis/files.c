@@ -155,7 +155,8 @@ static bool find_log(struct redis_files *files, const struct config *config, str
     return is_good;
 }
 
-bool redis_files_find(struct redis_files *files, const struct config *config, struct buffer *error)
+bool redis_files_find(struct redis_files *files, const struct config *config, bool takes_rdb,
+                      struct buffer *error)
 {
     if (!find_log(files, config, error))
         return false;
@@ -164,7 +165,7 @@ bool redis_files_find(struct redis_files *files, const struct config *config, st
                        (config->appendonly || file_written_at_ns(redis_files_last(files)) >=
                                                   file_written_at_ns(snapshot));
     bool is_good = true;
-    if (!prefers_log && file_may_exist(snapshot)) {
+    if (takes_rdb && !prefers_log && file_may_exist(snapshot)) {
         redis_files_free(files);
         is_good = add_file(files, SLICE(""), slice_of(snapshot), false, error);
     }

@@ -11,8 +11,10 @@ struct redis_files {
 };
 
 /* In `dir`: the append-only files if `appendonly` is set, and otherwise those or the RDB file,
- * whichever was written last. True, with no files, if there is neither. */
-bool redis_files_find(struct redis_files *files, const struct config *config, struct buffer *error);
+ * whichever was written last. True, with no files, if there is neither. The RDB file counts only
+ * with `takes_rdb`, since it may be lapse's own. */
+bool redis_files_find(struct redis_files *files, const struct config *config, bool takes_rdb,
+                      struct buffer *error);
 /* Whether its name or its first bytes show the path to be one for redis_files_at. */
 bool redis_files_recognize(const char *path);
 /* One file; or what a manifest names; or that for the manifest in a folder. */

@@ -50,11 +50,11 @@ static struct import *create(struct store *store, const struct config *config,
     return import;
 }
 
-struct import *import_open(struct store *store, const struct config *config, const struct log *log,
-                           struct buffer *error)
+struct import *import_open(struct store *store, const struct config *config, bool takes_rdb,
+                           const struct log *log, struct buffer *error)
 {
     struct redis_files files = {0};
-    bool are_found = redis_files_find(&files, config, error);
+    bool are_found = redis_files_find(&files, config, takes_rdb, error);
     struct import *import = create(store, config, log, files, are_found);
     if (import != NULL)
         import->takes_torn_tail = config->aof_load_truncated;
@@ -69,11 +69,12 @@ struct import *import_open_path(struct store *store, const struct config *config
     return create(store, config, log, files, are_found);
 }
 
-void import_warn_if_newer(const struct config *config, const struct log *log, const char *own_path)
+void import_warn_if_newer(const struct config *config, bool takes_rdb, const struct log *log,
+                          const char *own_path)
 {
     struct redis_files files = {0};
     struct buffer error = {0};
-    if (redis_files_find(&files, config, &error) && redis_files_count(&files) > 0 &&
+    if (redis_files_find(&files, config, takes_rdb, &error) && redis_files_count(&files) > 0 &&
         file_written_at_ns(redis_files_last(&files)) > file_written_at_ns(own_path))
         log_warning(log,
                     "%s is newer than %s, but is not loaded. To load it, stop the node and move "

@@ -7,6 +7,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include <sys/param.h>
+
 enum {
     SAMPLE_MIN = 112,
     SAMPLE_MAX = SAMPLE_MIN + TABLE_SWEEP_MAX,
@@ -89,7 +91,9 @@ size_t eviction_candidate_count(const struct evictor *evictor)
 
 size_t eviction_counted_bytes(const struct store *store)
 {
-    return heap_used_bytes(store->heap) + ghosts_memory_bytes(&store->usage->ghosts);
+    size_t bytes = heap_used_bytes(store->heap) + ghosts_memory_bytes(&store->usage->ghosts);
+    /* No eviction could free what has been deleted and waits for a snapshot. */
+    return store->moment == NULL ? bytes : bytes - MIN(bytes, moment_held_bytes(store->moment));
 }
 
 static bool has_overdue_keys(const struct store *store)

@@ -83,8 +83,16 @@ struct entry *key_settle_alarm(struct store *store, unsigned database, struct sl
     return NULL;
 }
 
-/* Puts entry in the key's place. Returns what was there, for the caller to reclaim once the change
- * is emitted, since the change may borrow from it. */
+static inline struct entry *unless_kept(const struct key_ref *ref, struct entry *old)
+{
+    struct moment *moment = ref->store->moment;
+    return __builtin_expect(moment == NULL, 1)
+               ? old
+               : moment_replace(moment, ref->database, ref->hash, old, ref->entry);
+}
+
+/* Puts entry in the key's place. Returns what was there, unless a snapshot keeps that, for the
+ * caller to reclaim once the change is emitted, since the change may borrow from it. */
 static struct entry *install(struct key_ref *ref, struct entry *entry)
 {
     struct entry *old = ref->entry;
@@ -99,7 +107,7 @@ static struct entry *install(struct key_ref *ref, struct entry *entry)
         table_insert(table_of(ref), ref->hash, entry);
     }
     ref->entry = entry;
-    return old;
+    return unless_kept(ref, old);
 }
 
 static struct entry *uninstall(struct key_ref *ref)
@@ -109,7 +117,7 @@ static struct entry *uninstall(struct key_ref *ref)
     recount_timed_members(ref, old, -1);
     table_remove(table_of(ref), ref->hash, old);
     ref->entry = NULL;
-    return old;
+    return unless_kept(ref, old);
 }
 
 static inline void emit_and_reclaim(const struct key_ref *ref, struct change change,
@@ -132,7 +140,8 @@ void key_set_string(struct key_ref *ref, struct slice value, int64_t deadline_ms
 {
     bool adds_key = ref->entry == NULL;
     struct entry *old = NULL;
-    if (!adds_key && entry_is_plain(ref->entry) && reclaim_is_immediate(ref->entry))
+    if (!adds_key && entry_is_plain(ref->entry) && reclaim_is_immediate(ref->entry) &&
+        ref->store->moment == NULL)
         reshape(ref, value.len, deadline_ms, 0);
     else
         old = install(ref, entry_create(ref->store->heap, ref->key, value.len, deadline_ms));
@@ -148,13 +157,14 @@ void key_set_string(struct key_ref *ref, struct slice value, int64_t deadline_ms
 
 void key_adopt_string(struct key_ref *ref, struct entry *entry, enum event event)
 {
+    bool adds_key = ref->entry == NULL;
     struct entry *old = install(ref, entry);
     emit_and_reclaim(ref,
                      (struct change){.kind = CHANGE_SET,
                                      .event = event,
                                      .value = entry_value(entry),
                                      .number = entry_deadline(entry),
-                                     .adds_key = old == NULL},
+                                     .adds_key = adds_key},
                      old);
 }
 
@@ -162,11 +172,12 @@ void key_create(struct key_ref *ref, enum value_type type, int64_t deadline_ms)
 {
     struct entry *entry = entry_create(ref->store->heap, ref->key, 0, deadline_ms);
     entry->type = type;
+    bool adds_key = ref->entry == NULL;
     struct entry *old = install(ref, entry);
     emit_and_reclaim(
         ref,
         (struct change){
-            .kind = CHANGE_CREATE, .number = deadline_ms, .detail = type, .adds_key = old == NULL},
+            .kind = CHANGE_CREATE, .number = deadline_ms, .detail = type, .adds_key = adds_key},
         old);
 }
 
@@ -177,6 +188,7 @@ void key_delete(struct key_ref *ref, enum event event)
 
 void key_set_deadline(struct key_ref *ref, int64_t deadline_ms, enum event event)
 {
+    key_before_edit(ref);
     size_t value_len = entry_value(ref->entry).len;
     reshape(ref, value_len, deadline_ms, value_len);
     key_emit(ref, (struct change){.kind = CHANGE_DEADLINE, .event = event, .number = deadline_ms});
@@ -193,6 +205,7 @@ void key_expire_at(struct key_ref *ref, int64_t deadline_ms)
 void key_rename(struct key_ref *source, struct key_ref *target, enum event event)
 {
     struct heap *heap = source->store->heap;
+    key_before_edit(source);
     struct entry *moved = uninstall(source);
     uint32_t usage = moved->usage;
     if (!slice_equal(source->key, target->key)) {
@@ -232,13 +245,14 @@ static void emit_to_store(void *store, const struct change *change)
 
 void key_adopt(struct key_ref *target, struct key_ref *source)
 {
+    bool adds_key = target->entry == NULL;
     struct entry *entry = uninstall(source);
     struct entry *old = install(target, entry);
     emit_and_reclaim(target,
                      (struct change){.kind = CHANGE_CREATE,
                                      .number = entry_deadline(entry),
                                      .detail = entry->type,
-                                     .adds_key = old == NULL},
+                                     .adds_key = adds_key},
                      old);
     if (!store_wants_contents(target->store))
         return;

@@ -1,7 +1,7 @@
 /* Finding and changing one key. Every call that changes the data emits that change. */
 #pragma once
 
-#include "node/store/keyspace/store.h"
+#include "node/store/keyspace/moment.h"
 #include "node/store/keyspace/value.h"
 
 /* A key that was looked up. It stays good while other keys change, but not when this key changes
@@ -72,6 +72,14 @@ void key_changed(struct key_ref *ref, enum event event);
 size_t key_expire(struct key_ref *ref, uint64_t *deleted_count);
 
 /* For value types. */
+
+/* Must come before every change of a value in place, so that a snapshot gets the value first.
+ * Nothing moves. */
+static inline void key_before_edit(const struct key_ref *ref)
+{
+    if (__builtin_expect(ref->store->moment != NULL, 0))
+        moment_before_edit(ref->store->moment, ref->database, ref->hash, ref->entry);
+}
 
 /* Fills in the database and key, and emits. */
 static inline void key_emit(const struct key_ref *ref, struct change change)

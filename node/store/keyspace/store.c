@@ -1,5 +1,6 @@
 #include "node/store/keyspace/store.h"
 
+#include "node/store/keyspace/moment.h"
 #include "node/store/keyspace/usage.h"
 #include "node/store/keyspace/value.h"
 #include "proto/memory.h"
@@ -49,6 +50,8 @@ static void empty_database(struct store *store, unsigned index)
 
 void store_destroy(struct store *store)
 {
+    if (store->moment != NULL)
+        moment_destroy(store->moment);
     for (unsigned i = 0; i < store->database_count; i++)
         empty_database(store, i);
     reclaim_table(store->reclaimer, &store->functions);
@@ -98,6 +101,8 @@ void store_flush(struct store *store, unsigned database, bool ends_flush_all)
 {
     size_t key_count = store->databases[database].keys.count;
     store->change_count += key_count;
+    if (store->moment != NULL)
+        moment_before_flush(store->moment, database);
     empty_database(store, database);
     if (store->usage->model != NULL && store_key_count(store) == 0)
         usage_forget_evictions(store->usage);
@@ -107,6 +112,8 @@ void store_flush(struct store *store, unsigned database, bool ends_flush_all)
 
 void store_swap(struct store *store, unsigned first, unsigned second)
 {
+    if (store->moment != NULL)
+        moment_swap(store->moment, first, second);
     struct database held = store->databases[first];
     store->databases[first] = store->databases[second];
     store->databases[second] = held;

@@ -59,6 +59,7 @@ struct store {
     struct heap *heap;
     uint64_t seed; /* for every table */
     struct random random;
+    struct moment *moment; /* while a snapshot is taken */
     struct store_observer *observers;
     /* Optional. While it is false, observers need to know only which keys change, and not how. */
     const bool *is_logged;

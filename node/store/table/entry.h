@@ -6,7 +6,8 @@
 #include "proto/change.h"
 
 struct __attribute__((packed)) entry {
-    uint32_t type : 4;          /* enum value_type */
+    uint32_t type : 3;          /* enum value_type */
+    uint32_t is_exception : 1;  /* see moment.c; false while the store has no moment */
     uint32_t indirect : 1;      /* the value's bytes point to memory that its type must release */
     uint32_t timed_members : 1; /* the value starts with an int64_t: no member is due before it */
     uint32_t has_deadline : 1;
@@ -17,7 +18,7 @@ struct __attribute__((packed)) entry {
     char bytes[]; /* six bytes of deadline if it has one, the key, the value */
 };
 
-_Static_assert(TYPE_COUNT <= 1 << 4, "a type's number must fit its bits");
+_Static_assert(TYPE_COUNT <= 1 << 3, "a type's number must fit its bits");
 
 /* A plain value is nothing but its bytes, and CHANGE_SET states all of it. The store knows every
  * other value only through its value_ops. */

@@ -1,5 +1,5 @@
 /* Promise 9: which client writes a node must have, must not have, and may drop. */
-#include "node/persist/reader.h"
+#include "node/persist/rdb_load.h"
 #include "node/tests/sim/sim.h"
 
 #define REPLACEMENT_US (3 * US_PER_SECOND)
@@ -9,13 +9,15 @@ static struct ledger ledger_of_file(struct machine *machine, const char *path)
     struct store *store = store_create(machine->process->config.databases, 1);
     struct store *staging = store_create_staging(store);
     struct buffer error = {0};
-    struct reader reader;
+    struct disk *disk = &machine->disk.disk;
+    struct snapshot_head head = snapshot_peek(disk, path);
+    struct rdb_load load;
     enum load_status status =
-        reader_open(&reader, &machine->disk.disk, path, staging, &error) ? LOAD_MORE : LOAD_FAILED;
+        rdb_load_open(&load, disk, path, &head.state, staging, &error) ? LOAD_MORE : LOAD_FAILED;
     while (status == LOAD_MORE)
-        status = reader_step(&reader, &error);
+        status = rdb_load_step(&load, &error);
     struct ledger ledger = status == LOAD_DONE ? ledger_of(staging) : (struct ledger){0};
-    reader_close(&reader);
+    rdb_load_close(&load);
     buffer_free(&error);
     store_destroy(staging);
     store_destroy(store);

@@ -144,13 +144,18 @@ static ssize_t read_at(struct disk *disk, int file, void *bytes, size_t len, uin
 static ssize_t write_at(struct disk *disk, int file, const void *bytes, size_t len, uint64_t offset)
 {
     struct buffer *content = &file_of(disk, file)->bytes;
-    if (is_dead(disk) || offset != content->len)
+    /* What is synced is never written over, so a loss of power need not undo that. */
+    bool fills_gap = offset >= file_of(disk, file)->synced_len && offset + len <= content->len;
+    if (is_dead(disk) || (offset != content->len && !fills_gap))
         return fail(EIO);
     if (sim_disk_of(disk)->is_full)
         return fail(ENOSPC);
     if (sim_disk_of(disk)->calls_left == 0)
         len = below(sim_disk_of(disk), len + 1);
-    buffer_append(content, (struct slice){bytes, len});
+    if (offset < content->len)
+        memcpy(content->data + offset, bytes, len);
+    else
+        buffer_append(content, (struct slice){bytes, len});
     return (ssize_t)len;
 }
 
@@ -194,6 +199,14 @@ static int rename_file(struct disk *disk, const char *path, const char *new_path
     if (!may_exist(disk, path))
         return fail(ENOENT);
     set_name(sim_disk_of(disk), new_path, look_up(sim_disk_of(disk), path), path);
+    return 0;
+}
+
+static int link_file(struct disk *disk, const char *path, const char *new_path)
+{
+    if (is_dead(disk))
+        return fail(EIO);
+    set_name(sim_disk_of(disk), new_path, look_up(sim_disk_of(disk), path), "");
     return 0;
 }
 
@@ -263,6 +276,7 @@ static const struct disk_ops ops = {
     .close = close_file,
     .may_exist = may_exist,
     .rename = rename_file,
+    .link = link_file,
     .remove = remove_file,
     .sync_folder = sync_folder,
     .start_job = start_job,

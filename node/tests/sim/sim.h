@@ -16,7 +16,7 @@ enum {
 
 #define SIM_HOST "sim"
 #define SIM_DIR "/nonexistent"
-#define SIM_SNAPSHOT SIM_DIR "/dump.lapse"
+#define SIM_SNAPSHOT SIM_DIR "/dump.rdb"
 #define SIM_LOG SIM_DIR "/appendonly.lapse-log"
 
 enum client_role {

@@ -79,6 +79,9 @@ static void note_deadline(void *context, const struct member *field)
 
 static int64_t earliest_field_deadline(const struct entry *entry, int64_t hiding_ms)
 {
+    /* A table's bound is exact. */
+    if (entry->indirect && hiding_ms <= entry_members_deadline(entry))
+        return entry_members_deadline(entry);
     int64_t earliest_ms = NO_DEADLINE;
     if (entry->timed_members)
         members_each(entry, hiding_ms, note_deadline, &earliest_ms);
@@ -119,7 +122,7 @@ static void write_field(void *context, const struct member *field)
         rdb_put_unsigned(out, is_timed ? (uint64_t)date_ms : UINT64_MAX, sizeof(int64_t));
 }
 
-static void write_hash(const struct rdb_dump *dump)
+static bool write_hash(struct rdb_dump *dump)
 {
     struct rdb_writer *writer = dump->writer;
     int64_t earliest_ms = earliest_field_deadline(dump->entry, dump->hiding_ms);
@@ -128,11 +131,17 @@ static void write_hash(const struct rdb_dump *dump)
     if (earliest_ms != NO_DEADLINE)
         writing.code =
             writer->version == RDB_VERSION_VALKEY ? RDB_VALKEY_HASH_TIMED : RDB_HASH_TIMED;
-    rdb_dump_head(dump, writing.code);
-    if (writing.code == RDB_HASH_TIMED)
-        rdb_put_unsigned(writer->out, (uint64_t)writing.earliest_date_ms, sizeof(int64_t));
-    rdb_put_length(writer->out, members_count(dump->entry, dump->hiding_ms));
-    members_each(dump->entry, dump->hiding_ms, write_field, &writing);
+    if (!dump->cursor.has_begun && writing.code == RDB_HASH) {
+        members_rdb_write_head(dump, RDB_HASH);
+    } else if (!dump->cursor.has_begun) {
+        rdb_dump_head(dump, writing.code);
+        if (writing.code == RDB_HASH_TIMED)
+            rdb_put_unsigned(writer->out, (uint64_t)writing.earliest_date_ms, sizeof(int64_t));
+        rdb_put_length(writer->out, members_count(dump->entry, dump->hiding_ms));
+    }
+    bool is_done = members_rdb_write_some(dump, write_field, &writing);
+    rdb_close_span(writer);
+    return is_done;
 }
 
 const struct rdb_form hash_rdb_form = {

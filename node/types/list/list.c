@@ -168,6 +168,7 @@ static void remove_elements(struct key_ref *ref, size_t index, size_t count)
 
 void list_insert(struct key_ref *ref, size_t index, struct slice value, enum event event)
 {
+    key_before_edit(ref);
     struct element element = element_of(value);
     element_write(open_room(ref, index, element.size), &element);
     key_emit(ref, list_element_change(CHANGE_LIST_INSERT, index, value, event));
@@ -189,6 +190,7 @@ void list_append_run(struct key_ref *ref, struct element_run run)
 
 void list_replace(struct key_ref *ref, size_t index, struct slice value, enum event event)
 {
+    key_before_edit(ref);
     struct element element = element_of(value);
     struct list_iterator iterator;
     list_seek(&iterator, ref->entry, index);
@@ -203,6 +205,7 @@ void list_replace(struct key_ref *ref, size_t index, struct slice value, enum ev
 
 void list_remove(struct key_ref *ref, size_t index, size_t count, enum event event)
 {
+    key_before_edit(ref);
     remove_elements(ref, index, count);
     key_emit(ref, (struct change){.kind = CHANGE_LIST_REMOVE,
                                   .event = event,

@@ -5,6 +5,7 @@
 enum {
     NODE_PLAIN = 1,
     NODE_PACKED = 2,
+    NODE_BYTES = 32 << 10,
 };
 
 /* Elements are held encoded, and join the list by the run. The builder's number counts them. */
@@ -70,15 +71,52 @@ static void read_list(struct rdb_builder *builder, struct rdb_input *input)
                     end_list);
 }
 
-static void write_list(const struct rdb_dump *dump)
+static void write_elements(const struct rdb_dump *dump)
 {
     size_t length = list_length(dump->entry);
     struct list_iterator iterator;
     list_seek(&iterator, dump->entry, 0);
+    if (dump->has_key)
+        rdb_open_span(dump->writer, SPAN_COLLECTION);
     rdb_dump_head(dump, RDB_LIST);
     rdb_put_length(dump->writer->out, length);
     for (; length > 0; length--)
         rdb_write_string(dump->writer, list_next(&iterator));
+    rdb_close_span(dump->writer);
+}
+
+/* A file has them in nodes, so that neighbours are compressed together. */
+static bool write_nodes(struct rdb_dump *dump)
+{
+    struct rdb_writer *writer = dump->writer;
+    uint64_t *index = &dump->cursor.position[0];
+    uint64_t *node_count = &dump->cursor.position[1];
+    if (!dump->cursor.has_begun) {
+        rdb_dump_head(dump, RDB_LIST_ZIPLISTS);
+        rdb_open_count(writer);
+    }
+    size_t length = list_length(dump->entry);
+    struct list_iterator iterator;
+    list_seek(&iterator, dump->entry, *index);
+    do {
+        rdb_open_span(writer, SPAN_LIST_NODE);
+        for (size_t end = writer->out->len + NODE_BYTES; *index < length && writer->out->len < end;
+             ++*index)
+            rdb_write_string(writer, list_next(&iterator));
+        rdb_close_span(writer);
+        ++*node_count;
+    } while (*index < length && !rdb_dump_is_full(dump));
+    if (*index == length)
+        rdb_close_count(writer, (uint32_t)*node_count);
+    return *index == length;
+}
+
+static bool write_list(struct rdb_dump *dump)
+{
+    if (dump->has_key && dump->entry->indirect)
+        return write_nodes(dump);
+    write_elements(dump);
+    return true;
 }
 
 const struct rdb_form list_rdb_form = {

@@ -29,6 +29,8 @@ static void remove_old_key(struct key_ref *ref)
 
 const char *rdb_build_plain(struct rdb_builder *builder, struct slice value)
 {
+    if (value.len > STRING_LEN_MAX)
+        return "a string of more than 1 GB";
     if (!rdb_may_grow(builder, value.len))
         return RDB_DOES_NOT_FIT;
     remove_old_key(&builder->ref);
@@ -115,6 +117,7 @@ static const char *build_aside(struct rdb_builder *builder, struct rdb_payload p
     aside.databases = &database;
     aside.database_count = 1;
     aside.observers = NULL;
+    aside.moment = NULL;
     aside.is_staging = true;
     builder->ref = (struct key_ref){&aside, 0, target.key, target.hash, NULL};
     const char *problem = build(builder, payload);

@@ -9,9 +9,14 @@ static enum rdb_version version_for(const struct entry *entry, int64_t hiding_ms
     return form->version != NULL ? form->version(entry, hiding_ms, is_lossless) : RDB_VERSION_PLAIN;
 }
 
-enum rdb_version rdb_version_needed(const struct entry *entry, int64_t hiding_ms)
+enum rdb_version rdb_version_for(const struct entry *entry, enum rdb_version version_max)
 {
-    return version_for(entry, hiding_ms, false);
+    enum rdb_version version = version_for(entry, INT64_MIN, true);
+    if (!rdb_version_is_read_by(version, version_max))
+        version = version_for(entry, INT64_MIN, false);
+    return version_max == RDB_VERSION_VALKEY && version == RDB_VERSION_FIELD_TTLS
+               ? RDB_VERSION_VALKEY
+               : version;
 }
 
 void rdb_dump_head(const struct rdb_dump *dump, unsigned code)
@@ -21,11 +26,11 @@ void rdb_dump_head(const struct rdb_dump *dump, unsigned code)
         rdb_write_string(dump->writer, entry_key(dump->entry));
 }
 
-void rdb_dump_record(struct rdb_writer *writer, const struct store *store,
-                     const struct entry *entry, int64_t hiding_ms)
+bool rdb_dump_slice(struct rdb_dump *dump)
 {
-    type_descriptor_of(entry->type)
-        ->rdb->write(&(struct rdb_dump){writer, store, entry, hiding_ms, true});
+    bool is_done = type_descriptor_of(dump->entry->type)->rdb->write(dump);
+    dump->cursor.has_begun = true;
+    return is_done;
 }
 
 static void dump_payload(struct buffer *out, const struct store *store, const struct entry *entry,
@@ -33,8 +38,9 @@ static void dump_payload(struct buffer *out, const struct store *store, const st
 {
     struct rdb_writer writer = {.out = out, .version = version_for(entry, hiding_ms, is_lossless)};
     size_t start = out->len;
-    type_descriptor_of(entry->type)
-        ->rdb->write(&(struct rdb_dump){&writer, store, entry, hiding_ms, false});
+    struct rdb_dump dump = {&writer, store, entry, hiding_ms, .stop_len = SIZE_MAX};
+    while (!rdb_dump_slice(&dump))
+        continue;
     rdb_write_seal(&writer, start);
 }
 

@@ -41,11 +41,13 @@ static void write_member(void *writer, const struct member *member)
     rdb_write_string(writer, member->name);
 }
 
-static void write_set(const struct rdb_dump *dump)
+static bool write_set(struct rdb_dump *dump)
 {
-    rdb_dump_head(dump, RDB_SET);
-    rdb_put_length(dump->writer->out, members_count_stored(dump->entry));
-    members_each(dump->entry, HIDE_NOTHING, write_member, dump->writer);
+    if (!dump->cursor.has_begun)
+        members_rdb_write_head(dump, RDB_SET);
+    bool is_done = members_rdb_write_some(dump, write_member, dump->writer);
+    rdb_close_span(dump->writer);
+    return is_done;
 }
 
 const struct rdb_form set_rdb_form = {

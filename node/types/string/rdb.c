@@ -1,5 +1,9 @@
 #include "node/types/string/rdb.h"
 
+enum {
+    PIECE_LEN_MIN = 128 << 10
+};
+
 static void read_string(struct rdb_builder *builder, struct rdb_input *input)
 {
     struct slice value = rdb_take_string(input, &builder->value_room);
@@ -9,10 +13,14 @@ static void read_string(struct rdb_builder *builder, struct rdb_input *input)
     builder->step = NULL;
 }
 
-static void write_string(const struct rdb_dump *dump)
+static bool write_string(struct rdb_dump *dump)
 {
-    rdb_dump_head(dump, RDB_STRING);
-    rdb_write_string(dump->writer, entry_value(dump->entry));
+    if (!dump->cursor.has_begun)
+        rdb_dump_head(dump, RDB_STRING);
+    size_t len = dump->writer->out->len;
+    size_t room = dump->stop_len > len + PIECE_LEN_MIN ? dump->stop_len - len : PIECE_LEN_MIN;
+    return rdb_write_string_piece(dump->writer, entry_value(dump->entry), &dump->cursor.position[0],
+                                  room);
 }
 
 const struct rdb_form string_rdb_form = {

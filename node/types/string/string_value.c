@@ -2,6 +2,7 @@
 
 void string_patch(struct key_ref *ref, size_t offset, struct slice bytes, enum event event)
 {
+    key_before_edit(ref);
     size_t old_len = entry_value(ref->entry).len;
     if (offset + bytes.len > old_len)
         key_resize_value(ref, offset + bytes.len);

@@ -4,11 +4,13 @@
 #include "node/types/zset/zset.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 enum {
     SCORE_NAN = 253,
     SCORE_INFINITY = 254,
     SCORE_MINUS_INFINITY = 255,
+    RUN_MEMBERS = 128,
 };
 
 static inline const char *add_member(struct rdb_builder *builder, struct slice name, double score)
@@ -82,12 +84,20 @@ static void write_member(void *context, const struct member *member)
 }
 
 /* In order, since that is the quickest to load. */
-static void write_zset(const struct rdb_dump *dump)
+static bool write_zset(struct rdb_dump *dump)
 {
     size_t count = members_count_stored(dump->entry);
-    rdb_dump_head(dump, RDB_ZSET);
-    rdb_put_length(dump->writer->out, count);
-    zset_each(dump->entry, (struct rank_range){.count = count}, write_member, dump->writer);
+    uint64_t *rank = &dump->cursor.position[0];
+    if (!dump->cursor.has_begun)
+        members_rdb_write_head(dump, RDB_ZSET);
+    do {
+        size_t run = dump->entry->indirect ? MIN(count - *rank, RUN_MEMBERS) : count;
+        zset_each(dump->entry, (struct rank_range){.first = *rank, .count = run}, write_member,
+                  dump->writer);
+        *rank += run;
+    } while (*rank < count && !rdb_dump_is_full(dump));
+    rdb_close_span(dump->writer);
+    return *rank == count;
 }
 
 const struct rdb_form zset_rdb_form = {

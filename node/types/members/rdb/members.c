@@ -1,5 +1,7 @@
 #include "node/types/members/rdb/members.h"
 
+#include "node/types/members/storage/member_form.h"
+
 enum {
     HELD_MEMBERS_MAX = 2048,
     HELD_BYTES_MAX = 128 << 10,
@@ -93,4 +95,33 @@ void members_rdb_begin(struct rdb_builder *builder, const struct rdb_input *inpu
     buffer_reserve(&builder->held, RDB_HELD_ROOM_BYTES);
     buffer_reserve(&builder->held_texts, RDB_HELD_ROOM_BYTES);
     rdb_begin_parts(builder, input, count, part, end_members);
+}
+
+/* Redis goes on using a packed form that it loads, so only what it would pack itself is offered. */
+static bool is_packable(const struct entry *entry)
+{
+    if (entry->indirect)
+        return false;
+    return entry->type == TYPE_SET ? members_are_integers(entry) : !records_have_long_text(entry);
+}
+
+void members_rdb_write_head(const struct rdb_dump *dump, enum rdb_code code)
+{
+    if (dump->has_key && is_packable(dump->entry))
+        rdb_open_span(dump->writer, SPAN_COLLECTION);
+    rdb_dump_head(dump, code);
+    rdb_put_length(dump->writer->out, members_count(dump->entry, dump->hiding_ms));
+}
+
+bool members_rdb_write_some(struct rdb_dump *dump, member_fn *write, void *context)
+{
+    if (dump->stop_len == SIZE_MAX || !dump->entry->indirect) {
+        members_each(dump->entry, dump->hiding_ms, write, context);
+        return true;
+    }
+    uint64_t *cursor = &dump->cursor.position[0];
+    do
+        *cursor = members_scan(dump->entry, *cursor, dump->hiding_ms, write, context);
+    while (*cursor != 0 && !rdb_dump_is_full(dump));
+    return *cursor == 0;
 }

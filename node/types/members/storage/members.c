@@ -104,6 +104,7 @@ static inline void copy_out(const struct entry *entry, struct slice *text, char 
 
 void members_put_announcing(struct key_ref *ref, struct member *member, enum event event)
 {
+    key_before_edit(ref);
     char room[SMALL_TEXT_MAX];
     copy_out(ref->entry, &member->value, room);
     /* The forms must agree, and records cannot tell -0 from 0. */
@@ -122,6 +123,7 @@ void members_put_announcing(struct key_ref *ref, struct member *member, enum eve
 
 void members_remove_announcing(struct key_ref *ref, struct member *member, enum event event)
 {
+    key_before_edit(ref);
     char room[SMALL_TEXT_MAX];
     struct slice name = member->name;
     copy_out(ref->entry, &name, room);

@@ -49,7 +49,8 @@ static void append_record(void *context, struct entry *entry)
 {
     const struct rdb_dump *dump = context;
     rdb_write_deadline(dump->writer, entry_deadline(entry));
-    rdb_dump_record(dump->writer, dump->store, entry, INT64_MIN);
+    assert_true(rdb_dump_slice(&(struct rdb_dump){dump->writer, dump->store, entry, INT64_MIN, true,
+                                                  .stop_len = SIZE_MAX}));
 }
 
 static struct buffer load_and_write(struct slice file, size_t piece_len)

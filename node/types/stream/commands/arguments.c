@@ -119,6 +119,7 @@ struct stream_consumer *call_greet_consumer(struct call *call, struct group_ref 
         consumer = stream_put_consumer(&ref->key, ref->group, name, now_ms, STREAM_NEVER_ACTIVE);
         key_announce(&ref->key, EVENT_XGROUP_CREATECONSUMER);
     }
+    key_before_edit(&ref->key);
     consumer->seen_ms = now_ms;
     return consumer;
 }

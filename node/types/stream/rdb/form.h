@@ -12,5 +12,5 @@ enum {
 extern const struct rdb_form stream_rdb_form;
 
 /* From write.c. */
-void stream_rdb_write(const struct rdb_dump *dump);
+bool stream_rdb_write(struct rdb_dump *dump);
 enum rdb_version stream_rdb_version(const struct entry *entry, int64_t hiding_ms, bool is_lossless);

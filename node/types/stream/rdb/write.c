@@ -7,6 +7,27 @@ enum {
     NODE_COUNT_OFFSET = 6,
 };
 
+/* What is to be written next. */
+enum part {
+    PART_NODES,
+    PART_GROUP,
+    PART_PENDING,
+    PART_CONSUMER,
+    PART_CONSUMER_PENDING,
+};
+
+/* Lies in the dump's cursor between slices. */
+struct progress {
+    enum part part;
+    uint32_t node_count;
+    struct stream_id next_id;
+    size_t group_rank;
+    struct ordered_place consumer;
+    struct ordered_place pending;
+};
+
+_Static_assert(sizeof(struct progress) <= sizeof(((struct rdb_cursor *)0)->position), "it fits");
+
 struct flat_entry {
     struct stream_id id;
     const struct slice *texts; /* names and values in turn */
@@ -16,8 +37,6 @@ struct flat_entry {
 struct node_writer {
     struct rdb_writer *writer;
     uint32_t node_count;
-    uint64_t length;
-    struct stream_id first_id;
 
     struct buffer node;
     struct buffer names; /* of the node's first entry: each a size_t and the bytes */
@@ -83,11 +102,18 @@ static bool has_names(struct slice names, const struct flat_entry *entry)
     return names.len == 0;
 }
 
+static inline void add_value(struct buffer *node, struct slice text)
+{
+    int64_t integer;
+    if (number_parse_integer(text, &integer))
+        listpack_add_integer(node, integer);
+    else
+        listpack_add_text(node, text);
+}
+
 static void write_entry(struct node_writer *stream, const struct flat_entry *entry)
 {
     struct buffer *node = &stream->node;
-    if (stream->length++ == 0)
-        stream->first_id = entry->id;
     if (stream->entry_count++ == 0)
         open_node(stream, entry);
     bool has_same_names = has_names(buffer_slice(&stream->names), entry);
@@ -97,7 +123,7 @@ static void write_entry(struct node_writer *stream, const struct flat_entry *ent
     if (!has_same_names)
         listpack_add_integer(node, (int64_t)entry->text_count / 2);
     for (size_t i = has_same_names; i < entry->text_count; i += 1U + has_same_names)
-        listpack_add_text(node, entry->texts[i]);
+        add_value(node, entry->texts[i]);
     size_t item_count = has_same_names ? 3 + entry->text_count / 2 : 4 + entry->text_count;
     listpack_add_integer(node, (int64_t)item_count);
     stream->item_count += item_count + 1;
@@ -105,11 +131,20 @@ static void write_entry(struct node_writer *stream, const struct flat_entry *ent
         close_node(stream);
 }
 
-static void write_entries(struct node_writer *writer, const struct stream *stream)
+/* True at their end. A slice ends with a node. */
+static bool write_entries(const struct rdb_dump *dump, struct progress *progress)
 {
+    struct node_writer nodes = {.writer = dump->writer, .node_count = progress->node_count};
     struct buffer room = {0};
-    struct stream_iterator iterator = stream_seek(&stream->entries, STREAM_ID_MIN);
-    for (struct stream_entry entry; stream_next(&iterator, &entry);) {
+    struct stream_iterator iterator =
+        stream_seek(&stream_of(dump->entry)->entries, progress->next_id);
+    struct stream_entry entry;
+    bool has_more;
+    while ((has_more = stream_next(&iterator, &entry))) {
+        progress->next_id = entry.id;
+        if (nodes.entry_count == 0 && nodes.node_count > progress->node_count &&
+            rdb_dump_is_full(dump))
+            break;
         size_t count = 2 * entry.field_count;
         struct slice *texts =
             (void *)buffer_reserve(&room, count * (sizeof *texts + NUMBER_TEXT_MAX));
@@ -117,30 +152,24 @@ static void write_entries(struct node_writer *writer, const struct stream *strea
         for (size_t i = 0; i < count; i++)
             texts[i] = stream_take_text(i % 2 == 0 ? &entry.names.data : &entry.values,
                                         digits + i * NUMBER_TEXT_MAX);
-        write_entry(writer, &(struct flat_entry){entry.id, texts, count});
+        write_entry(&nodes, &(struct flat_entry){entry.id, texts, count});
     }
-    buffer_free(&room);
-}
-
-static void write_nodes_and_counters(struct rdb_writer *writer, const struct stream *stream)
-{
-    struct buffer *out = writer->out;
-    struct node_writer nodes = {.writer = writer};
-    rdb_put_byte(out, RDB_LENGTH_32);
-    size_t count_offset = out->len;
-    buffer_extend(out, sizeof nodes.node_count);
-    write_entries(&nodes, stream);
     close_node(&nodes);
-    uint32_t node_count = htobe32(nodes.node_count);
-    memcpy(out->data + count_offset, &node_count, sizeof node_count);
+    progress->node_count = nodes.node_count;
     buffer_free(&nodes.node);
     buffer_free(&nodes.names);
+    buffer_free(&room);
+    return !has_more;
+}
 
-    rdb_put_length(out, nodes.length);
+static void write_counters(struct buffer *out, const struct stream *stream)
+{
+    rdb_put_length(out, stream->entries.count);
     put_id(out, stream->counters.last_id);
-    put_id(out, nodes.first_id);
+    put_id(out, stream->entries.first_id);
     put_id(out, stream->counters.max_deleted_id);
     rdb_put_length(out, stream->counters.entries_added);
+    rdb_put_length(out, stream->groups.count);
 }
 
 static bool has_active_times(const struct rdb_writer *writer)
@@ -158,41 +187,93 @@ static void write_consumer(struct rdb_writer *writer, const struct store *store,
         rdb_put_unsigned(writer->out, (uint64_t)stream_active_date(store, consumer),
                          sizeof(int64_t));
     rdb_put_length(writer->out, consumer->pending.count);
-    struct ordered_place place = {0};
-    for (const struct stream_id *id; (id = ordered_next(&consumer->pending, &place)) != NULL;)
-        write_raw_id(writer, *id);
 }
 
-static void write_group(struct rdb_writer *writer, const struct store *store,
-                        const struct stream_group *group)
+static void write_group(struct rdb_writer *writer, const struct stream_group *group)
 {
-    struct buffer *out = writer->out;
     rdb_write_string(writer, group->name);
-    put_id(out, group->position.last_id);
-    rdb_put_length(out, (uint64_t)group->position.entries_read);
-    rdb_put_length(out, group->pending.count);
-    struct ordered_place place = {0};
-    for (const struct stream_pending *each;
-         (each = ordered_next(&group->pending, &place)) != NULL;) {
-        write_raw_id(writer, each->id);
-        rdb_put_unsigned(out, (uint64_t)date_from_time(store, each->delivered_ms), sizeof(int64_t));
-        rdb_put_length(out, each->delivery_count);
-    }
-    rdb_put_length(out, group->consumers.count);
-    place = (struct ordered_place){0};
-    for (const struct stream_consumer *each; (each = stream_next_consumer(group, &place)) != NULL;)
-        write_consumer(writer, store, each);
+    put_id(writer->out, group->position.last_id);
+    rdb_put_length(writer->out, (uint64_t)group->position.entries_read);
+    rdb_put_length(writer->out, group->pending.count);
 }
 
-void stream_rdb_write(const struct rdb_dump *dump)
+static void write_pending(struct rdb_writer *writer, const struct store *store,
+                          const struct stream_pending *pending)
+{
+    write_raw_id(writer, pending->id);
+    rdb_put_unsigned(writer->out, (uint64_t)date_from_time(store, pending->delivered_ms),
+                     sizeof(int64_t));
+    rdb_put_length(writer->out, pending->delivery_count);
+}
+
+/* Writes one record of the group, and returns the part that comes next. */
+static enum part continue_group(const struct rdb_dump *dump, const struct stream_group *group,
+                                struct progress *progress)
+{
+    struct rdb_writer *writer = dump->writer;
+    if (progress->part == PART_GROUP) {
+        write_group(writer, group);
+        progress->pending = progress->consumer = (struct ordered_place){0};
+        return PART_PENDING;
+    }
+    if (progress->part == PART_PENDING) {
+        const struct stream_pending *pending = ordered_next(&group->pending, &progress->pending);
+        if (pending != NULL)
+            write_pending(writer, dump->store, pending);
+        else
+            rdb_put_length(writer->out, group->consumers.count);
+        return pending != NULL ? PART_PENDING : PART_CONSUMER;
+    }
+    struct ordered_place next = progress->consumer;
+    const struct stream_consumer *consumer = stream_next_consumer(group, &next);
+    if (consumer == NULL) {
+        progress->group_rank++;
+        return PART_GROUP;
+    }
+    if (progress->part == PART_CONSUMER) {
+        write_consumer(writer, dump->store, consumer);
+        progress->pending = (struct ordered_place){0};
+        return PART_CONSUMER_PENDING;
+    }
+    const struct stream_id *id = ordered_next(&consumer->pending, &progress->pending);
+    if (id != NULL)
+        write_raw_id(writer, *id);
+    else
+        progress->consumer = next;
+    return id != NULL ? PART_CONSUMER_PENDING : PART_CONSUMER;
+}
+
+static bool write_some(const struct rdb_dump *dump, struct progress *progress)
 {
     const struct stream *stream = stream_of(dump->entry);
-    struct rdb_writer *writer = dump->writer;
-    rdb_dump_head(dump, has_active_times(writer) ? RDB_STREAM_ACTIVE_TIME : RDB_STREAM_COUNTERS);
-    write_nodes_and_counters(writer, stream);
-    rdb_put_length(writer->out, stream->groups.count);
-    for (size_t rank = 0; rank < stream->groups.count; rank++)
-        write_group(writer, dump->store, stream_group_at(stream, rank));
+    if (progress->part == PART_NODES) {
+        if (!write_entries(dump, progress))
+            return false;
+        rdb_close_count(dump->writer, progress->node_count);
+        write_counters(dump->writer->out, stream);
+        progress->part = PART_GROUP;
+    }
+    while (progress->group_rank < stream->groups.count) {
+        progress->part =
+            continue_group(dump, stream_group_at(stream, progress->group_rank), progress);
+        if (rdb_dump_is_full(dump))
+            return false;
+    }
+    return true;
+}
+
+bool stream_rdb_write(struct rdb_dump *dump)
+{
+    if (!dump->cursor.has_begun) {
+        rdb_dump_head(dump, has_active_times(dump->writer) ? RDB_STREAM_ACTIVE_TIME
+                                                           : RDB_STREAM_COUNTERS);
+        rdb_open_count(dump->writer);
+    }
+    struct progress progress;
+    memcpy(&progress, dump->cursor.position, sizeof progress);
+    bool is_done = write_some(dump, &progress);
+    memcpy(dump->cursor.position, &progress, sizeof progress);
+    return is_done;
 }
 
 /* A reader of an earlier version takes a consumer to have been active when it was last seen. */

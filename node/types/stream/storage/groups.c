@@ -105,6 +105,7 @@ static struct stream_consumer *set_consumer(struct stream_group *group, struct h
 struct stream_consumer *stream_put_consumer(struct key_ref *ref, struct stream_group *group,
                                             struct slice name, int64_t seen_ms, int64_t active_ms)
 {
+    key_before_edit(ref);
     struct stream_consumer model = {.name = name, .seen_ms = seen_ms, .active_ms = active_ms};
     struct stream_edit edit = stream_edit_consumer(group, &model);
     struct stream_consumer *consumer = set_consumer(group, ref->store->heap, &model);
@@ -174,6 +175,7 @@ static void set_pending(struct stream_group *group, struct heap *heap, struct st
 void stream_put_pending(struct key_ref *ref, struct stream_group *group,
                         struct stream_pending pending)
 {
+    key_before_edit(ref);
     set_pending(group, ref->store->heap, pending);
     struct stream_edit edit = stream_edit_pending(group, &pending);
     stream_edit_emit(ref, &edit);
@@ -181,6 +183,7 @@ void stream_put_pending(struct key_ref *ref, struct stream_group *group,
 
 bool stream_acknowledge(struct key_ref *ref, struct stream_group *group, struct stream_id id)
 {
+    key_before_edit(ref);
     struct ordered_place place;
     const struct stream_pending *pending = locate_pending(group, id, &place);
     if (pending == NULL)
@@ -195,6 +198,7 @@ bool stream_acknowledge(struct key_ref *ref, struct stream_group *group, struct 
 void stream_deliver(struct key_ref *ref, struct stream_group *group,
                     const struct stream_delivery *delivery)
 {
+    key_before_edit(ref);
     struct stream_consumer *consumer = delivery->consumer;
     struct stream_position position = group->position = delivery->position;
     consumer->seen_ms = delivery->time_ms;
@@ -213,6 +217,7 @@ void stream_deliver(struct key_ref *ref, struct stream_group *group,
 void stream_drop_consumer(struct key_ref *ref, struct stream_group *group,
                           struct stream_consumer *consumer)
 {
+    key_before_edit(ref);
     struct heap *heap = ref->store->heap;
     struct ordered_place place = {0};
     for (const struct stream_id *id; (id = ordered_next(&consumer->pending, &place)) != NULL;)

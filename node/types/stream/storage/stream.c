@@ -18,6 +18,7 @@ static struct stream *store_stream(struct heap *heap, const struct stream *strea
 
 struct stream *stream_claim(struct key_ref *ref)
 {
+    key_before_edit(ref);
     if (!ref->entry->indirect)
         indirect_install(ref, store_stream(ref->store->heap, &EMPTY_STREAM));
     return entry_pointer(ref->entry);

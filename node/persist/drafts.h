@@ -1,0 +1,35 @@
+/* Writes a moment's keys as drafts of an RDB file, which a worker then compresses. */
+#pragma once
+
+#include "node/store/keyspace/moment.h"
+#include "proto/rdb/write.h"
+#include "replication/replication.h"
+
+struct draft {
+    STAILQ_ENTRY(draft) next;
+    struct buffer bytes;
+    struct buffer spans;
+};
+
+STAILQ_HEAD(draft_list, draft);
+
+void draft_list_free(struct draft_list *list);
+
+struct drafts;
+
+/* Starts the store's moment, whose steps are the caller's to make. Without a state, the file says
+ * nothing of lapse's position, and its dates go by the store's offset. */
+struct drafts *drafts_start(struct store *store, enum rdb_version version_max,
+                            const struct stored_state *state);
+/* The moment must be over, or abandoned. */
+void drafts_destroy(struct drafts *drafts);
+
+/* Moves those that are ready to the list, and returns their size. `is_last` once the moment is
+ * over.
+ */
+size_t drafts_take(struct drafts *drafts, struct draft_list *list, bool is_last);
+size_t drafts_ready_bytes(const struct drafts *drafts);
+/* With those that wait for the end of a large value. */
+size_t drafts_bytes(const struct drafts *drafts);
+/* The lowest that holds what has been written so far. */
+enum rdb_version drafts_version(const struct drafts *drafts);

@@ -1,0 +1,28 @@
+/* Writes LZF. liblzf's own compressor goes byte by byte, also through long runs and through data
+ * that does not compress, and cannot go on where an earlier piece ended. */
+#pragma once
+
+#include "proto/slice.h"
+
+enum {
+    COMPRESS_WINDOW_BYTES = 8192,
+    COMPRESS_HASH_BITS = 16,
+};
+
+/* Where each three bytes were seen last. Any contents will do at the start. */
+struct compressor {
+    uint16_t seen[1 << COMPRESS_HASH_BITS];
+    uint16_t position;
+};
+
+static inline size_t compress_room_needed(size_t len)
+{
+    return len + len / 32 + 64;
+}
+
+/* Returns the length of the result, which may be more than the text's. The first `history_len`
+ * bytes are left out: the reader has them already, from the piece before. */
+size_t compress_piece(struct compressor *compressor, struct slice text, size_t history_len,
+                      char *room);
+/* Judges a text of 64 KB or more by a few samples. */
+bool compress_seems_worthwhile(struct slice text);
