@@ -102,6 +102,7 @@ void incoming_abandon(struct replication *replication);
 void probe_send_answer(struct link *link, struct probe question);
 /* Refuses a node that gets no stream from this one. */
 void probe_answer(struct link *link, struct probe question);
+bool probe_is_wanted(struct replication *replication);
 bool probe_should_dial_afresh(struct link *link);
 void probe_note_answer(struct replication *replication, struct probe answer);
 bool probe_receive(struct link *link, const struct frame *frame);

@@ -31,6 +31,16 @@ static bool is_silent(const struct link *link)
     return replication_is_due(link->replication, link->heard_at_us + SILENCE_US);
 }
 
+/* The answers count only after Welcome, when they come in order and from a node that is followed.
+ * Before it, the connection only finds out whether the Hello went to a node that has gone. */
+bool probe_is_wanted(struct replication *replication)
+{
+    const struct link *stream = replication->upstream.stream;
+    return stream->state >= LINK_LOADING ||
+           (stream->state == LINK_GREETING && replication->handover.state == HANDOVER_NONE &&
+            is_silent(stream));
+}
+
 /* A machine that loses power closes no connection, and TCP retries too seldom to reach its primary
  * soon after a restart. A fresh connection does, and is refused. */
 bool probe_should_dial_afresh(struct link *link)
@@ -58,7 +68,7 @@ void probe_note_answer(struct replication *replication, struct probe answer)
 bool probe_receive(struct link *link, const struct frame *frame)
 {
     struct link *stream = link->replication->upstream.stream;
-    if (frame->type == FRAME_PROBE)
+    if (frame->type == FRAME_PROBE && link_carries_stream(stream))
         probe_note_answer(link->replication, frame->probe);
     else if (frame->type == FRAME_REFUSAL && is_silent(stream))
         link_drop(stream, "it has restarted, or has given the link up");

@@ -230,10 +230,8 @@ void replica_tick(struct replication *replication)
         if (!is_donating(replication) && replication->incoming.state == INCOMING_NONE &&
             replication_is_due(replication, upstream->dial_at_us))
             upstream->stream = link_create(replication, LINK_DIALING, &upstream->address);
-    } else if (upstream->probe == NULL && upstream->stream->state >= LINK_LOADING &&
+    } else if (upstream->probe == NULL && probe_is_wanted(replication) &&
                replication_is_due(replication, upstream->dial_probe_at_us)) {
-        /* Opened after Welcome, so that the samples come in order and from a node that is followed.
-         */
         upstream->probe = link_create(replication, LINK_DIALING, &upstream->address);
     }
 }

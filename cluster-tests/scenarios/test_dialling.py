@@ -40,6 +40,21 @@ def test_a_primary_that_starts_empty_hears_a_replica_whose_syns_were_dropped(clu
     assert node.call("APPEND", "k", "w") == 2
 
 
+def test_a_replica_whose_hello_went_unanswered_finds_the_restarted_primary(cluster, node):
+    replica = cluster.replica(node)
+    node.call("SET", "k", "v")
+    wait_for_sync(node, replica)
+    node.kill()
+    # As a machine that hung, and then lost power: it took the Hello, and never closes.
+    with socket.create_server((HOST, node.port)) as listener:
+        listener.settimeout(PATIENCE_S)
+        unanswered, _ = listener.accept()
+    with unanswered:
+        assert b"LAPSE.SYNC" in unanswered.recv(4096).upper()
+        node.start()
+        assert node.call("APPEND", "k", "w") == 2
+
+
 def is_open(connection):
     connection.setblocking(False)
     try:
@@ -61,5 +76,5 @@ def test_a_slow_handshake_succeeds_and_the_attempts_beside_it_are_few(cluster, a
         first, *later = (cleanup.enter_context(listener.accept()[0]) for _ in range(26))
         assert sum(map(is_open, later)) < 10
         with context.wrap_socket(first, server_side=True) as secured:
-            assert b"LAPSE.SYNC" in secured.recv(4096)
+            assert b"LAPSE.SYNC" in secured.recv(4096).upper()
         assert not any(map(is_open, later))

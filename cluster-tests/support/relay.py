@@ -8,7 +8,7 @@ import threading
 
 CHUNK_BYTES = 16384
 DOWN, UP = True, False
-SYNC_REQUEST = re.compile(rb"\r\n(LAPSE\.SYNC|PSYNC)\r\n")
+SYNC_REQUEST = re.compile(rb"\r\n(LAPSE\.SYNC|PSYNC)\r\n", re.IGNORECASE)
 
 
 class Relay:
