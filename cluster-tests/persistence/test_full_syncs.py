@@ -39,7 +39,8 @@ def outrun_the_backlog(primary, relay):
 def stop_in_a_full_sync(cluster, primary):
     """Returns a replica with data in 80% of its memory and half a new copy, and its relay."""
     relay = cluster.relay(primary)
-    fill(primary, KEYS, VALUE_LEN)
+    fill(primary, KEYS // 2, VALUE_LEN)
+    write_all(primary, (("RPUSH", f"list:{i}", "x" * VALUE_LEN) for i in range(KEYS // 2)))
     replica = cluster.node(replicaof=("127.0.0.1", relay.port), maxmemory=DATA_BYTES * 5 // 4)
     catch_up(primary, replica)
     outrun_the_backlog(primary, relay)
@@ -55,8 +56,8 @@ def test_under_live_writes_the_old_data_is_served_and_memory_is_bounded(cluster,
 
     def write_until_done():
         count = primary.call("INCR", "count")
-        write_all(primary, [("APPEND", f"key:{count * 7 % KEYS}", "+"), ("RPUSH", "list", count),
-                            ("DEL", f"key:{count * 13 % KEYS}")])
+        write_all(primary, [("APPEND", f"key:{count * 7 % 1000}", "+"), ("RPUSH", "list", count),
+                            ("DEL", f"list:{count * 13 % 1000}")])
         return isinstance(replica.attempt("GET", "count"), bytes)
 
     wait_for(write_until_done, "the full sync")
@@ -99,3 +100,16 @@ def test_a_later_copy_of_the_same_redis_has_nothing_set_aside_down_a_chain(clust
     assert primary.info("stats")["sync_full"] == "2"
     assert_same_data(primary, last)
     assert set_aside_files(middle) == set_aside_files(last) == []
+
+
+def test_a_copy_that_cannot_be_loaded_is_refused_before_the_old_data_goes(cluster, redis):
+    primary = cluster.node(redis, databases=17, rdbcompression="no")
+    fill(primary, 300, VALUE_LEN)
+    write_all(primary, [("SELECT", 16), ("SET", "far", 1)])
+    node = cluster.node(maxmemory="4mb")
+    fill(node, 301, VALUE_LEN)
+    node.call("REPLICAOF", "127.0.0.1", primary.port)
+    wait_for(lambda: "raise `databases`" in node.log(), "the complaint")
+    assert "goes to a file first" in node.log()
+    assert node.call("REPLICAOF", "NO", "ONE") == "OK"
+    assert node.call("DBSIZE") == 301

@@ -42,9 +42,9 @@ struct redis_follower {
     size_t replies_left;
     struct redis_position incoming;
     struct redis_snapshot snapshot;
-    uint64_t snapshot_len; /* unless it ends with a mark */
+    struct redis_snapshot trial; /* if it has a store */
+    uint64_t snapshot_len;       /* unless it ends with a mark */
     bool has_end_mark;
-    uint64_t loaded_len; /* as it came, and not by way of a file */
     char end_mark[END_MARK_LEN];
 
     int64_t pause_us;
@@ -169,45 +169,43 @@ static size_t finish_snapshot(struct redis_follower *follower, struct link *link
     return mark_len;
 }
 
-/* Without reading it, a snapshot's end is known only by its length or its mark. */
-static size_t spill_snapshot(struct redis_follower *follower, struct link *link, struct slice bytes)
+/* The old data goes before a spill is loaded, so a snapshot that may spill is tried as it comes. */
+static void open_trial(struct redis_follower *follower)
 {
-    struct incoming *incoming = &link->replication->incoming;
-    size_t len;
-    bool is_last;
-    if (follower->has_end_mark) {
-        const char *mark = memmem(bytes.data, bytes.len, follower->end_mark, END_MARK_LEN);
-        is_last = mark != NULL;
-        len = is_last ? (size_t)(mark - bytes.data) : bytes.len - MIN(bytes.len, END_MARK_LEN);
-    } else {
-        uint64_t left =
-            follower->snapshot_len - MIN(incoming->received_bytes, follower->snapshot_len);
-        is_last = bytes.len >= left;
-        len = MIN(bytes.len, left);
-    }
-    buffer_append(&incoming->spilled, (struct slice){bytes.data, len});
-    incoming->received_bytes += len;
-    if (!is_last)
-        return len;
-    if (incoming->received_bytes == follower->loaded_len) {
-        fail(follower, link, SLICE("its snapshot does not end where it said"));
-        return 0;
-    }
-    follower->phase = AFTER_SNAPSHOT;
-    return len + finish_snapshot(follower, link, slice_after(bytes, len));
+    struct sync *sync = follower->sync;
+    if (sync->config->maxmemory.bytes == 0 || sync->replication.incoming.old_key_count == 0)
+        return;
+    redis_snapshot_open(&follower->trial, store_create_staging(sync->store));
+    follower->trial.is_trial = true;
+}
+
+static void close_trial(struct redis_follower *follower)
+{
+    redis_snapshot_close(&follower->trial);
+    if (follower->trial.store != NULL)
+        store_destroy(follower->trial.store);
+    follower->trial.store = NULL;
 }
 
 static size_t read_snapshot(struct redis_follower *follower, struct link *link, struct slice bytes)
 {
-    if (relay_spills(link))
-        return spill_snapshot(follower, link, bytes);
+    struct incoming *incoming = &link->replication->incoming;
+    struct redis_snapshot *snapshot =
+        follower->trial.store != NULL ? &follower->trial : &follower->snapshot;
     struct slice rest = bytes;
-    enum rdb_status status = redis_snapshot_read(&follower->snapshot, &rest);
+    enum rdb_status status = redis_snapshot_read(snapshot, &rest);
     size_t taken_len = bytes.len - rest.len;
-    follower->loaded_len = link->replication->incoming.received_bytes += taken_len;
+    incoming->received_bytes += taken_len;
+    if (snapshot->is_trial && status != RDB_BAD && taken_len > 0) {
+        snapshot = &follower->snapshot;
+        if (relay_spills(link))
+            buffer_append(&incoming->spilled, (struct slice){bytes.data, taken_len});
+        else
+            status = redis_snapshot_read(snapshot, &bytes);
+    }
     if (status == RDB_BAD) {
         struct buffer reason = {0};
-        redis_snapshot_explain(&follower->snapshot, &reason);
+        redis_snapshot_explain(snapshot, &reason);
         fail(follower, link, buffer_slice(&reason));
         buffer_free(&reason);
         return 0;
@@ -280,8 +278,8 @@ static bool take_verdict(struct redis_follower *follower, struct link *link, str
     relay_begin_load(link, can_resume(follower) &&
                                strcmp(incoming->id, follower->applied.id) == 0 &&
                                incoming->offset >= follower->applied.offset);
-    follower->loaded_len = 0;
     redis_snapshot_open(&follower->snapshot, follower->sync->staging);
+    open_trial(follower);
     follower->phase = AWAITING_SNAPSHOT;
     return true;
 }
@@ -390,6 +388,7 @@ static void close_load(struct foreign_protocol *protocol, bool is_adopted)
 {
     struct redis_follower *follower = follower_of(protocol);
     redis_snapshot_close(&follower->snapshot);
+    close_trial(follower);
     if (!is_adopted)
         return;
     start_stream(follower, follower->sync->replication.upstream.stream);

@@ -62,6 +62,8 @@ static bool claim_key(struct redis_snapshot *snapshot)
 static const char *take_string(struct redis_snapshot *snapshot, struct slice value)
 {
     const struct key_ref *ref = &snapshot->builder.ref;
+    if (snapshot->is_trial)
+        return NULL;
     if (ref->key.len + value.len > HELD_STRING_BYTES_MAX)
         return claim_key(snapshot) ? rdb_build_plain(&snapshot->builder, value) : KEY_TWICE;
     snapshot->held[snapshot->held_count++] =
@@ -88,8 +90,12 @@ static const char *note_key(void *context, const struct rdb_key *key)
 static bool read_value(void *context, struct rdb_input *input)
 {
     struct redis_snapshot *snapshot = context;
-    if (snapshot->builder.type != TYPE_PLAIN)
-        return rdb_builder_step(&snapshot->builder, input);
+    if (snapshot->builder.type != TYPE_PLAIN) {
+        bool is_whole = rdb_builder_step(&snapshot->builder, input);
+        if (is_whole && snapshot->is_trial && !claim_key(snapshot))
+            key_delete(&snapshot->builder.ref, EVENT_NONE);
+        return is_whole;
+    }
     struct slice value = rdb_take_string(input, &snapshot->builder.value_room);
     if (rdb_is_ok(input))
         rdb_refuse(input, take_string(snapshot, value));

@@ -15,6 +15,7 @@ struct redis_snapshot {
     struct rdb_builder builder;
     struct rdb_reader *reader;
     struct store *store;
+    bool is_trial; /* set after opening: no value is kept, and only problems show */
     struct buffer text;
     unsigned stream_database; /* that the commands after it start on */
 
