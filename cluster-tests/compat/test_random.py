@@ -62,12 +62,18 @@ def compare(cluster, redis, family, seeds, rounds, protocol=2, **directives):
         pytest.fail("\n\n".join(reports.values()), pytrace=False)
 
 
+@pytest.fixture
+def reference(request, family):
+    return request.getfixturevalue("valkey" if family == "valkey" else "redis")
+
+
 @pytest.mark.parametrize("size", ROUNDS)
 @pytest.mark.parametrize("family", FAMILIES)
-def test_replies(cluster, redis, seeds, family, size, protocol):
-    compare(cluster, redis, FAMILIES[family], seeds, ROUNDS[size], protocol)
+def test_replies(cluster, reference, seeds, family, size, protocol):
+    compare(cluster, reference, FAMILIES[family], seeds, ROUNDS[size], protocol)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_events(cluster, redis, seeds, family):
-    compare(cluster, redis, FAMILIES[family], seeds, [(8, 200)] * 4, notify_keyspace_events="KEAn")
+def test_events(cluster, reference, seeds, family):
+    compare(cluster, reference, FAMILIES[family], seeds, [(8, 200)] * 4,
+            notify_keyspace_events="KEAn")

@@ -8,7 +8,7 @@ from typing import Any, Iterable, Optional
 
 from compat.families import FAMILIES
 from compat.generator.grammar import Draw
-from compat.generator.versions import is_comparable, text_of
+from compat.generator.versions import NEW_STREAM_FIELDS, is_comparable, text_of
 from support import Cluster, Error, Node, Program, Record, as_dict, dump, wait_for
 from support.dump import differences
 
@@ -53,7 +53,7 @@ class RandomWriter:
     def __init__(self, node: Node, seed: int, short_lives: bool = False) -> None:
         self.client = node.connect()
         faults = faults_of(node.program)
-        versions = frozenset({(8, 0) if node.program.version == (8, 0) else (8, 8)})
+        versions = frozenset({node.program.version if node.program.version >= (8, 0) else (8, 8)})
 
         def allows(command: Any) -> bool:
             """Also leaves out the numbers that overflow in Redis."""
@@ -106,19 +106,18 @@ def _common_part(value: Any, left_out: tuple[bytes, ...]) -> Any:
     return value
 
 
-def contents(node: Node, left_out: tuple[bytes, ...] = ()) -> dict[Any, Record]:
-    """Without what only Redis 8 knows of a stream, the consumer that stands in for XNACK, and the
-    count that a HyperLogLog has cached."""
-    left_out += b"idmp-", b"pids-", b"iids-", b"nacked-"
+def contents(node: Node, left_out: tuple[bytes, ...] = NEW_STREAM_FIELDS) -> dict[Any, Record]:
+    """Without the consumer that stands in for XNACK, and the count that a HyperLogLog has cached."""
     data: dict[Any, Record] = dict(dump(node))
     for key, record in data.items():
         if record.type == "stream":
             data[key] = record._replace(value=_common_part(record.value, left_out))
-        elif record.type == "hash" and is_valkey(node.program):
-            # Its replica lists a field that is past its deadline, and then knows nothing of it.
-            # Unlike Redis and lapse, it has no last deadline for a field.
+        elif record.type == "hash" and (is_valkey(node.program) or node.program.is_lapse):
+            # Valkey's replica lists a field that is past its deadline, and then knows nothing of it.
+            # Both may hold a later deadline than Redis can.
             fields = {name: (value, min(deadline_ms, LAST_FIELD_DEADLINE_MS))
-                      for name, (value, deadline_ms) in record.value.items() if deadline_ms != -2}
+                      for name, (value, deadline_ms) in record.value.items()
+                      if deadline_ms != -2 or node.program.is_lapse}
             data[key] = record._replace(value=fields)
         elif record.type == "string" and record.value.startswith(b"HYLL"):
             data[key] = record._replace(value=record.value[:8] + record.value[16:])
@@ -134,6 +133,9 @@ def assert_same_contents(left: Node, right: Node, left_out: tuple[bytes, ...] = 
     if min(left.program.version, right.program.version) < (7, 4) or any(
             is_valkey(node.program) for node in (left, right)):
         left_out += (b"lag",)
+    if not all(node.program.is_lapse or (8, 8) <= node.program.version and not is_valkey(node.program)
+               for node in (left, right)):
+        left_out += NEW_STREAM_FIELDS
     found = differences(contents(left, left_out), contents(right, left_out))
     assert not found, f"{len(found)} keys differ:\n" + "\n".join(found[:10])
 

@@ -3,6 +3,7 @@
 import pytest
 
 from compat.expiry import expire_now, lazy_node
+from compat.generator.versions import NEW_STREAM_FIELDS
 from support import run
 
 from .contents import (FAR_MS, RandomWriter, assert_same_contents, contents, folder_with,
@@ -32,7 +33,7 @@ def test_random_data_loads_in_a_peer(cluster, peer, seeds, tmp_path):
         node.call("SAVE")
         out = tmp_path / f"{seed}.rdb"
         export(node, out, flag="--export-valkey-rdb" if is_valkey(peer) else "--export-rdb")
-        assert_same_contents(node, node_from(cluster, out, program=peer))
+        assert_same_contents(node, node_from(cluster, out, program=peer), NEW_STREAM_FIELDS)
 
 
 @pytest.mark.parametrize("flag, header", [("--export-rdb", b"REDIS0012"),

@@ -172,6 +172,14 @@ def test_a_manifest_as_people_save_it(cluster):
     assert node.call("GET", "k") == b"ab"
 
 
+def test_the_state_that_a_module_keeps_apart_from_keys_is_skipped(cluster):
+    """Redis Stack writes such records before and after the keys, even with no module's data."""
+    parts = b"\1\x40\xff" b"\2\0" b"\3\xff\xff\xff\xff" b"\4" + b"\xff" * 8 + b"\5\3idx" b"\5\xc0\7"
+    before, after = (b"\xf7\x81" + b"scdtype0" + b"\2" + when + parts + b"\0" for when in (b"\1", b"\2"))
+    node = start_on(cluster, {"dump.rdb": rdb(before + b"\0\1k\1v" + after)})
+    assert node.call("GET", "k") == b"v"
+
+
 @pytest.mark.parametrize("files, complaint", [
     ({"dump.rdb": b""}, "dump.rdb, offset 0: .*cut short"),
     ({"dump.rdb": b"some other file"}, "offset 0: .*not that of an RDB file"),
@@ -180,7 +188,7 @@ def test_a_manifest_as_people_save_it(cluster):
     ({"dump.rdb": rdb(b"\0\1k\1v")[:13]}, "offset 12: .*cut short"),
     ({"dump.rdb": rdb(b"\1\1k\x81" + b"\x7f" * 8 + b"\1a")}, 'key "?k"? has'),
     ({"dump.rdb": rdb(b"\0\1k\1v\7\4json\0")}, 'offset 14: key "?json"? has a module'),
-    ({"dump.rdb": rdb(b"\xf7")}, "a module's state"),
+    ({"dump.rdb": rdb(b"\xf7\1\2\2\x09")}, "a module's state that is damaged"),
     ({"dump.rdb": rdb(b"\0\1k\1v\0\1k\1w\0\1l\1x")}, 'key "?k"? has .*twice'),
     ({"dump.rdb": rdb(b"\0\1k\1v\1\1k\1\1w")}, 'key "?k"? has .*twice'),
     ({"dump.rdb": rdb(b"\xfe\x10\0\1k\1v")}, "database 16.*raise `databases`"),

@@ -227,6 +227,8 @@ struct config {
     enum maxmemory_policy maxmemory_policy;
     bool activedefrag;
     size_t hll_sparse_max_bytes;
+    size_t stream_idmp_duration_s;
+    size_t stream_idmp_maxsize;
     size_t stream_node_max_entries;
 
     /* Replication */

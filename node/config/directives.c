@@ -112,6 +112,8 @@ const struct directive directives[] = {
             "allkeys-lru allkeys-lfu allkeys-random allkeys-lrm noeviction")},
     {"activedefrag", BOOL(activedefrag, "yes")},
     {"hll-sparse-max-bytes", BYTES(hll_sparse_max_bytes, "3000", 0)},
+    {"stream-idmp-duration", INTEGER(stream_idmp_duration_s, 100, 1, 86400)},
+    {"stream-idmp-maxsize", INTEGER(stream_idmp_maxsize, 100, 1, 10000)},
     {"stream-node-max-entries", INTEGER(stream_node_max_entries, 100, 0, INT64_MAX)},
 
     {"replicaof", "slaveof", KIND(address, replicaof, ""), .flags = IMMUTABLE},

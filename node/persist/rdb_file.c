@@ -38,7 +38,7 @@ struct rdb_file *rdb_file_request_named(struct rdb_maker *maker, const char *pat
 {
     struct rdb_file *file = memory_zeroed(1, sizeof *file);
     file->maker = maker;
-    file->version_max = RDB_VERSION_FIELD_TTLS;
+    file->version_max = RDB_VERSION_REDIS_MAX;
     file->worker.disk = maker->recorder->disk;
     rdb_output_init(&file->output, file->worker.disk, path, temporary_path, publish);
     TAILQ_INSERT_TAIL(&maker->files, file, in_maker);

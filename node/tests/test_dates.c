@@ -2,7 +2,7 @@
  * the cluster time, and must see the same under all. */
 #include "node/clients/expired_stream.h"
 #include "node/config/text_file.h"
-#include "node/persist/redis/export.h"
+#include "node/persist/export.h"
 #include "node/persist/redis/replay.h"
 #include "node/persist/redis/snapshot.h"
 #include "node/store/keyspace/expiry.h"
@@ -262,12 +262,12 @@ static void copy_by_payloads(struct fixture *from, struct fixture *to)
     copy_key(from, to, "s", "0", "");
 }
 
-static void copy_by_file(struct fixture *from, struct fixture *to, enum export_dialect dialect)
+static void copy_by_file(struct fixture *from, struct fixture *to, enum rdb_version version_max)
 {
     char path[] = "/tmp/lapse-dates-XXXXXX";
     assert_int_equal(close(mkstemp(path)), 0);
     struct buffer bytes = {0};
-    assert_true(export_rdb(from->store, path, dialect, &bytes));
+    assert_true(export_rdb(from->store, path, version_max, &bytes));
     bytes.len = 0;
     assert_true(text_file_read(path, &bytes));
     assert_int_equal(unlink(path), 0);
@@ -281,12 +281,12 @@ static void copy_by_file(struct fixture *from, struct fixture *to, enum export_d
 
 static void copy_by_redis_file(struct fixture *from, struct fixture *to)
 {
-    copy_by_file(from, to, EXPORT_REDIS);
+    copy_by_file(from, to, RDB_VERSION_REDIS_MAX);
 }
 
 static void copy_by_valkey_file(struct fixture *from, struct fixture *to)
 {
-    copy_by_file(from, to, EXPORT_VALKEY);
+    copy_by_file(from, to, RDB_VERSION_VALKEY);
 }
 
 /* By way of a store without an offset, so that a fault in writing cannot hide one in reading. */
@@ -346,7 +346,7 @@ static void the_stream_of_redis_has_dates(void **state)
     add_stream(fixture);
     replay_line(fixture, "XNACK s g FAIL IDS 1 1-1");
     assert_stream_shows(fixture, "$3 1-1 $0  :0 ");
-    assert_stream_shows(fixture, "$0  $9 seen-time :0 $11 active-time :-1 ");
+    assert_stream_shows(fixture, "nacked-count :1 ");
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, fixture_tear_down)

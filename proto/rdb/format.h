@@ -12,6 +12,8 @@ enum rdb_version {
     RDB_VERSION_FUNCTIONS = 10,   /* Redis 7.0; also a stream's counters */
     RDB_VERSION_ACTIVE_TIME = 11, /* Redis 7.2 */
     RDB_VERSION_FIELD_TTLS = 12,  /* Redis 7.4 */
+    RDB_VERSION_PRODUCERS = 13,   /* Redis 8.6 */
+    RDB_VERSION_RELEASED = 14,    /* Redis 8.8 */
     RDB_VERSION_REDIS_MAX = 14,   /* Redis 8.8 */
     RDB_VERSION_VALKEY = 80,      /* Valkey 9, whose codes part from Redis's at 22 */
 };
@@ -61,6 +63,16 @@ enum rdb_code {
     RDB_DEADLINE_SECONDS = 253,
     RDB_DATABASE = 254,
     RDB_END = 255,
+};
+
+/* What comes next in a module's data. */
+enum rdb_module_part {
+    RDB_MODULE_END,
+    RDB_MODULE_SIGNED,
+    RDB_MODULE_UNSIGNED,
+    RDB_MODULE_FLOAT,
+    RDB_MODULE_DOUBLE,
+    RDB_MODULE_STRING,
 };
 
 /* The first byte of a length or a string. */

@@ -55,12 +55,12 @@ static inline struct packed_item integer_item(struct rdb_input *input, size_t wi
     return (struct packed_item){.number = rdb_take_signed(input, width)};
 }
 
-/* An item ends with its size, seven bits to a byte. Redis widens each form one value early. */
+/* An item ends with its size, seven bits to a byte. */
 static inline size_t trailer_width(size_t size)
 {
     if (size < 1 << 7)
         return 1;
-    return 2U + (size >= (1 << 14) - 1) + (size >= (1 << 21) - 1) + (size >= (1 << 28) - 1);
+    return 2U + (size >= 1 << 14) + (size >= 1 << 21) + (size >= 1 << 28);
 }
 
 static inline struct packed_item take_listpack_body(struct rdb_input *input)
@@ -99,6 +99,10 @@ static inline struct packed_item take_listpack_item(struct rdb_input *input)
     struct packed_item item = take_listpack_body(input);
     size_t size = len_before - input->rest.len;
     size_t stated_size = 0;
+    /* Redis 7 and older put a zero before the largest size of each width but the first. */
+    if (size > 1 << 7 && trailer_width(size + 1) > trailer_width(size) && input->rest.len > 0 &&
+        input->rest.data[0] == 0)
+        rdb_take_byte(input);
     for (size_t left = trailer_width(size); left > 0; left--)
         stated_size = stated_size << 7 | (rdb_take_byte(input) & 0x7f);
     if (stated_size != size)

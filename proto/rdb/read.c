@@ -156,6 +156,22 @@ static void skip_lengths(struct rdb_input *input, size_t count)
         rdb_take_length(input);
 }
 
+/* What a module keeps apart from any key, such as an index. Each part says what it is. */
+static void skip_module_state(struct rdb_reader *reader, struct rdb_input *input)
+{
+    uint64_t part = rdb_take_length(input);
+    if (part == RDB_MODULE_SIGNED || part == RDB_MODULE_UNSIGNED)
+        skip_lengths(input, 1);
+    else if (part == RDB_MODULE_FLOAT || part == RDB_MODULE_DOUBLE)
+        rdb_take(input, part == RDB_MODULE_FLOAT ? sizeof(float) : sizeof(double));
+    else if (part == RDB_MODULE_STRING)
+        rdb_take_string(input, &reader->value_room);
+    else if (part != RDB_MODULE_END)
+        rdb_refuse(input, "a module's state that is damaged");
+    else if (rdb_is_ok(input))
+        reader->step = read_record;
+}
+
 /* A database or deadline that is cut short is simply set again when the rest has come. */
 static void read_record(struct rdb_reader *reader, struct rdb_input *input)
 {
@@ -191,7 +207,9 @@ static void read_record(struct rdb_reader *reader, struct rdb_input *input)
         rdb_refuse(input, EARLY_FUNCTION);
         break;
     case RDB_MODULE_STATE:
-        rdb_refuse(input, "a module's state, and lapse has no modules");
+        skip_lengths(input, 3); /* the module's id, and when it is to get its state */
+        if (rdb_is_ok(input))
+            reader->step = skip_module_state;
         break;
     case RDB_KEY_METADATA:
         rdb_refuse(input, reader->version == RDB_VERSION_VALKEY

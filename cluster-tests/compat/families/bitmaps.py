@@ -36,6 +36,7 @@ FAMILY = Family("bitmaps", "string", fill=strings.fill, rows=[
     Row("BITCOUNT key [place place|place place (BYTE|BIT)]", 4),
     Row("BITPOS key bit [place|place place|place place (BYTE|BIT)]", 5),
     Row("BITOP (AND|OR|XOR|NOT|NAND) key key...", 3),
+    Row("BITOP (DIFF|DIFF1|ANDOR|ONE) key key...", 4),
     Row("BITOP NOT key key"),
     Row(f"BITFIELD key ({GET}|(SET|INCRBY) field_type field_offset field_value"
         "|OVERFLOW (WRAP|SAT|FAIL) (SET|INCRBY) field_type field_offset field_value)...", 8),

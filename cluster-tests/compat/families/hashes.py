@@ -33,6 +33,7 @@ FAMILY = Family("hashes", "hash", fill=fill, rows=[
     Row(f"HPEXPIRE key milliseconds [NX|XX|GT|LT] {FIELDS}", 2),
     Row(f"HEXPIREAT key unix_seconds [NX|XX|GT|LT] {FIELDS}", 2),
     Row(f"HPEXPIREAT key unix_milliseconds [NX|XX|GT|LT] {FIELDS}", 2),
+    Row(f"HPEXPIREAT key unix_milliseconds ({FIELDS}|{FIELDS} (NX|XX|GT|LT)|NX|GT)..."),
     Row(f"HPERSIST key {FIELDS}"),
     Row(f"HTTL key {FIELDS}", 1, times_left(1000)),
     Row(f"HPTTL key {FIELDS}", 1, times_left(1)),

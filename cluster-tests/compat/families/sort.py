@@ -1,4 +1,4 @@
-"""SORT. No two weights are equal, because ALPHA leaves the order of such elements open."""
+"""SORT. Weights that ALPHA finds equal are left to sources whose order Redis keeps."""
 
 from typing import Iterator
 
@@ -33,6 +33,7 @@ FAMILY = Family("sort", "list", fill=fill, rows=[
     Row(f"(SORT|SORT_RO) {SOURCE} {{{OPTIONS} [ALPHA]}}", 4),
     Row(f"(SORT|SORT_RO) {SOURCE} {{{OPTIONS} ({WEIGHTS}|BY partial_*|BY object_*->name)}}", 4),
     Row(f"SORT (sort:list|sort:set|sort:zset) {{{OPTIONS} BY weight_* ALPHA}}", 2, intact=True),
+    Row(f"SORT sort:list {{{OPTIONS} (BY partial_*) ALPHA [STORE sort:result]}}", 4, intact=True),
     Row(f"(SORT|SORT_RO) {ORDERED} {{{OPTIONS} BY 'nosort' [ALPHA]}}", 2),
     Row("SORT sort:set BY 'nosort' [GET pattern]", 1, unordered),
     Row(f"SORT {SOURCE} {{{OPTIONS} [{WEIGHTS}] STORE (sort:result|string:0)}}", 3),

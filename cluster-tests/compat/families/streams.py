@@ -13,10 +13,12 @@ from ..generator.words import number_between, one_of, value
 
 FIRST_MS = 9 * 10**12
 UINT64_MAX = 2**64 - 1
-ODD_IDS = ("", "x", "1-x", "1-2-3", "-1", "1-", "0", "0-0", "0-1", 2**64, f"1-{2**64}", "(", "(-",
+ODD_IDS = ("", "x", "1-x", "1-2-3", "+1", " 1- 2", "-1", "1-", "0", "0-0", "0-1", 2**64, f"1-{2**64}", "(", "(-",
            "-", "+", "$", ">", "(0-0", f"({UINT64_MAX}-{UINT64_MAX}")
 ENTRY = "(member value)..."
 TRIM = "(MAXLEN [=] length|MINID [=] old_id)"
+REFERENCES = "[KEEPREF|DELREF|ACKED]"
+PRODUCER = "(IDMP producer idempotent_id|IDMPAUTO producer)"
 CLOCK_FIELDS = {b"idle", b"inactive", b"seen-time", b"active-time"}
 
 
@@ -52,6 +54,14 @@ def pending(reply: Any, _: Arguments) -> Any:
     return reply
 
 
+def claimed(reply: Any, _: Arguments) -> Any:
+    """With CLAIM, so has an entry of XREADGROUP."""
+    if not isinstance(reply, (dict, list, tuple)):
+        return reply
+    streams = reply.items() if isinstance(reply, dict) else reply
+    return type(reply), [(name, pending(entries, [])) for name, entries in streams]
+
+
 def information(reply: Any, command: Arguments) -> Any:
     """Walks XINFO's maps, which RESP2 gives as flat arrays."""
     if type(reply) is list and (not reply or type(reply[0]) is not bytes):
@@ -78,7 +88,8 @@ def trim_roughly(pair: Pair, command: Arguments) -> None:
         return
     if command[0] == b"XADD":
         pair.check(command, *replies)
-    pair.call("XTRIM", command[1], command[place - 1], command[place + 1])
+    rule = [word for word in command[-1:] if word in (b"DELREF", b"ACKED")]
+    pair.call("XTRIM", command[1], command[place - 1], command[place + 1], *rule)
     pair.take_events()
     actual, expected = pair.call("XLEN", command[1])
     pair.check(command, actual, expected, "the length after an exact trim")
@@ -89,12 +100,25 @@ READ_OPTIONS = "[COUNT count] [BLOCK block_ms]"
 
 FAMILY = Family("streams", "stream", fill=fill, rows=[
     Row(f"XADD key next_id {ENTRY}", 8),
-    Row(f"XADD key {{[NOMKSTREAM] [{TRIM}]}} (next_id|next_id|id) {ENTRY}", 3),
+    Row(f"XADD key {{[NOMKSTREAM] [{TRIM}] {REFERENCES}}} (next_id|next_id|id) {ENTRY}", 3),
     Row(f"XADD key next_id {ENTRY}; XADD same_key * {ENTRY}", intact=True),
     Row(f"XADD key {ROUGH_TRIM} next_id {ENTRY}", 0.5, procedure=trim_roughly, intact=True),
     Row(f"XTRIM key {ROUGH_TRIM}", 0.5, procedure=trim_roughly, intact=True),
     Row(f"XTRIM key {TRIM} [LIMIT count|{TRIM}]"),
+    Row(f"XTRIM key {{{TRIM} (KEEPREF|DELREF|ACKED)}}"),
+    Row(f"XTRIM key {ROUGH_TRIM} (DELREF|ACKED)", 0.5, procedure=trim_roughly, intact=True),
+    Row(f"XADD key next_id {ENTRY}; XADD same_key {{{PRODUCER} [{TRIM}]}} * ('field' 1|'a' 2|'ab' '')...",
+        4, intact=True),
+    Row(f"XADD key ({PRODUCER}|KEEPREF|ACKED)... next_id {ENTRY}", 0.5, intact=True),
+    Row("XIDMPRECORD key producer idempotent_id id"),
+    Row("XCFGSET key (IDMP-DURATION duration|IDMP-MAXSIZE records)...", 0.7),
     Row("XDEL key id...", 2),
+    Row(f"XDELEX key {{{REFERENCES} (IDS #id...)}}", 1.5),
+    Row(f"XACKDEL key group {{{REFERENCES} (IDS #id...)}}", 1.5),
+    Row("XNACK key group (SILENT|FAIL|FATAL) {(IDS #id...) [RETRYCOUNT retries] [FORCE]}", 4),
+    # Redis forgets CLAIM for all streams once one of them is asked for its history.
+    Row("XREADGROUP GROUP group consumer {(CLAIM min_idle) [COUNT count] [NOACK]} "
+        "STREAMS (key... >...=|key (>|>|0))", 3, claimed),
     Row("XLEN key"),
     Row("XRANGE key start end [COUNT count]", 2),
     Row("XREVRANGE key end start [COUNT count]", 2),
@@ -127,6 +151,10 @@ FAMILY = Family("streams", "stream", fill=fill, rows=[
     "entries_read": lambda draw: number_between(draw, -1, 4, -2),
     "retries": lambda draw: number_between(draw, 0, 9, -1),
     "group": one_of("g0", "g0", "g0", "g0", "g1"),
+    "producer": one_of("p0", "p0", "p0", "p0", "p1", "p1", ""),
+    "idempotent_id": one_of("a", "a", "b", "c", 7, "i" * 80, ""),
+    "duration": one_of(1000, 1000, 2000, 86400, 86401, 0, "x"),
+    "records": one_of(1, 2, 3, 3, 10000, 10001, 0),
     "consumer": one_of("c0", "c0", "c1", "c2", ""),
     "block_ms": one_of(*[1] * 12, -1, "x", "0.5"),
     "min_idle": one_of(0, 0, 0, 0, 10**8, 10**8, -1, "x"),

@@ -5,9 +5,11 @@ from support.resp import Command
 from ..generator.family import Family, Row
 from ..generator.grammar import Draw
 from ..generator.shapes import deadlines
-from ..generator.words import INT64_MAX, number_between
+from ..generator.words import INT64_MAX, number_between, one_of
 
 EXPIRY = "EX seconds|PX milliseconds|EXAT unix_seconds|PXAT unix_milliseconds"
+COMPARISON = "(IFEQ|IFNE) known|(IFDEQ|IFDNE) digest"
+COUNTING = f"[SATURATE] [{EXPIRY}|PERSIST] [ENX]"
 
 
 def fill(draw: Draw, key: bytes) -> Iterator[Command]:
@@ -18,6 +20,19 @@ FAMILY = Family("strings", "string", fill=fill, rows=[
     Row("SET key value", 3),
     Row(f"SET key value {{[NX|XX] [GET] [{EXPIRY}|KEEPTTL]}}", 6),
     Row(f"SET key value (NX|XX|GET|KEEPTTL|PERSIST|{EXPIRY})..."),
+    Row(f"SET key value {{({COMPARISON}) [GET] [{EXPIRY}|KEEPTTL]}}", 3),
+    Row(f"SET own_key known; SET same_key value ({COMPARISON}|NX|XX)... [GET]", 2),
+    Row(f"SET own_key known; DELEX same_key [{COMPARISON}]", 2),
+    Row(f"DELEX key [{COMPARISON}|(IFDEQ|IFDNE|IF) value]"),
+    Row("DIGEST key"),
+    Row(f"MSETEX #(key value)... {{[NX|XX] [{EXPIRY}|KEEPTTL]}}", 2),
+    Row(f"MSETEX #(key value)... (NX|XX|GET|KEEPTTL|{EXPIRY})...", 0.5),
+    Row(f"INCREX key {{[BYINT increment] [LBOUND increment] [UBOUND increment] {COUNTING}}}", 2),
+    Row("SET own_key increment KEEPTTL; INCREX same_key "
+        f"{{[BYINT increment] [LBOUND increment] [UBOUND increment] {COUNTING}}}", 3),
+    Row("SET own_key decimal KEEPTTL; INCREX same_key "
+        f"{{(BYFLOAT decimal) [LBOUND decimal] [UBOUND decimal] {COUNTING}}}", 3),
+    Row(f"INCREX key (BYINT 1|BYFLOAT 1|UBOUND 9|SATURATE|ENX|PERSIST|{EXPIRY})..."),
     Row("SETNX key value"),
     Row("SETEX key seconds value"),
     Row("PSETEX key milliseconds value"),
@@ -44,6 +59,9 @@ FAMILY = Family("strings", "string", fill=fill, rows=[
     Row("PEXPIRETIME key", 3, deadlines(1)),
     Row("DEL key"),
 ], words={
+    "known": one_of("3", "3", "", "other"),
+    # Redis answers twice to a SET with GET whose digest has another length.
+    "digest": one_of("7324dc1e7e9474f0", "7324DC1E7E9474F0", "0" * 16, "z" * 16),
     "offset": lambda draw: number_between(draw, 0, draw.size * 5, -1, 2**29, 2**32, INT64_MAX),
     "letters": lambda draw: "".join(draw.random.choices("abc", k=draw.between(0, 30))),
 })

@@ -10,7 +10,7 @@ from ..generator.procedures import random_members, whole_scan
 from ..generator.words import ODD_FLOATS, decimal, key, member, nth_member
 
 LIMIT = "[LIMIT index index]"
-COMBINING = "[WEIGHTS weight...=] [AGGREGATE (SUM|MIN|MAX)]"
+COMBINING = "[WEIGHTS weight...=] [AGGREGATE (SUM|MIN|MAX|COUNT)]"
 DESTINATION = "(key|zset:result|zset:result)"
 # Ranges by name are defined only where all scores are equal.
 LEXICAL = "(zset:lexical|zset:lexical|zset:lexical|zset:lexical|missing|zset:string)"

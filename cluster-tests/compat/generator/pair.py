@@ -23,7 +23,8 @@ class Mismatch(Exception):
 class Pair:
     def __init__(self, lapse: Node, redis: Node, protocol: int, with_events: bool) -> None:
         self.nodes = lapse, redis
-        self.versions = frozenset(node.program.version for node in self.nodes)
+        self.versions = frozenset(node.program.version for node in self.nodes
+                                  if not node.program.is_lapse)
         self.protocol = protocol
         self.with_events = with_events
         self.history: list[Command] = []

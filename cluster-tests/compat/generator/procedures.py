@@ -23,7 +23,7 @@ def whole_scan(pair: Pair, command: Command) -> None:
         return
     place = 1 if name == b"SCAN" else 2
     options = [option.upper() for option in command[place + 1:]]
-    in_pairs = name in (b"HSCAN", b"ZSCAN") and b"NOVALUES" not in options
+    in_pairs = name in (b"HSCAN", b"ZSCAN") and not {b"NOVALUES", b"NOSCORES"} & set(options)
     found = []
     for client, (cursor, page) in zip(pair.clients, replies):
         elements = list(page)

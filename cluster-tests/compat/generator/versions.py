@@ -1,4 +1,4 @@
-"""Where a given Redis cannot serve as the reference for 7.4's behaviour.
+"""Where a given Redis cannot serve as the reference for lapse.
 
 A pattern matches the start of a command in upper case, with one space between its arguments.
 """
@@ -16,7 +16,8 @@ Version = tuple[int, int]
 Versions = frozenset[Version]
 
 INTEGER = r"(0|-?[1-9]\d{0,17})"
-OLDEST, NEWEST = (0, 0), (999, 0)
+NEW_STREAM_FIELDS = b"idmp-", b"pids-", b"iids-", b"nacked-"
+OLDEST, VALKEY, NEWEST = (0, 0), (9, 0), (999, 0)
 
 # From which version, before which version, and the commands that those versions lack or answer
 # in another way.
@@ -29,7 +30,16 @@ REPLIES_DIFFER: list[tuple[Version, Version, list[str]]] = [
     # Redis allocates by the count.
     (OLDEST, NEWEST, [r"XAUTOCLAIM .* COUNT \d{10,17}( |$)"]),
     ((7, 2), NEWEST, [r"LSET \S+ -?\d{10}"]),
-    (OLDEST, (8, 0), [r"H(GETEX|SETEX|GETDEL)\b"]),
+    (OLDEST, (8, 8), [
+        r"(.* )?(H(GETEX|SETEX|GETDEL)|MSETEX|DELEX|DIGEST|INCREX)\b",
+        r"(.* )?X(DELEX|ACKDEL|NACK|CFGSET|IDMPRECORD)\b",
+        r".* (IFD?(EQ|NE)|DIFF1?|ANDOR|ONE|AGGREGATE COUNT|KEEPREF|DELREF|ACKED|IDMP\S*|CLAIM)\b",
+        r"H\S+ .* FIELDS .* (NX|XX|GT|LT|FIELDS)\b",
+        # The number is not capped at that of the entries added.
+        r"(.* )?XGROUP .* ENTRIESREAD [1-9]",
+    ]),
+    # Redis takes one condition only.
+    (OLDEST, VALKEY, [r"(.* )?HP?EXPIRE\S* .*(XX .*[GL]T|[GL]T .*XX)"]),
     (OLDEST, (7, 4), [
         r"H(P?EXPIRE(AT|TIME)?|P?TTL|PERSIST)\b",
         r"HSCAN .*NOVALUES",
@@ -51,18 +61,14 @@ REPLIES_DIFFER: list[tuple[Version, Version, list[str]]] = [
         # The bounds of a range of scores are read by another parser than scores are.
         r".*\bZ(COUNT|\S*RANGE\S*) .*(0X|[ (]_\d)",
     ]),
-    ((8, 0), NEWEST, [
-        r"H\S+ .* FIELDS .* (NX|XX|GT|LT|FNX|FXX|KEEPTTL|PERSIST)$",
-        # The number is capped at that of the entries added.
-        r"XGROUP .* ENTRIESREAD [1-9]",
-        r"XSETID .* ENTRIESADDED",
-    ]),
 ]
 
 # The same, for the keyspace events of commands whose replies agree.
 EVENTS_DIFFER: list[tuple[Version, Version, list[str]]] = [
     # A deadline in the past deletes the key, where 7.4 sets it and lets it expire.
     ((8, 0), NEWEST, [r"(EVAL.* )?SET .* [EP]XAT \d{1,9}( |$)"]),
+    # Redis announces each deadline before its value. Valkey, like SET, does so after it.
+    (OLDEST, VALKEY, [r"(EVAL.* )?MSETEX .* [EP]X"]),
 ]
 
 
@@ -76,6 +82,10 @@ class Spelling:
     lacks_element: Callable[[Any], bool] = lambda _: False
     # To how many places after the point the doubles agree, if not in all.
     decimals: Optional[int] = None
+
+
+def _is_new_stream_field(name: Any, _: Any) -> bool:
+    return type(name) is bytes and name.startswith(NEW_STREAM_FIELDS)
 
 
 def _is_about_idle_consumer(part: Any) -> bool:
@@ -96,12 +106,11 @@ SPELLINGS = [
                                     b"entries-read")
         or name == b"consumers" and type(part) is int,
         _is_about_idle_consumer)),
-    ((8, 0), NEWEST, Spelling(
-        "GEO", ["Unbalanced", "FIELDS|`num[fF]ields`|umber of fields|unknown argument|"
-                "wrong number of arguments(?! for)"],
-        lambda name, _: type(name) is bytes and name.startswith(
-            (b"idmp-", b"pids-", b"iids-", b"nacked-")),
-        decimals=17)),
+    (OLDEST, (8, 8), Spelling(
+        "$", ["Unbalanced", "FIELDS|`num[fF]ields`|umber of fields|unknown argument|"
+              "wrong number of arguments(?! for)"], _is_new_stream_field)),
+    (VALKEY, NEWEST, Spelling("$", [], _is_new_stream_field)),
+    ((8, 0), NEWEST, Spelling("GEO", [], lambda name, part: False, decimals=17)),
 ]
 
 

@@ -108,6 +108,7 @@ static bool run(struct redis_replay *replay, struct served_command *command,
         .store = replay->hub->store,
         .database = replay->database,
         .origin = ORIGIN_TRANSACTION, /* so that nothing blocks */
+        .is_replayed = true,
         .client = client,
         .hub = replay->hub,
         .host = &replay->hub->call_host,

@@ -60,6 +60,9 @@ static const char *const COMMANDS[] = {
     "XREADGROUP GROUP group0 $M COUNT 2 STREAMS $K >",
     "XAUTOCLAIM $K group0 $M 0 0",
     "XACK $K group0 $T-1",
+    "XNACK $K group0 FAIL IDS 2 $T-1 $T-1 FORCE",
+    "XADD $K IDMP $M $N * $M $V",
+    "XCFGSET $K IDMP-DURATION 1 IDMP-MAXSIZE 1$N",
 };
 static const char *const RARE_COMMANDS[] = {"SWAPDB $D $D", "SWAPDB $D $D", "FLUSHDB", "FLUSHALL"};
 
@@ -262,7 +265,7 @@ static void make_file(struct trial *trial)
     uint64_t pace = 1 + below(trial, 40);
     uint64_t steps_left = below(trial, 4) == 0 ? below(trial, 30) : UINT64_MAX;
     bool is_abandoned = false;
-    struct drafts *drafts = drafts_start(store, RDB_VERSION_FIELD_TTLS, NULL);
+    struct drafts *drafts = drafts_start(store, RDB_VERSION_REDIS_MAX, NULL);
     do {
         for (uint64_t left = below(trial, pace); left > 0; left--)
             disturb(trial);

@@ -14,7 +14,7 @@ struct key_ref;
 
 /* How far a value has been sent. All zeroes at the start; the type gives it meaning. */
 struct value_cursor {
-    uint64_t position[4];
+    uint64_t position[5];
 };
 
 /* Where a walk's changes go. */

@@ -59,6 +59,12 @@ const struct entry *table_prefetch_entry(const struct table *table, uint64_t has
  * and ends a scan. An entry that is there from start to end is visited, however the table changes
  * between calls; it is visited twice only if the table shrinks. Cursors fit 48 bits. */
 uint64_t table_scan(const struct table *table, uint64_t cursor, entry_fn *visit, void *context);
+/* Goes on, for less than a bucket, to a cursor that ends in so many zeroes that its mirror image
+ * is below the number of buckets, give or take a factor for uneven segments. Clients get that. */
+uint64_t table_scan_to_round_cursor(const struct table *table, uint64_t cursor, entry_fn *visit,
+                                    void *context);
+/* A cursor's 48 bits in reverse order. */
+uint64_t table_cursor_mirrored(uint64_t cursor);
 bool table_scan_has_passed(uint64_t cursor, uint64_t hash);
 /* Every entry once, faster than a scan. */
 void table_each(const struct table *table, entry_fn *visit, void *context);

@@ -3,6 +3,7 @@
 
 enum {
     CURSOR_SHIFT = 16,
+    TAG_END = 1 << 16,
     SCAN_BUCKETS_AHEAD = 3
 };
 
@@ -15,16 +16,17 @@ static inline void prefetch_entries(const struct bucket *bucket)
     }
 }
 
-uint64_t table_scan(const struct table *table, uint64_t cursor, entry_fn *visit, void *context)
+/* Visits what is left of the cursor's bucket, but no tag from tag_limit on. */
+static inline uint64_t scan_bucket(const struct table *table, uint64_t cursor, uint64_t tag_limit,
+                                   entry_fn *visit, void *context)
 {
-    if (table->count == 0)
-        return 0;
     uint64_t position = cursor << CURSOR_SHIFT;
     struct route route = table->routes[route_index(table, position)];
     const struct bucket *buckets = route_segment(route)->buckets;
     uint16_t first_tag = route_tag(route, position);
     size_t home = route_home(route, first_tag);
     uint64_t end_tag = (((home + 1) << 16) + route.bucket_count - 1) / route.bucket_count;
+    end_tag = end_tag < tag_limit ? end_tag : tag_limit;
     if (home + SCAN_BUCKETS_AHEAD < route.bucket_count)
         prefetch_entries(&buckets[home + SCAN_BUCKETS_AHEAD]);
 
@@ -42,6 +44,34 @@ uint64_t table_scan(const struct table *table, uint64_t cursor, entry_fn *visit,
     /* Past the last bucket the sum carries into the next prefix, and past the last prefix to 0. */
     uint64_t prefix = position & ~(UINT64_MAX >> route.depth);
     return (prefix + (end_tag << (48 - route.depth))) >> CURSOR_SHIFT;
+}
+
+uint64_t table_scan(const struct table *table, uint64_t cursor, entry_fn *visit, void *context)
+{
+    return table->count > 0 ? scan_bucket(table, cursor, TAG_END, visit, context) : 0;
+}
+
+uint64_t table_scan_to_round_cursor(const struct table *table, uint64_t cursor, entry_fn *visit,
+                                    void *context)
+{
+    if (table->count == 0)
+        return 0;
+    uint64_t position = cursor << CURSOR_SHIFT;
+    struct route route = table->routes[route_index(table, position)];
+    /* Cuts the segment into equal parts, a power of two of them and more than it has buckets. */
+    unsigned part_bits = 32 - (unsigned)__builtin_clz(route.bucket_count);
+    uint64_t tag_limit = (route_tag(route, position) | ((TAG_END >> part_bits) - 1)) + 1;
+    while (cursor << CURSOR_SHIFT << route.depth << part_bits != 0)
+        cursor = scan_bucket(table, cursor, tag_limit, visit, context);
+    return cursor;
+}
+
+uint64_t table_cursor_mirrored(uint64_t cursor)
+{
+    uint64_t bits = __builtin_bswap64(cursor << CURSOR_SHIFT);
+    bits = (bits & 0x0f0f0f0f0f0f0f0f) << 4 | (bits >> 4 & 0x0f0f0f0f0f0f0f0f);
+    bits = (bits & 0x3333333333333333) << 2 | (bits >> 2 & 0x3333333333333333);
+    return (bits & 0x5555555555555555) << 1 | (bits >> 1 & 0x5555555555555555);
 }
 
 bool table_scan_has_passed(uint64_t cursor, uint64_t hash)

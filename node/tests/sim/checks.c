@@ -160,6 +160,9 @@ static void check_clock(struct machine *machine)
 void check_promises(struct sim *sim)
 {
     EACH_MACHINE (sim, machine) {
+        /* A pause does not count against the time for loading a copy. */
+        if (machine->process != NULL && machine->is_paused)
+            machine->process->whole_at_us = sim->now_us;
         if (!machine_is_running(machine))
             continue;
         check_note_state(machine);

@@ -66,8 +66,9 @@ struct call {
     struct store *store; /* its now_ms stands still for the call */
     unsigned database;
     enum call_origin origin;
-    bool is_repeat; /* of a command that had blocked */
-    bool no_touch;  /* lookups count as no use of a key */
+    bool is_repeat;   /* of a command that had blocked */
+    bool no_touch;    /* lookups count as no use of a key */
+    bool is_replayed; /* Redis or Valkey has run it, and may have put it as no client can */
     enum call_outcome outcome;
     struct served_command *command;
     void *context; /* given when the family was added */
@@ -105,7 +106,7 @@ static inline bool call_has_key(const struct call *call, size_t position)
  * before each. Dispatch has prefetched the first ones, and this keeps ahead of the rest. */
 static inline void call_look_ahead(const struct call *call, size_t position, size_t step)
 {
-    if (position > LOOKAHEAD_KEYS_MAX * step && (position - 1) % (PREFETCH_WINDOW * step) == 0)
+    if (position > LOOKAHEAD_KEYS_MAX * step && (position - 1) % (PREFETCH_WINDOW * step) < step)
         lookahead_arguments(call->store, call->database, call->argv + position,
                             call->argc - position, step);
 }

@@ -34,12 +34,16 @@ bool scan_read_options(struct scan *scan, size_t first_position, unsigned allowe
         } else if (has_value && (allowed & SCAN_TYPE) != 0 && slice_is(option, "type")) {
             scan->type = call->argv[++i];
             scan->has_type = true;
-        } else if (!slice_is(option, "novalues")) {
-            return call_fail(call, ERR_SYNTAX);
-        } else if ((allowed & SCAN_NOVALUES) == 0) {
-            return call_fail(call, "ERR NOVALUES option can only be used in HSCAN");
-        } else {
+        } else if (slice_is(option, "novalues")) {
+            if ((allowed & SCAN_NOVALUES) == 0)
+                return call_fail(call, "ERR NOVALUES option can only be used in HSCAN");
             scan->without_values = true;
+        } else if (slice_is(option, "noscores")) {
+            if ((allowed & SCAN_NOSCORES) == 0)
+                return call_fail(call, "ERR NOSCORES option can only be used in ZSCAN");
+            scan->without_values = true;
+        } else {
+            return call_fail(call, ERR_SYNTAX);
         }
     }
     return true;
@@ -64,10 +68,12 @@ static void count_and_visit(void *context, struct entry *entry)
 void scan_step(struct scan *scan, const struct table *table, entry_fn *visit)
 {
     scan->visit = visit;
+    uint64_t cursor = table_cursor_mirrored(scan->cursor);
     do
-        scan->cursor = table_scan(table, scan->cursor, count_and_visit, scan);
-    while (scan->cursor != 0 && scan->seen_count < scan->count);
-    scan->next_cursor = scan->cursor;
+        cursor = table_scan(table, cursor, count_and_visit, scan);
+    while (cursor != 0 && scan->seen_count < scan->count);
+    scan->next_cursor =
+        table_cursor_mirrored(table_scan_to_round_cursor(table, cursor, count_and_visit, scan));
 }
 
 void scan_end(struct scan *scan)

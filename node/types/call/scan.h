@@ -5,7 +5,8 @@
 
 enum scan_option {
     SCAN_TYPE = 1,
-    SCAN_NOVALUES = 2
+    SCAN_NOVALUES = 2,
+    SCAN_NOSCORES = 4
 };
 
 struct scan {

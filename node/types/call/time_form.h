@@ -12,6 +12,9 @@ enum time_form {
     TIME_FORM_COUNT
 };
 
+#define TIME_FORM_SYNTAX \
+    "EX seconds|PX milliseconds|EXAT unix-time-seconds|PXAT unix-time-milliseconds"
+
 static inline bool time_form_is_seconds(enum time_form form)
 {
     return form == TIME_SECONDS || form == TIME_UNIX_SECONDS;

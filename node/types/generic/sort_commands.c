@@ -214,6 +214,9 @@ static bool arrange(struct sorting *sorting, const struct entry *entry, struct r
             return false;
     }
     sorting->order.compares_weights = sorting->is_alphabetic && sorting->by.has_star;
+    /* Redis passes SORT ... STORE on as it is, so a follower must settle ties as it does: the C
+     * library's merge sort serves it for a whole answer, and a quicksort for a part. */
+    sorting->order.is_stable = sorting->order.compares_weights && answer->count == length;
     sort_items(&sorting->order, items, length, answer->first, answer->first + answer->count);
     return true;
 }

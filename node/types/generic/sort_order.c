@@ -4,7 +4,9 @@
 #include <sys/param.h>
 
 enum {
-    INSERTION_COUNT_MAX = 12
+    INSERTION_COUNT_MAX = 6,
+    NINTHER_COUNT_MIN = 41,
+    FORESEEABLE_DEPTH_MAX = 48,
 };
 
 #define SIGN_BIT (UINT64_C(1) << 63)
@@ -42,20 +44,21 @@ uint64_t sort_rank_of_text(struct slice text)
 static int break_tie(const struct sort_order *order, const struct sort_item *a,
                      const struct sort_item *b)
 {
-    int by_weight = order->compares_weights && a->rank != 0
-                        ? slice_compare(sort_text(order, a->weight), sort_text(order, b->weight))
+    if (!order->compares_weights)
+        return slice_compare(sort_text(order, a->element), sort_text(order, b->element));
+    return a->rank != 0 ? slice_compare(sort_text(order, a->weight), sort_text(order, b->weight))
                         : 0;
-    return by_weight != 0
-               ? by_weight
-               : slice_compare(sort_text(order, a->element), sort_text(order, b->element));
 }
 
-static inline bool precedes(const struct sort_order *order, const struct sort_item *a,
-                            const struct sort_item *b)
+static inline int compare(const struct sort_order *order, const struct sort_item *a,
+                          const struct sort_item *b)
 {
     if (a->rank != b->rank)
-        return (a->rank < b->rank) != order->is_descending;
-    return (order->is_descending ? break_tie(order, b, a) : break_tie(order, a, b)) < 0;
+        return (a->rank < b->rank) != order->is_descending ? -1 : 1;
+    int tie = order->is_descending ? break_tie(order, b, a) : break_tie(order, a, b);
+    /* Texts are kept in the order in which they came. */
+    return tie != 0 || !order->is_stable ? tie
+                                         : (a->element > b->element) - (a->element < b->element);
 }
 
 static inline void swap(struct sort_item *a, struct sort_item *b)
@@ -65,21 +68,60 @@ static inline void swap(struct sort_item *a, struct sort_item *b)
     *b = held;
 }
 
-/* Returns where the second part starts. Neither is empty. */
-static size_t partition(const struct sort_order *order, struct sort_item *items, size_t low,
-                        size_t high)
+static void swap_runs(struct sort_item *a, struct sort_item *b, size_t count)
 {
-    swap(&items[low], &items[low + random_below(order->random, high - low)]);
-    struct sort_item pivot = items[low];
-    for (;; low++) {
-        while (precedes(order, &items[low], &pivot))
-            low++;
-        while (precedes(order, &pivot, &items[--high]))
-            continue;
-        if (low >= high)
-            return high + 1;
-        swap(&items[low], &items[high]);
+    for (size_t i = 0; i < count; i++)
+        swap(&a[i], &b[i]);
+}
+
+static struct sort_item *median(const struct sort_order *order, struct sort_item *a,
+                                struct sort_item *b, struct sort_item *c)
+{
+    bool rises = compare(order, a, b) < 0;
+    if (rises ? compare(order, b, c) < 0 : compare(order, b, c) > 0)
+        return b;
+    return (compare(order, a, c) < 0) == rises ? c : a;
+}
+
+static struct sort_item *choose_pivot(const struct sort_order *order, struct sort_item *items,
+                                      size_t count)
+{
+    struct sort_item *middle = &items[count / 2];
+    struct sort_item *last = &items[count - 1];
+    size_t step = count / 8;
+    if (count == INSERTION_COUNT_MAX + 1)
+        return middle;
+    if (count < NINTHER_COUNT_MIN)
+        return median(order, items, middle, last);
+    return median(order, median(order, items, items + step, items + 2 * step),
+                  median(order, middle - step, middle, middle + step),
+                  median(order, last - 2 * step, last - step, last));
+}
+
+/* About the first item. Those equal to it gather at both ends, and then move to the middle. */
+static void partition(const struct sort_order *order, struct sort_item *items, size_t count,
+                      size_t *less_count, size_t *greater_count)
+{
+    const struct sort_item pivot = items[0];
+    size_t equal_low = 1, low = 1, high = count - 1, equal_high = count - 1;
+    for (int side;; swap(&items[low++], &items[high--])) {
+        for (; low <= high && (side = compare(order, &items[low], &pivot)) <= 0; low++) {
+            if (side == 0)
+                swap(&items[equal_low++], &items[low]);
+        }
+        for (; low <= high && (side = compare(order, &items[high], &pivot)) >= 0; high--) {
+            if (side == 0)
+                swap(&items[equal_high--], &items[high]);
+        }
+        if (low > high)
+            break;
     }
+    *less_count = low - equal_low;
+    *greater_count = equal_high - high;
+    size_t moved = MIN(equal_low, *less_count);
+    swap_runs(items, items + low - moved, moved);
+    moved = MIN(count - 1 - equal_high, *greater_count);
+    swap_runs(items + low, items + count - moved, moved);
 }
 
 static void sort_by_insertion(const struct sort_order *order, struct sort_item *items, size_t count)
@@ -87,7 +129,7 @@ static void sort_by_insertion(const struct sort_order *order, struct sort_item *
     for (size_t next = 1; next < count; next++) {
         struct sort_item item = items[next];
         size_t place = next;
-        for (; place > 0 && precedes(order, &item, &items[place - 1]); place--)
+        for (; place > 0 && compare(order, &item, &items[place - 1]) < 0; place--)
             items[place] = items[place - 1];
         items[place] = item;
     }
@@ -96,25 +138,35 @@ static void sort_by_insertion(const struct sort_order *order, struct sort_item *
 struct span {
     size_t low;
     size_t high;
+    size_t depth;
 };
 
-/* Quicksort, whose pivots no client can foresee. The larger part waits, so few ever do. */
+/* Bentley and McIlroy's quicksort, with their constants, so that equal items end where they do in
+ * Redis. Input that is made to defeat it meets pivots that no client can foresee. The larger part
+ * waits, so few ever do. */
 void sort_items(const struct sort_order *order, struct sort_item *items, size_t count, size_t first,
                 size_t end)
 {
-    struct span waiting[64] = {{0, count}};
+    struct span waiting[64] = {{0, count, 0}};
     for (size_t waiting_count = 1; waiting_count > 0;) {
         struct span span = waiting[--waiting_count];
+        struct sort_item *part = items + span.low;
+        size_t len = span.high - span.low;
         if (span.high <= first || span.low >= end)
             continue;
-        if (span.high - span.low <= INSERTION_COUNT_MAX) {
-            sort_by_insertion(order, items + span.low, span.high - span.low);
+        if (len <= INSERTION_COUNT_MAX) {
+            sort_by_insertion(order, part, len);
             continue;
         }
-        size_t middle = partition(order, items, span.low, span.high);
-        bool first_is_larger = middle - span.low > span.high - middle;
-        waiting[waiting_count + !first_is_larger] = (struct span){span.low, middle};
-        waiting[waiting_count + first_is_larger] = (struct span){middle, span.high};
+        swap(part, span.depth < FORESEEABLE_DEPTH_MAX ? choose_pivot(order, part, len)
+                                                      : &part[random_below(order->random, len)]);
+        size_t less_count, greater_count;
+        partition(order, part, len, &less_count, &greater_count);
+        bool first_is_larger = less_count > greater_count;
+        waiting[waiting_count + !first_is_larger] =
+            (struct span){span.low, span.low + less_count, span.depth + 1};
+        waiting[waiting_count + first_is_larger] =
+            (struct span){span.high - greater_count, span.high, span.depth + 1};
         waiting_count += 2;
     }
 }

@@ -11,8 +11,9 @@ struct sort_item {
 };
 
 struct sort_order {
-    struct buffer texts; /* each after its length */
-    bool compares_weights;
+    struct buffer texts;   /* each after its length */
+    bool compares_weights; /* and not the elements, so items can be equal */
+    bool is_stable;        /* equal items keep their order */
     bool is_descending;
     struct random *random;
 };

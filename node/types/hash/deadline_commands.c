@@ -15,48 +15,66 @@ enum outcome {
 };
 
 enum condition {
-    IF_UNTIMED,
-    IF_TIMED,
-    IF_LATER,
-    IF_EARLIER,
-    ALWAYS,
+    IF_UNTIMED = 1,
+    IF_TIMED = 2,
+    IF_LATER = 4,
+    IF_EARLIER = 8,
 };
 
-static enum condition condition_named(struct slice word)
+static unsigned condition_named(struct slice word)
 {
-    static const char *const names[ALWAYS] = {"nx", "xx", "gt", "lt"};
-    enum condition condition = 0;
-    while (condition < ALWAYS && !slice_is(word, names[condition]))
-        condition++;
-    return condition;
+    return slice_is(word, "nx")   ? IF_UNTIMED
+           : slice_is(word, "xx") ? IF_TIMED
+           : slice_is(word, "gt") ? IF_LATER
+           : slice_is(word, "lt") ? IF_EARLIER
+                                  : 0;
 }
 
-static bool holds(enum condition condition, int64_t old_ms, int64_t new_ms)
+/* Redis takes one condition. Valkey also takes XX with GT or LT. */
+static bool go_together(unsigned conditions)
 {
-    switch (condition) {
-    case IF_UNTIMED:
-        return old_ms == NO_DEADLINE;
-    case IF_TIMED:
-        return old_ms != NO_DEADLINE;
-    case IF_LATER:
-        return new_ms > old_ms;
-    case IF_EARLIER:
-        return new_ms < old_ms;
-    default:
-        return true;
+    return __builtin_popcount(conditions) <= 1 || conditions == (IF_TIMED | IF_LATER) ||
+           conditions == (IF_TIMED | IF_EARLIER);
+}
+
+static bool all_hold(unsigned conditions, int64_t old_ms, int64_t new_ms)
+{
+    unsigned holding = (old_ms == NO_DEADLINE ? IF_UNTIMED : IF_TIMED) |
+                       (new_ms > old_ms ? IF_LATER : 0) | (new_ms < old_ms ? IF_EARLIER : 0);
+    return (conditions & ~holding) == 0;
+}
+
+static bool parse_options(struct call *call, unsigned *conditions, struct field_list *fields)
+{
+    for (size_t at = 3; at < call->argc;) {
+        if (slice_is(call->argv[at], "fields")) {
+            if (fields->count == 0 && at + 2 >= call->argc)
+                return call_fail(call,
+                                 "ERR FIELDS requires at least numfields and one field argument");
+            if (!fields_parse_among_options(
+                    call, &at, 1, "ERR Parameter `numFields` should be greater than 0", fields))
+                return false;
+            continue;
+        }
+        unsigned condition = condition_named(call->argv[at]);
+        if (condition == 0)
+            return fields_refuse_option(call, call->argv[at]);
+        *conditions |= condition;
+        at++;
     }
+    return (fields->count > 0 || call_fail(call, ERR_NO_FIELDS)) &&
+           (go_together(*conditions) || call_fail(call, "ERR Multiple condition flags specified"));
 }
 
 static void set_deadlines(struct call *call, enum time_form form)
 {
     struct edit edit = {0};
     int64_t deadline_ms;
-    struct field_list fields;
-    enum condition condition = condition_named(call->argv[3]);
+    struct field_list fields = {0};
+    unsigned conditions = 0;
     if (!call_find_typed(call, call->argv[1], TYPE_HASH, &edit.ref) ||
         !fields_parse_deadline(call, 2, form, &deadline_ms) ||
-        !fields_parse(call, condition == ALWAYS ? 3 : 4,
-                      "ERR Parameter `numFields` should be greater than 0", &fields))
+        !parse_options(call, &conditions, &fields))
         return;
     bool deletes = deadline_ms <= key_hiding_time(call->store);
     edit.event = deletes ? EVENT_HDEL : EVENT_HEXPIRE;
@@ -65,7 +83,7 @@ static void set_deadlines(struct call *call, enum time_form form)
         struct member field;
         if (!members_get(&edit.ref, fields.names[i], &field)) {
             reply_integer(call->reply, FIELD_ABSENT);
-        } else if (!holds(condition, field.deadline_ms, deadline_ms)) {
+        } else if (!all_hold(conditions, field.deadline_ms, deadline_ms)) {
             reply_integer(call->reply, FIELD_REFUSED);
         } else {
             field.deadline_ms = deadline_ms;
@@ -111,17 +129,16 @@ static void show_deadlines(struct call *call, enum time_form form)
 {
     struct key_ref ref;
     struct field_list fields;
-    if (!call_find_typed(call, call->argv[1], TYPE_HASH, &ref) ||
-        !fields_parse(call, 2, ERR_FIELD_COUNT, &fields))
+    if (!call_find_typed(call, call->argv[1], TYPE_HASH, &ref) || !fields_parse(call, 2, &fields))
         return;
-    int64_t unit_ms = time_form_is_seconds(form) ? 1000 : 1;
+    uint64_t unit_ms = time_form_is_seconds(form) ? 1000 : 1;
     reply_array(call->reply, fields.count);
     for (size_t i = 0; i < fields.count; i++) {
         struct member field;
         if (find_timed(call, &ref, fields.names[i], &field))
-            reply_integer(
-                call->reply,
-                howmany(time_form_shown_ms(form, call->store, field.deadline_ms), unit_ms));
+            reply_integer(call->reply, (int64_t)howmany((uint64_t)time_form_shown_ms(
+                                                            form, call->store, field.deadline_ms),
+                                                        unit_ms));
     }
 }
 
@@ -150,7 +167,7 @@ static void cmd_hpersist(struct call *call)
     struct edit edit = {.event = EVENT_HPERSIST};
     struct field_list fields;
     if (!call_find_typed(call, call->argv[1], TYPE_HASH, &edit.ref) ||
-        !fields_parse(call, 2, ERR_FIELD_COUNT, &fields))
+        !fields_parse(call, 2, &fields))
         return;
     reply_array(call->reply, fields.count);
     for (size_t i = 0; i < fields.count; i++) {

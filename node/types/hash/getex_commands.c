@@ -14,25 +14,12 @@ struct exchange {
     bool sets; /* each field has a value after it */
     struct field_list fields;
     bool has_time_option;
-    int64_t deadline_ms; /* NO_DEADLINE also for PERSIST and KEEPTTL */
-    enum presence presence;
+    int64_t deadline_ms;    /* NO_DEADLINE also for PERSIST and KEEPTTL */
+    enum presence presence; /* of the fields */
+    enum presence key_presence;
 };
 
 /* The parsers of options move *at past what they read. */
-
-static bool parse_fields(struct call *call, size_t *at, struct exchange *exchange)
-{
-    if (exchange->fields.count > 0)
-        return call_fail(call, "ERR FIELDS keyword specified multiple times");
-    if (*at + 2 >= call->argc)
-        return call_fail(call, "ERR FIELDS requires at least numfields and one field argument");
-    int64_t count;
-    if (!call_integer_in(call, *at + 1, 1, INT32_MAX, "ERR invalid number of fields", &count))
-        return false;
-    exchange->fields = (struct field_list){call->argv + *at + 2, (size_t)count};
-    *at += 2 + (size_t)count * (exchange->sets ? 2 : 1);
-    return *at <= call->argc || call_fail(call, "ERR wrong number of arguments");
-}
 
 static bool parse_presence(struct call *call, size_t *at, struct exchange *exchange)
 {
@@ -42,21 +29,24 @@ static bool parse_presence(struct call *call, size_t *at, struct exchange *excha
     return true;
 }
 
+static bool parse_key_presence(struct call *call, size_t *at, struct exchange *exchange)
+{
+    enum presence before = exchange->key_presence;
+    exchange->key_presence = slice_is(call->argv[(*at)++], "nx") ? PRESENCE_NONE : PRESENCE_ALL;
+    return before == PRESENCE_ANY || before == exchange->key_presence ||
+           call_fail(call, ERR_SYNTAX);
+}
+
 static bool parse_time_option(struct call *call, size_t *at, struct exchange *exchange)
 {
     struct slice word = call->argv[(*at)++];
     const char *untimed = exchange->sets ? "KEEPTTL" : "PERSIST";
     enum time_form form = time_form_of(word);
     bool has_time = form != TIME_FORM_COUNT;
-    if (!has_time && !slice_is(word, untimed)) {
-        enum {
-            SHOWN_MAX = 128
-        };
-        word.len = word.len < SHOWN_MAX ? word.len : SHOWN_MAX;
-        reply_errorf(call->reply, "ERR unknown argument: %.*s", SLICE_FORMAT(word));
-        return false;
-    }
-    if (exchange->has_time_option) {
+    if (!has_time && !slice_is(word, untimed))
+        return fields_refuse_option(call, word);
+    /* Valkey lets an option be repeated, and passes the repeats on. */
+    if (exchange->has_time_option && !call->is_replayed) {
         reply_errorf(call->reply,
                      "ERR Only one of EX, PX, EXAT, PXAT or %s arguments can be specified",
                      untimed);
@@ -77,15 +67,18 @@ static bool parse_exchange(struct call *call, bool sets, struct exchange *exchan
         struct slice word = call->argv[at];
         bool is_valid;
         if (slice_is(word, "fields"))
-            is_valid = parse_fields(call, &at, exchange);
+            is_valid = fields_parse_among_options(
+                call, &at, sets ? 2 : 1, "ERR invalid number of fields", &exchange->fields);
         else if (sets && (slice_is(word, "fnx") || slice_is(word, "fxx")))
             is_valid = parse_presence(call, &at, exchange);
+        else if (sets && (slice_is(word, "nx") || slice_is(word, "xx")))
+            is_valid = parse_key_presence(call, &at, exchange);
         else
             is_valid = parse_time_option(call, &at, exchange);
         if (!is_valid)
             return false;
     }
-    return exchange->fields.count > 0 || call_fail(call, "ERR missing FIELDS argument");
+    return exchange->fields.count > 0 || call_fail(call, ERR_NO_FIELDS);
 }
 
 /* Replies each value, then does to its field what the edit's event says. */
@@ -116,7 +109,7 @@ static void cmd_hgetdel(struct call *call)
     struct edit edit = {.event = EVENT_HDEL};
     struct field_list fields;
     if (call_find_typed(call, call->argv[1], TYPE_HASH, &edit.ref) &&
-        fields_parse(call, 2, ERR_FIELD_COUNT, &fields))
+        fields_parse(call, 2, &fields))
         get_and_change(call, &edit, fields, NO_DEADLINE);
 }
 
@@ -137,6 +130,8 @@ static void cmd_hgetex(struct call *call)
 
 static bool has_presence(const struct key_ref *ref, const struct exchange *exchange)
 {
+    if (exchange->key_presence == (ref->entry != NULL ? PRESENCE_NONE : PRESENCE_ALL))
+        return false;
     for (size_t i = 0; exchange->presence != PRESENCE_ANY && i < exchange->fields.count; i++) {
         struct member field;
         if (members_get(ref, exchange->fields.names[2 * i], &field) !=
@@ -179,17 +174,16 @@ static void cmd_hsetex(struct call *call)
         key_changed(&edit.ref, deletes ? EVENT_HDEL : EVENT_HEXPIRE);
 }
 
-#define TIMES "EX seconds|PX milliseconds|EXAT unix-time-seconds|PXAT unix-time-milliseconds"
-
 static const struct command rows[] = {
     {"hgetdel", cmd_hgetdel, -5, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_TAKE),
      "key FIELDS numfields field [field ...]",
      .summary = "Returns the values of fields, and removes them.", .member_at = 4},
     {"hgetex", cmd_hgetex, -5, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_READ_WRITE),
-     "key [" TIMES "|PERSIST] FIELDS numfields field [field ...]",
+     "key [" TIME_FORM_SYNTAX "|PERSIST] FIELDS numfields field [field ...]",
      .summary = "Returns the values of fields, and changes their deadlines.", .member_at = 6},
     {"hsetex", cmd_hsetex, -6, CMD_WRITE | CMD_GROWS | CMD_FAST, ONE_KEY(KEY_WRITE),
-     "key [FNX|FXX] [" TIMES "|KEEPTTL] FIELDS numfields field value [field value ...]",
+     "key [NX|XX] [FNX|FXX] [" TIME_FORM_SYNTAX
+     "|KEEPTTL] FIELDS numfields field value [field value ...]",
      .summary = "Sets fields together with their deadlines.", .member_at = 6},
     {0},
 };

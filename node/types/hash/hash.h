@@ -3,7 +3,7 @@
 
 #include "node/types/members/storage/members.h"
 
-/* Redis's limit, in the year 4199. */
+/* Redis's limit, in the year 4199. Valkey has none, and a later deadline from there is kept. */
 #define FIELD_DEADLINE_MAX_MS ((INT64_C(1) << 46) - 1)
 
 /* For a change: like members_find, but first removes the field if it has expired. */

@@ -14,7 +14,7 @@ static inline const char *add_field(struct rdb_builder *builder, struct slice na
     if (deadline_ms < 0)
         return "a field with a negative deadline";
     if (deadline_ms != NO_DEADLINE)
-        deadline_ms = date_to_deadline(builder->ref.store, MIN(deadline_ms, FIELD_DEADLINE_MAX_MS));
+        deadline_ms = date_to_deadline(builder->ref.store, deadline_ms);
     return members_rdb_add(builder, name, value, 0, deadline_ms);
 }
 
@@ -27,7 +27,7 @@ static void read_field(struct rdb_builder *builder, struct rdb_input *input)
     struct slice name = rdb_take_string(input, &builder->name_room);
     struct slice value = rdb_take_string(input, &builder->value_room);
     int64_t after = is_timed && is_valkey ? rdb_take_signed(input, sizeof after) : -1;
-    int64_t deadline_ms = after != -1 ? after : NO_DEADLINE;
+    int64_t deadline_ms = after != -1 ? MIN(after, NO_DEADLINE - 1) : NO_DEADLINE;
     if (before != 0)
         deadline_ms = (int64_t)(builder->number + before - 1);
     if (rdb_is_ok(input))
@@ -119,7 +119,10 @@ static void write_field(void *context, const struct member *field)
     rdb_write_string(writing->writer, field->name);
     rdb_write_string(writing->writer, field->value);
     if (writing->code == RDB_VALKEY_HASH_TIMED)
-        rdb_put_unsigned(out, is_timed ? (uint64_t)date_ms : UINT64_MAX, sizeof(int64_t));
+        rdb_put_unsigned(out,
+                         is_timed ? (uint64_t)date_from_time(writing->store, field->deadline_ms)
+                                  : UINT64_MAX,
+                         sizeof(int64_t));
 }
 
 static bool write_hash(struct rdb_dump *dump)

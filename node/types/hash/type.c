@@ -49,5 +49,4 @@ const struct type_descriptor hash_type = {
     .rdb = &hash_rdb_form,
     .families = FAMILIES,
     .translate = hash_translate,
-    .dialect = hash_dialect,
 };

@@ -1,8 +1,24 @@
-/* Uses only the commands of Redis 7.0. What they cannot say has the whole stream sent. */
+/* Needs only the commands of Redis 7.0. What they cannot say has the whole stream sent. Later ones
+ * go in a script, where a replica that lacks them passes over them. */
 #include "node/types/stream/translate.h"
 
 #include "node/types/stream/commands/arguments.h"
 #include "node/types/stream/storage/edit.h"
+
+#define RUN_IF_KNOWN "redis.pcall(ARGV[1],KEYS[1],unpack(ARGV,2))"
+/* Without XNACK the entry goes to a consumer with no name, as it does in an older RDB. */
+#define RELEASE_OR_CLAIM                                                                         \
+    "if type(redis.pcall('XNACK',KEYS[1],ARGV[1],'FAIL','IDS',1,unpack(ARGV,2)))=='table' then " \
+    "redis.pcall('XCLAIM',KEYS[1],ARGV[1],'',0,ARGV[2],'TIME',0,'JUSTID',unpack(ARGV,3)) end"
+
+static void begin_script(struct translation *translation, const char *script,
+                         const struct key_ref *ref, struct slice first_argument)
+{
+    translation_begin_on(translation, "EVAL", slice_of(script));
+    translation_add_integer(translation, 1);
+    translation_add(translation, ref->key);
+    translation_add(translation, first_argument);
+}
 
 static void add_id(struct translation *translation, struct stream_id id)
 {
@@ -31,12 +47,28 @@ static void add_entry(struct translation *translation, const struct key_ref *ref
         translation_add(translation, stream_take_text(i % 2 == 0 ? &names : &values, room));
 }
 
+/* With no entry and no group, nothing may have made the key yet. */
+static bool may_be_absent(const struct stream *stream)
+{
+    return stream->entries.count + stream->groups.count == 0;
+}
+
+static bool configure(struct translation *translation, const struct key_ref *ref,
+                      const struct stream_edit *edit)
+{
+    if (may_be_absent(stream_of(ref->entry)))
+        return false;
+    begin_script(translation, RUN_IF_KNOWN, ref, SLICE("XCFGSET"));
+    add_option(translation, "IDMP-DURATION", (int64_t)edit->numbers[0]);
+    add_option(translation, "IDMP-MAXSIZE", (int64_t)edit->numbers[1]);
+    return true;
+}
+
 static bool set_counters(struct translation *translation, const struct key_ref *ref)
 {
     const struct stream *stream = stream_of(ref->entry);
     const struct stream_counters *counters = &stream->counters;
-    /* With no entry and no group, nothing may have made the key yet. */
-    if (stream->entries.count + stream->groups.count == 0 || counters->entries_added > INT64_MAX ||
+    if (may_be_absent(stream) || counters->entries_added > INT64_MAX ||
         counters->entries_added < stream->entries.count ||
         stream_id_before(counters->last_id, counters->max_deleted_id))
         return false;
@@ -113,6 +145,12 @@ static bool translate_for_group(struct translation *translation, const struct ke
         return true;
     case STREAM_PENDING:
         return set_pending(translation, ref, edit);
+    case STREAM_RELEASE:
+        begin_script(translation, RELEASE_OR_CLAIM, ref, edit->group);
+        add_id(translation, edit->id);
+        add_option(translation, "RETRYCOUNT", (int64_t)MIN(edit->numbers[1], INT64_MAX));
+        translation_add(translation, SLICE("FORCE"));
+        return true;
     case STREAM_ACKNOWLEDGE:
         translation_begin_on(translation, "XACK", ref->key);
         translation_add(translation, edit->group);
@@ -148,6 +186,16 @@ bool stream_translate(struct translation *translation, const struct key_ref *ref
     case STREAM_DELETE:
         translation_extend_on(translation, "XDEL", ref->key);
         add_id(translation, edit.id);
+        return true;
+    case STREAM_IDEMPOTENCE:
+        return configure(translation, ref, &edit);
+    case STREAM_REMEMBER:
+        begin_script(translation, RUN_IF_KNOWN, ref, SLICE("XIDMPRECORD"));
+        translation_add(translation, edit.group);
+        translation_add(translation, edit.text);
+        add_id(translation, edit.id);
+        return true;
+    case STREAM_FORGET: /* Redis expires records on each node by itself */
         return true;
     default:
         return translate_for_group(translation, ref, &edit);

@@ -93,16 +93,47 @@ static void cmd_bitpos(struct call *call)
     reply_integer(call->reply, counts ? (int64_t)found : -1);
 }
 
-static bool parse_operation(struct call *call, enum bit_operation *operation)
+enum operand_roles {
+    ALL_ALIKE,
+    FIRST_AGAINST_REST, /* the first is combined with the union of the others */
+    EXACTLY_ONE,
+};
+
+struct operation {
+    const char *name;
+    enum operand_roles roles;
+    enum bit_operation bits;
+};
+
+static const struct operation *parse_operation(struct call *call)
 {
-    static const char *const NAMES[] = {
-        [BITS_AND] = "and", [BITS_OR] = "or", [BITS_XOR] = "xor", [BITS_NOT] = "not"};
-    for (*operation = 0; *operation < COUNT_OF(NAMES); ++*operation) {
-        if (slice_is(call->argv[1], NAMES[*operation]))
-            return *operation != BITS_NOT || call->argc == 4 ||
-                   call_fail(call, "ERR BITOP NOT must be called with a single source key.");
+    static const struct operation OPERATIONS[] = {
+        {"and", ALL_ALIKE, BITS_AND},
+        {"or", ALL_ALIKE, BITS_OR},
+        {"xor", ALL_ALIKE, BITS_XOR},
+        {"not", ALL_ALIKE, BITS_NOT},
+        {"diff", FIRST_AGAINST_REST, BITS_FIRST_ONLY},
+        {"diff1", FIRST_AGAINST_REST, BITS_SECOND_ONLY},
+        {"andor", FIRST_AGAINST_REST, BITS_AND},
+        {"one", EXACTLY_ONE, BITS_XOR},
+    };
+    const struct operation *each = OPERATIONS;
+    while (each < OPERATIONS + COUNT_OF(OPERATIONS) && !slice_is(call->argv[1], each->name))
+        each++;
+    if (each == OPERATIONS + COUNT_OF(OPERATIONS)) {
+        call_fail(call, ERR_SYNTAX);
+    } else if (each->bits == BITS_NOT && call->argc != 4) {
+        call_fail(call, "ERR BITOP NOT must be called with a single source key.");
+    } else if (each->roles == FIRST_AGAINST_REST && call->argc == 4) {
+        struct buffer name = {0};
+        command_append_upper_case(&name, call->argv[1]);
+        reply_errorf(call->reply, "ERR BITOP %.*s must be called with at least two source keys.",
+                     SLICE_FORMAT(name));
+        buffer_free(&name);
+    } else {
+        return each;
     }
-    return call_fail(call, ERR_SYNTAX);
+    return NULL;
 }
 
 static int longer_first(const void *a, const void *b)
@@ -137,32 +168,84 @@ static void combine_all(enum bit_operation operation, char *result, const struct
     }
 }
 
-static void operate(struct call *call, enum bit_operation operation, struct slice *operands)
+/* The part of an operand that lies in the tile from there. */
+static struct slice tile_of(struct slice operand, size_t at)
+{
+    at = MIN(at, operand.len);
+    return (struct slice){operand.data + at, MIN((size_t)TILE_BYTES, operand.len - at)};
+}
+
+/* The operands after the first are sorted. */
+static void combine_with_union(enum bit_operation operation, char *result, size_t len,
+                               const struct slice *operands, size_t count)
+{
+    struct slice first = operands[0];
+    struct slice rest = operands[1];
+    if (count > 2) {
+        combine_all(BITS_OR, result, operands + 1, count - 1);
+        rest.data = result;
+    }
+    size_t shared = MIN(first.len, rest.len);
+    bits_combine(operation, result, first.data, rest.data, shared);
+    bool first_is_longer = first.len > rest.len;
+    if (operation == (first_is_longer ? BITS_FIRST_ONLY : BITS_SECOND_ONLY))
+        memmove(result + shared, (first_is_longer ? first : rest).data + shared, len - shared);
+    else
+        memset(result + shared, 0, len - shared);
+}
+
+/* The operands are sorted. A bit that two of them have is noted, and cleared at the end. */
+static void keep_single_bits(char *result, const struct slice *operands, size_t count)
+{
+    char repeated[TILE_BYTES];
+    char shared[TILE_BYTES];
+    for (size_t at = 0; at < operands[0].len; at += TILE_BYTES) {
+        struct slice longest = tile_of(operands[0], at);
+        char *seen = memcpy(result + at, longest.data, longest.len);
+        memset(repeated, 0, longest.len);
+        for (size_t i = 1; i < count && operands[i].len > at; i++) {
+            struct slice tile = tile_of(operands[i], at);
+            bits_combine(BITS_AND, shared, seen, tile.data, tile.len);
+            bits_combine(BITS_OR, repeated, repeated, shared, tile.len);
+            bits_combine(BITS_OR, seen, seen, tile.data, tile.len);
+        }
+        bits_combine(BITS_FIRST_ONLY, seen, seen, repeated, longest.len);
+    }
+}
+
+static void operate(struct call *call, const struct operation *operation, struct slice *operands)
 {
     size_t count = call->argc - 3;
+    size_t len = 0;
     struct key_ref ref;
     for (size_t i = 0; i < count; i++) {
         if (!call_find_typed(call, call->argv[3 + i], TYPE_STRING, &ref))
             return;
         operands[i] = string_or_empty(ref.entry);
+        len = MAX(len, operands[i].len);
     }
-    qsort(operands, count, sizeof *operands, longer_first);
+    size_t fixed = operation->roles == FIRST_AGAINST_REST;
+    qsort(operands + fixed, count - fixed, sizeof *operands, longer_first);
     ref = call_find(call, call->argv[2]);
-    if (operands[0].len > 0) {
-        struct entry *result =
-            entry_create(call->store->heap, ref.key, operands[0].len, NO_DEADLINE);
-        combine_all(operation, entry_value_bytes(result), operands, count);
+    if (len > 0) {
+        struct entry *result = entry_create(call->store->heap, ref.key, len, NO_DEADLINE);
+        if (operation->roles == FIRST_AGAINST_REST)
+            combine_with_union(operation->bits, entry_value_bytes(result), len, operands, count);
+        else if (operation->roles == EXACTLY_ONE && count > 2)
+            keep_single_bits(entry_value_bytes(result), operands, count);
+        else
+            combine_all(operation->bits, entry_value_bytes(result), operands, count);
         key_adopt_string(&ref, result, EVENT_SET);
     } else if (ref.entry != NULL) {
         key_delete(&ref, EVENT_DEL);
     }
-    reply_integer(call->reply, (int64_t)operands[0].len);
+    reply_integer(call->reply, (int64_t)len);
 }
 
 static void cmd_bitop(struct call *call)
 {
-    enum bit_operation operation;
-    if (!parse_operation(call, &operation))
+    const struct operation *operation = parse_operation(call);
+    if (operation == NULL)
         return;
     struct scratch scratch;
     void *operands = scratch_open(&scratch, call->argc * sizeof(struct slice));
@@ -178,7 +261,7 @@ static const struct command rows[] = {
      .summary = "Finds the first bit of a string that is set, or clear."},
     {"bitop", cmd_bitop, -4, CMD_WRITE | CMD_GROWS,
      .keys = {{2, 2, 1, KEY_OVERWRITE}, {3, -1, 1, KEY_READ}},
-     "<AND|OR|XOR|NOT> destkey key [key ...]",
+     "<AND|OR|XOR|NOT|DIFF|DIFF1|ANDOR|ONE> destkey key [key ...]",
      .summary = "Combines strings bit by bit, and stores the result."},
     {0},
 };

@@ -156,6 +156,8 @@ void bits_combine(enum bit_operation operation, char *target, const char *first,
         [BITS_OR] = {.both = UINT64_MAX, .only_a = UINT64_MAX, .only_b = UINT64_MAX},
         [BITS_XOR] = {.only_a = UINT64_MAX, .only_b = UINT64_MAX},
         [BITS_NOT] = {.only_b = UINT64_MAX, .neither = UINT64_MAX},
+        [BITS_FIRST_ONLY] = {.both = UINT64_MAX, .only_a = UINT64_MAX},
+        [BITS_SECOND_ONLY] = {.both = UINT64_MAX, .only_b = UINT64_MAX},
     };
     combine(TERMS[operation], target, first, second, len);
 }

@@ -18,6 +18,8 @@ enum bit_operation {
     BITS_OR,
     BITS_XOR,
     BITS_NOT, /* of the second operand */
+    BITS_FIRST_ONLY,
+    BITS_SECOND_ONLY,
 };
 
 /* The target may be an operand. */

@@ -2,6 +2,7 @@
 #include "node/types/string/commands.h"
 #include "node/types/call/call.h"
 #include "node/types/call/time_form.h"
+#include "node/types/string/comparison.h"
 #include "node/types/string/string_value.h"
 
 enum ttl_option {
@@ -18,29 +19,52 @@ struct string_options {
     enum ttl_option ttl;
     enum time_form form;
     size_t time_position;
+    enum comparison comparison;
+    size_t operand_position;
 };
 
-/* Those of SET, or else of GETEX. An option may be repeated, but not contradicted. */
-static bool read_options(struct call *call, bool is_set, struct string_options *options)
+enum option_set {
+    OPTIONS_OF_SET,
+    OPTIONS_OF_MSETEX,
+    OPTIONS_OF_GETEX
+};
+
+static bool read_comparison(const struct call *call, size_t *at, struct string_options *options)
 {
-    for (size_t i = is_set ? 3 : 2; i < call->argc; i++) {
+    enum comparison comparison = comparison_named(call->argv[*at]);
+    if (comparison == COMPARE_NOTHING || *at + 1 == call->argc || options->only_if_absent ||
+        options->only_if_present ||
+        (options->comparison != COMPARE_NOTHING && options->comparison != comparison))
+        return false;
+    options->comparison = comparison;
+    options->operand_position = ++*at;
+    return true;
+}
+
+/* An option may be repeated, but not contradicted. Of a repeated time, Redis turns only the last
+ * into a date before it passes MSETEX on. */
+static inline bool read_options(struct call *call, size_t first, enum option_set set,
+                                struct string_options *options)
+{
+    bool stores = set != OPTIONS_OF_GETEX;
+    for (size_t i = first; i < call->argc; i++) {
         struct slice word = call->argv[i];
         enum time_form form = time_form_of(word);
-        enum ttl_option bare_ttl = is_set ? TTL_KEEP : TTL_PERSIST;
         if (form != TIME_FORM_COUNT && i + 1 < call->argc &&
-            (options->ttl == TTL_NONE || (options->ttl == TTL_GIVEN && options->form == form))) {
+            (options->ttl == TTL_NONE ||
+             (options->ttl == TTL_GIVEN && (options->form == form || call->is_replayed)))) {
             options->ttl = TTL_GIVEN;
             options->form = form;
             options->time_position = ++i;
-        } else if (is_set && !options->only_if_present && slice_is(word, "nx")) {
+        } else if (stores && !options->only_if_present && slice_is(word, "nx")) {
             options->only_if_absent = true;
-        } else if (is_set && !options->only_if_absent && slice_is(word, "xx")) {
+        } else if (stores && !options->only_if_absent && slice_is(word, "xx")) {
             options->only_if_present = true;
-        } else if (is_set && slice_is(word, "get")) {
+        } else if (set == OPTIONS_OF_SET && slice_is(word, "get")) {
             options->replies_old = true;
-        } else if (options->ttl != TTL_GIVEN && slice_is(word, is_set ? "keepttl" : "persist")) {
-            options->ttl = bare_ttl;
-        } else {
+        } else if (options->ttl != TTL_GIVEN && slice_is(word, stores ? "keepttl" : "persist")) {
+            options->ttl = stores ? TTL_KEEP : TTL_PERSIST;
+        } else if (set != OPTIONS_OF_SET || !read_comparison(call, &i, options)) {
             return call_fail(call, ERR_SYNTAX);
         }
     }
@@ -68,6 +92,26 @@ static inline bool condition_holds(const struct string_options *options, bool ex
     return exists ? !options->only_if_absent : !options->only_if_present;
 }
 
+static inline bool check_conditions(struct call *call, const struct string_options *options,
+                                    const struct entry *entry, bool *is_allowed)
+{
+    *is_allowed = condition_holds(options, entry != NULL);
+    if (options->replies_old && entry != NULL && entry->type != TYPE_STRING)
+        return call_fail(call, ERR_WRONG_TYPE);
+    return options->comparison == COMPARE_NOTHING || !*is_allowed ||
+           comparison_make(call, options->comparison, entry, call->argv[options->operand_position],
+                           is_allowed);
+}
+
+static inline void store_with(struct key_ref *ref, struct slice value,
+                              const struct string_options *options, int64_t deadline_ms)
+{
+    if (ref->entry != NULL && options->ttl == TTL_KEEP)
+        deadline_ms = entry_deadline(ref->entry);
+    key_set_string(ref, value, deadline_ms,
+                   options->ttl == TTL_GIVEN ? EVENT_SET_AND_EXPIRE : EVENT_SET);
+}
+
 static inline void set_with(struct call *call, struct slice value,
                             const struct string_options *options)
 {
@@ -75,29 +119,23 @@ static inline void set_with(struct call *call, struct slice value,
     if (!read_deadline(call, options, &deadline_ms))
         return;
     struct key_ref ref = call_find(call, call->argv[1]);
-    bool exists = ref.entry != NULL;
-    bool is_allowed = condition_holds(options, exists);
-    if (options->replies_old && exists && ref.entry->type != TYPE_STRING) {
-        reply_error(call->reply, ERR_WRONG_TYPE);
+    bool is_allowed;
+    if (!check_conditions(call, options, ref.entry, &is_allowed))
         return;
-    }
     if (options->replies_old)
         reply_string(call->reply, ref.entry);
     else if (is_allowed)
         reply_ok(call->reply);
     else
         reply_null(call->reply);
-    if (exists && options->ttl == TTL_KEEP)
-        deadline_ms = entry_deadline(ref.entry);
     if (is_allowed)
-        key_set_string(&ref, value, deadline_ms,
-                       options->ttl == TTL_GIVEN ? EVENT_SET_AND_EXPIRE : EVENT_SET);
+        store_with(&ref, value, options, deadline_ms);
 }
 
 static void cmd_set(struct call *call)
 {
     struct string_options options = {0};
-    if (read_options(call, true, &options))
+    if (read_options(call, 3, OPTIONS_OF_SET, &options))
         set_with(call, call->argv[2], &options);
 }
 
@@ -111,9 +149,13 @@ static bool would_set(struct call *call)
 {
     struct string_options options = {0};
     int64_t deadline_ms;
-    return read_options(call, true, &options) && read_deadline(call, &options, &deadline_ms) &&
-           condition_holds(&options, call_has_key(call, 1)) &&
-           (!options.replies_old || is_absent_or_string(call));
+    bool is_allowed;
+    return read_options(call, 3, OPTIONS_OF_SET, &options) &&
+           read_deadline(call, &options, &deadline_ms) &&
+           check_conditions(call, &options,
+                            key_find(call->store, call->database, call->argv[1]).entry,
+                            &is_allowed) &&
+           is_allowed;
 }
 
 static void set_for(struct call *call, enum time_form form)
@@ -182,6 +224,53 @@ static void cmd_msetnx(struct call *call)
     reply_integer(call->reply, are_absent);
 }
 
+struct timed_pairs {
+    size_t end; /* they start at argument 2 */
+    struct string_options options;
+    int64_t deadline_ms;
+};
+
+static bool read_timed_pairs(struct call *call, struct timed_pairs *pairs)
+{
+    int64_t count;
+    if (!call_integer_in(call, 1, 1, INT32_MAX, "ERR invalid numkeys value", &count))
+        return false;
+    *pairs = (struct timed_pairs){.end = 2 + 2 * (size_t)count};
+    return (pairs->end <= call->argc || call_fail(call, "ERR wrong number of key-value pairs")) &&
+           read_options(call, pairs->end, OPTIONS_OF_MSETEX, &pairs->options) &&
+           read_deadline(call, &pairs->options, &pairs->deadline_ms);
+}
+
+static bool all_pairs_are_allowed(struct call *call, const struct timed_pairs *pairs)
+{
+    bool has_condition = pairs->options.only_if_absent || pairs->options.only_if_present;
+    for (size_t i = 2; has_condition && i < pairs->end; i += 2) {
+        if (!condition_holds(&pairs->options, call_has_key(call, i)))
+            return false;
+    }
+    return true;
+}
+
+static bool would_set_timed_pairs(struct call *call)
+{
+    struct timed_pairs pairs;
+    return read_timed_pairs(call, &pairs) && all_pairs_are_allowed(call, &pairs);
+}
+
+static void cmd_msetex(struct call *call)
+{
+    struct timed_pairs pairs;
+    if (!read_timed_pairs(call, &pairs))
+        return;
+    bool is_allowed = all_pairs_are_allowed(call, &pairs);
+    for (size_t i = 2; is_allowed && i < pairs.end; i += 2) {
+        call_look_ahead(call, i, 2);
+        struct key_ref ref = call_find(call, call->argv[i]);
+        store_with(&ref, call->argv[i + 1], &pairs.options, pairs.deadline_ms);
+    }
+    reply_integer(call->reply, is_allowed);
+}
+
 /* From this length on, a copy into the reply costs more than a system call of its own. */
 enum {
     UNCOPIED_LEN_MIN = 64 * 1024
@@ -225,7 +314,7 @@ static void cmd_getex(struct call *call)
     struct string_options options = {0};
     struct key_ref ref;
     int64_t deadline_ms;
-    if (!read_options(call, false, &options) ||
+    if (!read_options(call, 2, OPTIONS_OF_GETEX, &options) ||
         !call_find_typed(call, call->argv[1], TYPE_STRING, &ref))
         return;
     if (ref.entry == NULL) {
@@ -322,11 +411,16 @@ static void cmd_getrange(struct call *call)
 
 static enum key_access set_access(const struct slice *argv, size_t argc)
 {
+    enum key_access access = KEY_OVERWRITE;
     for (size_t i = 3; i < argc; i++) {
         if (slice_is(argv[i], "get"))
             return KEY_READ_WRITE;
+        if (comparison_named(argv[i]) != COMPARE_NOTHING) {
+            access = KEY_WRITE;
+            i++;
+        }
     }
-    return KEY_OVERWRITE;
+    return access;
 }
 
 // clang-format off
@@ -334,8 +428,7 @@ static const struct command rows[] = {
     {"get", cmd_get, 2, CMD_READ | CMD_FAST, ONE_KEY(KEY_READ),
      .syntax = "key", .summary = "Returns a string."},
     {"set", cmd_set, -3, STORES | CMD_BRIEF, ONE_KEY(KEY_READ_WRITE),
-     .syntax = "key value [NX|XX] [GET] [EX seconds|PX milliseconds|EXAT unix-time-seconds|"
-               "PXAT unix-time-milliseconds|KEEPTTL]",
+     .syntax = "key value [NX|XX|" COMPARISON_SYNTAX "] [GET] [" TIME_FORM_SYNTAX "|KEEPTTL]",
      .summary = "Stores a string, whatever the key held.", .access_for = set_access,
      .would_store = would_set},
     {"setnx", cmd_msetnx, 3, STORES | CMD_FAST, ONE_KEY(KEY_CREATE),
@@ -351,8 +444,7 @@ static const struct command rows[] = {
     {"getdel", cmd_getdel, 2, CMD_WRITE | CMD_FAST | CMD_FETCHES, ONE_KEY(KEY_TAKE),
      .syntax = "key", .summary = "Returns a string and deletes it."},
     {"getex", cmd_getex, -2, CMD_WRITE | CMD_FAST | CMD_FETCHES, ONE_KEY(KEY_READ_WRITE),
-     .syntax = "key [EX seconds|PX milliseconds|EXAT unix-time-seconds|"
-               "PXAT unix-time-milliseconds|PERSIST]",
+     .syntax = "key [" TIME_FORM_SYNTAX "|PERSIST]",
      .summary = "Returns a string and changes its deadline."},
     {"mget", cmd_mget, -2, CMD_READ | CMD_FAST, ALL_KEYS(KEY_READ),
      .syntax = "key [key ...]", .summary = "Returns several strings."},
@@ -362,6 +454,9 @@ static const struct command rows[] = {
      .syntax = "key value [key value ...]",
      .summary = "Stores several strings if all their keys are absent.",
      .would_store = keys_are_absent},
+    {"msetex", cmd_msetex, -4, STORES | CMD_BRIEF, {{1, 0, 2, KEY_OVERWRITE}},
+     .syntax = "numkeys key value [key value ...] [NX|XX] [" TIME_FORM_SYNTAX "|KEEPTTL]",
+     .summary = "Stores several strings with one deadline.", .would_store = would_set_timed_pairs},
     {"strlen", cmd_strlen, 2, CMD_READ | CMD_FAST, ONE_KEY(KEY_PEEK),
      .syntax = "key", .summary = "Returns a string's length."},
     {"append", cmd_append, 3, STORES | CMD_FAST, ONE_KEY(KEY_INSERT),

@@ -64,13 +64,9 @@ const struct command_group GROUP_BITMAP = {"bitmap", .category = "bitmap"};
 const struct command_group GROUP_HYPERLOGLOG = {"hyperloglog", .category = "hyperloglog"};
 
 static const struct command_family *const FAMILIES[] = {
-    &string_commands,
-    &bitfield_commands,
-    &bitmap_commands,
-    &counter_commands,
-    &hyperloglog_commands,
-    &lcs_commands,
-    NULL,
+    &string_commands,          &bitfield_commands,   &bitmap_commands,
+    &bounded_counter_commands, &comparison_commands, &counter_commands,
+    &hyperloglog_commands,     &lcs_commands,        NULL,
 };
 
 const struct type_descriptor string_type = {
@@ -84,5 +80,4 @@ const struct type_descriptor string_type = {
     .rdb = &string_rdb_form,
     .families = FAMILIES,
     .translate = string_translate,
-    .dialect = string_dialect,
 };

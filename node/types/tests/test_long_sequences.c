@@ -37,7 +37,8 @@ static void fill_stream(struct key_ref *ref)
     for (uint64_t i = 1; i <= MEMBERS; i++) {
         stream_add(ref, (struct stream_id){i, 0}, FIELD, 1, EVENT_NONE);
         if (i <= PENDING)
-            stream_put_pending(ref, group, (struct stream_pending){{i, 0}, consumer, 0, 1});
+            stream_put_pending(ref, group,
+                               (struct stream_pending){{i, 0}, consumer, .delivery_count = 1});
     }
 }
 

@@ -31,7 +31,7 @@ static bool parse_weights(struct algebra *algebra, struct call *call, size_t pos
 static bool parse_merge_rule(struct algebra *algebra, struct call *call, size_t position)
 {
     static const char *const names[] = {
-        [MERGE_SUM] = "sum", [MERGE_MIN] = "min", [MERGE_MAX] = "max"};
+        [MERGE_SUM] = "sum", [MERGE_MIN] = "min", [MERGE_MAX] = "max", [MERGE_COUNT] = "count"};
     for (algebra->merge_rule = 0; algebra->merge_rule < COUNT_OF(names); algebra->merge_rule++) {
         if (slice_is(call->argv[position], names[algebra->merge_rule]))
             return true;
@@ -127,7 +127,7 @@ static void cmd_zintercard(struct call *call)
 }
 
 // clang-format off
-#define MERGING " [WEIGHTS weight [weight ...]] [AGGREGATE <SUM|MIN|MAX>]"
+#define MERGING " [WEIGHTS weight [weight ...]] [AGGREGATE <SUM|MIN|MAX|COUNT>]"
 #define COMBINES -3, CMD_READ, {COUNTED_KEYS(1, KEY_READ)}, "numkeys key [key ...]"
 #define STORES -4, CMD_WRITE | CMD_GROWS, {{1, 1, 1, KEY_OVERWRITE}, COUNTED_KEYS(2, KEY_READ)}, \
     "destination numkeys key [key ...]"

@@ -172,7 +172,7 @@ static const struct command rows[] = {
     {"zrandmember", cmd_zrandmember, -2, CMD_READ | CMD_BRIEF, ONE_KEY(KEY_READ),
      "key [count [WITHSCORES]]", .summary = "Returns members of a sorted set chosen by chance."},
     {"zscan", cmd_zscan, -3, CMD_READ, ONE_KEY(KEY_READ),
-     "key cursor [MATCH pattern] [COUNT count]",
+     "key cursor [MATCH pattern] [COUNT count] [NOSCORES]",
      .summary = "Returns the next page of a sorted set's members."},
     {0},
 };

@@ -60,8 +60,34 @@ static bool parse_box(struct geo_query *query, struct call *call, size_t positio
         return false;
     query->region.half_width_m = width * query->unit_m / 2;
     query->region.half_height_m = height * query->unit_m / 2;
-    query->region.is_box = query->has_shape = true;
+    query->region.shape = REGION_BOX;
+    query->has_shape = true;
     return true;
+}
+
+static bool parse_polygon(struct geo_query *query, struct call *call, size_t position)
+{
+    int64_t count;
+    if (!call_integer_in(call, position, INT32_MIN, INT32_MAX, "ERR invalid number of vertices",
+                         &count))
+        return false;
+    if (count < 3 || (size_t)count > (call->argc - position - 1) / 2)
+        return call_fail(call, "ERR GEOSEARCH BYPOLYGON must have at least 3 vertices");
+    query->vertices.len = 0;
+    for (size_t i = 0; i < (size_t)count; i++) {
+        if (!geo_parse_place(call, position + 1 + 2 * i,
+                             BUFFER_PUSH(&query->vertices, struct place)))
+            return false;
+    }
+    query->region = region_of_polygon(BUFFER_ITEMS(&query->vertices, struct place), (size_t)count);
+    query->unit_m = 1;
+    query->has_shape = true;
+    return true;
+}
+
+static bool may_have_shape(const struct geo_query *query, enum region_shape shape)
+{
+    return !query->has_shape || query->region.shape == shape;
 }
 
 static bool parse_count(struct geo_query *query, struct call *call, size_t position)
@@ -79,19 +105,22 @@ static size_t parse_search_option(struct geo_query *query, struct call *call, si
 {
     struct slice word = call->argv[at];
     size_t left = call->argc - at - 1;
-    bool is_circle = query->has_shape && !query->region.is_box;
-    if (left >= 1 && !query->from_place && slice_is(word, "frommember")) {
+    bool takes_centre = query->region.shape != REGION_POLYGON;
+    if (left >= 1 && takes_centre && !query->from_place && slice_is(word, "frommember")) {
         query->from_member = true;
         return parse_member(query, call, at + 1) ? 2 : 0;
     }
-    if (left >= 2 && !query->from_member && slice_is(word, "fromlonlat")) {
+    if (left >= 2 && takes_centre && !query->from_member && slice_is(word, "fromlonlat")) {
         query->from_place = true;
         return geo_parse_place(call, at + 1, &query->region.centre) ? 3 : 0;
     }
-    if (left >= 2 && !query->region.is_box && slice_is(word, "byradius"))
+    if (left >= 2 && may_have_shape(query, REGION_CIRCLE) && slice_is(word, "byradius"))
         return parse_radius(query, call, at + 1) ? 3 : 0;
-    if (left >= 3 && !is_circle && slice_is(word, "bybox"))
+    if (left >= 3 && may_have_shape(query, REGION_BOX) && slice_is(word, "bybox"))
         return parse_box(query, call, at + 1) ? 4 : 0;
+    if (left >= 2 && may_have_shape(query, REGION_POLYGON) && !query->from_member &&
+        !query->from_place && slice_is(word, "bypolygon"))
+        return parse_polygon(query, call, at + 1) ? 2 + 2 * query->region.vertex_count : 0;
     if (query->form == GEO_SEARCH_STORE && slice_is(word, "storedist")) {
         query->stores_distance = true;
         return 1;
@@ -163,7 +192,8 @@ static bool check_combination(const struct geo_query *query, struct call *call)
         reply_errorf(call->reply,
                      "ERR %s is not compatible with WITHDIST, WITHHASH and WITHCOORD options",
                      is_search ? "GEOSEARCHSTORE" : "STORE option in GEORADIUS");
-    else if (is_search && !query->from_member && !query->from_place)
+    else if (is_search && !query->from_member && !query->from_place &&
+             query->region.shape != REGION_POLYGON)
         reply_errorf(call->reply,
                      "ERR exactly one of FROMMEMBER or FROMLONLAT can be specified for %.*s",
                      SLICE_FORMAT(call->argv[0]));
@@ -192,4 +222,9 @@ bool geo_query_parse(struct geo_query *query, struct call *call, enum geo_form f
     if (query->count > 0 && !query->takes_any && query->order == GEO_UNORDERED)
         query->order = GEO_NEAREST_FIRST;
     return check_combination(query, call);
+}
+
+void geo_query_free(struct geo_query *query)
+{
+    buffer_free(&query->vertices);
 }

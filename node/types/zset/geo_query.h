@@ -20,6 +20,7 @@ struct geo_query {
     enum geo_form form;
     struct key_ref source;
     struct region region;
+    struct buffer vertices; /* of the region: struct place */
     double unit_m;
     enum geo_order order;
     size_t count; /* 0 is all */
@@ -35,8 +36,10 @@ struct geo_query {
     bool has_shape;
 };
 
-/* Also looks up the source. Only a command that may write takes STORE. */
+/* Also looks up the source. Only a command that may write takes STORE. Call geo_query_free
+ * whatever it returns. */
 bool geo_query_parse(struct geo_query *query, struct call *call, enum geo_form form);
+void geo_query_free(struct geo_query *query);
 
 /* find_keys for GEORADIUS and GEORADIUSBYMEMBER. */
 void geo_query_find_destinations(const struct slice *argv, size_t argc, key_argument_fn *visit,

@@ -1,4 +1,4 @@
-/* Commands that find the members in a circle or a box. */
+/* Commands that find the members in a circle, box or polygon. */
 #include "node/types/members/commands/member_buffer.h"
 #include "node/types/zset/commands.h"
 #include "node/types/zset/geo_query.h"
@@ -114,8 +114,10 @@ static void run_search(struct call *call, enum geo_form form)
 {
     struct search search = {.worst_score = INFINITY};
     const struct geo_query *query = &search.query;
-    if (!geo_query_parse(&search.query, call, form))
+    if (!geo_query_parse(&search.query, call, form)) {
+        geo_query_free(&search.query);
         return;
+    }
     if (query->source.entry != NULL)
         find_matches(&search);
     if (query->order != GEO_UNORDERED)
@@ -127,6 +129,7 @@ static void run_search(struct call *call, enum geo_form form)
     else
         reply_matches(&search, call->reply);
     member_buffer_free(&search.matches);
+    geo_query_free(&search.query);
 }
 
 static void cmd_georadius(struct call *call)
@@ -155,15 +158,17 @@ static void cmd_geosearchstore(struct call *call)
 #define STORE " [STORE key|STOREDIST key]"
 #define AROUND_PLACE "key longitude latitude radius" UNIT WITH ORDER
 #define AROUND_MEMBER "key member radius" UNIT WITH ORDER
-#define REGION \
-    " <FROMMEMBER member|FROMLONLAT longitude latitude> <BYRADIUS radius|BYBOX width height>" UNIT
+#define REGION                                                                 \
+    " [FROMMEMBER member|FROMLONLAT longitude latitude] <BYRADIUS radius" UNIT \
+    "|BYBOX width height" UNIT                                                 \
+    "|BYPOLYGON num-vertices longitude latitude [longitude latitude ...]>"
 
 static const struct command rows[] = {
     {"geosearch", cmd_geosearch, -7, CMD_READ, ONE_KEY(KEY_READ), "key" REGION ORDER WITH,
-     .summary = "Returns the members in a circle or a box."},
+     .summary = "Returns the members in a circle, box or polygon."},
     {"geosearchstore", cmd_geosearchstore, -8, CMD_WRITE | CMD_GROWS,
      TWO_KEYS(KEY_OVERWRITE, KEY_READ), "destination source" REGION ORDER " [STOREDIST]",
-     .summary = "Stores the members in a circle or a box."},
+     .summary = "Stores the members in a circle, box or polygon."},
     {"georadius", cmd_georadius, -6, CMD_WRITE | CMD_GROWS, ONE_KEY(KEY_READ), AROUND_PLACE STORE,
      .summary = "Returns or stores the members near a place.",
      .find_keys = geo_query_find_destinations},

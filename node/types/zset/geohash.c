@@ -108,8 +108,9 @@ double place_distance_m(struct place from, struct place to)
 static double longitude_reach(const struct region *region)
 {
     /* A circle is widest where meridians touch it, a box on its parallel nearest to a pole. */
-    double halves = region->is_box ? 2 : 1;
-    double latitude = fabs(region->centre.latitude) + (region->is_box ? region->latitude_reach : 0);
+    bool is_box = region->shape == REGION_BOX;
+    double halves = is_box ? 2 : 1;
+    double latitude = fabs(region->centre.latitude) + (is_box ? region->latitude_reach : 0);
     double angle = region->half_width_m / EARTH_RADIUS_M / halves;
     if (angle >= M_PI_2)
         return LONGITUDE_MAX;
@@ -117,8 +118,53 @@ static double longitude_reach(const struct region *region)
     return sine < 1 ? halves * asin(sine) / RADIANS_PER_DEGREE + SLACK_DEGREES : LONGITUDE_MAX;
 }
 
+struct region region_of_polygon(const struct place *vertices, size_t count)
+{
+    double x = 0, y = 0, z = 0;
+    for (size_t i = 0; i < count; i++) {
+        double longitude = vertices[i].longitude * RADIANS_PER_DEGREE;
+        double latitude = vertices[i].latitude * RADIANS_PER_DEGREE;
+        x += cos(latitude) * cos(longitude);
+        y += cos(latitude) * sin(longitude);
+        z += sin(latitude);
+    }
+    struct place centre = {atan2(y, x) / RADIANS_PER_DEGREE,
+                           atan2(z, sqrt(x * x + y * y)) / RADIANS_PER_DEGREE};
+    return (struct region){centre, REGION_POLYGON, .vertices = vertices, .vertex_count = count};
+}
+
+static void set_polygon_reach(struct region *region)
+{
+    double across = 0, along = 0;
+    for (size_t i = 0; i < region->vertex_count; i++) {
+        across = fmax(across, fabs(region->vertices[i].longitude - region->centre.longitude));
+        along = fmax(along, fabs(region->vertices[i].latitude - region->centre.latitude));
+    }
+    region->longitude_reach = fmin(across + SLACK_DEGREES, LONGITUDE_MAX);
+    region->latitude_reach = along + SLACK_DEGREES;
+}
+
+/* Inside, a line due east crosses an odd number of sides. */
+static bool polygon_holds(const struct region *region, struct place place)
+{
+    size_t crossings = 0;
+    struct place from = region->vertices[region->vertex_count - 1];
+    for (size_t i = 0; i < region->vertex_count; from = region->vertices[i++]) {
+        struct place to = region->vertices[i];
+        if ((from.latitude > place.latitude) == (to.latitude > place.latitude))
+            continue;
+        double share = (place.latitude - to.latitude) / (from.latitude - to.latitude);
+        crossings += place.longitude < to.longitude + share * (from.longitude - to.longitude);
+    }
+    return crossings % 2 == 1;
+}
+
 static void set_reach(struct region *region)
 {
+    if (region->shape == REGION_POLYGON) {
+        set_polygon_reach(region);
+        return;
+    }
     region->latitude_reach =
         region->half_height_m / EARTH_RADIUS_M / RADIANS_PER_DEGREE + SLACK_DEGREES;
     region->longitude_reach = longitude_reach(region);
@@ -201,11 +247,13 @@ bool region_holds(const struct region *region, struct place place, double *dista
     if (fabs(place.latitude - centre.latitude) > region->latitude_reach ||
         (across > region->longitude_reach && 2 * LONGITUDE_MAX - across > region->longitude_reach))
         return false;
-    if (region->is_box &&
+    if (region->shape == REGION_POLYGON && !polygon_holds(region, place))
+        return false;
+    if (region->shape == REGION_BOX &&
         (meridian_distance_m(place.latitude, centre.latitude) > region->half_height_m ||
          place_distance_m(place, (struct place){centre.longitude, place.latitude}) >
              region->half_width_m))
         return false;
     *distance_m = place_distance_m(centre, place);
-    return region->is_box || *distance_m <= region->half_width_m;
+    return region->shape != REGION_CIRCLE || *distance_m <= region->half_width_m;
 }

@@ -21,12 +21,19 @@ struct place {
     double latitude;
 };
 
-/* A circle, or a box whose width is measured along each parallel. */
+enum region_shape {
+    REGION_CIRCLE,
+    REGION_BOX,     /* whose width is measured along each parallel */
+    REGION_POLYGON, /* whose sides are straight in degrees, so none crosses longitude 180 */
+};
+
 struct region {
     struct place centre;
-    bool is_box;
+    enum region_shape shape;
     double half_width_m; /* both are a circle's radius */
     double half_height_m;
+    const struct place *vertices;
+    size_t vertex_count;
 
     /* Set by region_cover: no place inside is so many degrees from the centre. */
     double longitude_reach;
@@ -46,6 +53,8 @@ struct place place_of_score(double score);
 struct slice place_geohash(char room[GEOHASH_LEN], struct place place);
 double place_distance_m(struct place from, struct place to);
 
+/* Borrows the vertices. The centre lies in their mean direction from the middle of the earth. */
+struct region region_of_polygon(const struct place *vertices, size_t count);
 /* Ascending runs that hold the scores of all places in the region. Returns how many. */
 size_t region_cover(struct region *region, struct score_run runs[COVER_RUNS_MAX]);
 /* After region_cover. Lets region_holds turn down, at little cost, most places farther away. */

@@ -18,7 +18,8 @@ bool algebra_open(struct algebra *algebra, struct call *call, size_t first_key, 
         struct key_ref ref = call_find(call, call->argv[first_key + i]);
         if (ref.entry != NULL && ref.entry->type != TYPE_SET && ref.entry->type != type)
             return call_fail(call, ERR_WRONG_TYPE);
-        algebra->operands[i] = (struct operand){ref.entry, collection_size(&ref), i, 1};
+        algebra->operands[i] = (struct operand){ref.entry, collection_size(&ref), i, 1,
+                                                ref.entry != NULL && ref.entry->type == TYPE_ZSET};
     }
     return true;
 }
@@ -31,7 +32,7 @@ void algebra_free(struct algebra *algebra)
 
 static inline double weighted_score(const struct operand *operand, const struct member *member)
 {
-    return operand->weight * (operand->entry->type == TYPE_ZSET ? member->score : 1);
+    return operand->weight * (operand->has_scores ? member->score : 1);
 }
 
 /* Zero times infinity, and infinities of both signs added, count as 0. */
@@ -55,8 +56,10 @@ static double merge_max(double held, double added)
     return added > held ? added : held;
 }
 
-static merge_fn *const MERGES[] = {
-    [MERGE_SUM] = merge_sum, [MERGE_MIN] = merge_min, [MERGE_MAX] = merge_max};
+static merge_fn *const MERGES[] = {[MERGE_SUM] = merge_sum,
+                                   [MERGE_MIN] = merge_min,
+                                   [MERGE_MAX] = merge_max,
+                                   [MERGE_COUNT] = merge_sum};
 
 /* One operand's members on their way into a members. */
 struct pass {
@@ -189,6 +192,8 @@ void algebra_run(struct algebra *algebra)
         subtract(algebra);
         return;
     }
+    for (size_t i = 0; algebra->merge_rule == MERGE_COUNT && i < algebra->operand_count; i++)
+        algebra->operands[i].has_scores = false;
     arrange_operands(algebra);
     (algebra->operation == OPERATION_UNION ? unite : intersect)(algebra);
 }

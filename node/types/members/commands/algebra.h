@@ -13,6 +13,7 @@ enum merge_rule {
     MERGE_SUM,
     MERGE_MIN,
     MERGE_MAX,
+    MERGE_COUNT, /* the sum of the weights */
 };
 
 struct operand {
@@ -20,6 +21,7 @@ struct operand {
     size_t size;
     size_t position;
     double weight;
+    bool has_scores; /* otherwise each member counts as scored 1 */
 };
 
 struct algebra {

@@ -206,7 +206,10 @@ void collection_scan(struct call *call, enum value_type type)
     if (!scan_begin(&state.scan, call, 2) || !call_find_typed(call, call->argv[1], type, &ref))
         return;
     if (ref.entry != NULL) {
-        if (!scan_read_options(&state.scan, 3, type == TYPE_HASH ? SCAN_NOVALUES : 0))
+        if (!scan_read_options(&state.scan, 3,
+                               type == TYPE_HASH   ? SCAN_NOVALUES
+                               : type == TYPE_ZSET ? SCAN_NOSCORES
+                                                   : 0))
             return;
         const struct table *table = members_table(ref.entry);
         if (table != NULL)

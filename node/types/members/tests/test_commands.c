@@ -191,7 +191,7 @@ static void cover_holds_every_place_in_its_region(void **state)
     for (int round = 0; round < 3000; round++) {
         double size_m = pow(10, 4 + 3.5 * around_zero(&random));
         struct region region = {.centre = place_near(&random, (struct place){0, 0}, 90),
-                                .is_box = round % 2 == 0,
+                                .shape = round % 2 == 0 ? REGION_BOX : REGION_CIRCLE,
                                 .half_width_m = size_m,
                                 .half_height_m = round % 4 == 0 ? size_m / 3 : size_m};
         struct region unbounded = region;

@@ -1,12 +1,37 @@
 #include "node/types/stream/commands/arguments.h"
 
+#include <errno.h>
+#include <stdlib.h>
+
+/* Redis also takes what strtoull does, such as a sign or leading spaces, short of a plain negative
+ * number. */
+static __attribute__((noinline)) bool parse_odd_half(struct slice text, uint64_t *half)
+{
+    enum {
+        ODD_LEN_MAX = 127
+    };
+    char terminated[ODD_LEN_MAX + 1];
+    if (text.len == 0 || text.len > ODD_LEN_MAX || number_parse_integer(text, &(int64_t){0}))
+        return false;
+    *slice_copy_to(terminated, text) = '\0';
+    char *end;
+    errno = 0;
+    *half = strtoull(terminated, &end, 10);
+    return errno == 0 && end == terminated + text.len;
+}
+
+static inline bool parse_half(struct slice text, uint64_t *half)
+{
+    return number_parse_unsigned(text, half) || parse_odd_half(text, half);
+}
+
 bool stream_id_parse(struct slice text, uint64_t sequence, struct stream_id *id)
 {
     const char *dash = text.len > 0 ? memchr(text.data, '-', text.len) : NULL;
     struct slice ms = {text.data, dash != NULL ? (size_t)(dash - text.data) : text.len};
     id->sequence = sequence;
-    return number_parse_unsigned(ms, &id->ms) &&
-           (dash == NULL || number_parse_unsigned(slice_after(text, ms.len + 1), &id->sequence));
+    return parse_half(ms, &id->ms) &&
+           (dash == NULL || parse_half(slice_after(text, ms.len + 1), &id->sequence));
 }
 
 struct slice stream_id_format(char room[STREAM_ID_TEXT_MAX], struct stream_id id)
@@ -21,10 +46,10 @@ bool call_stream_id(struct call *call, size_t position, struct stream_id *id)
     return stream_id_parse(call->argv[position], 0, id) || call_fail(call, ERR_STREAM_ID);
 }
 
-bool call_stream_ids(struct call *call, size_t first)
+bool call_stream_ids(struct call *call, size_t first, size_t end)
 {
     struct stream_id id;
-    for (size_t i = first; i < call->argc; i++) {
+    for (size_t i = first; i < end; i++) {
         if (!call_stream_id(call, i, &id))
             return false;
     }
@@ -133,6 +158,11 @@ void reply_stream_id(struct reply *reply, struct stream_id id)
 void reply_stream_entry(struct reply *reply, const struct stream_entry *entry)
 {
     reply_array(reply, 2);
+    reply_stream_entry_parts(reply, entry);
+}
+
+void reply_stream_entry_parts(struct reply *reply, const struct stream_entry *entry)
+{
     reply_stream_id(reply, entry->id);
     reply_array(reply, 2 * entry->field_count);
     const char *names = entry->names.data;

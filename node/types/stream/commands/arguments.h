@@ -20,8 +20,8 @@ bool stream_id_parse(struct slice text, uint64_t sequence, struct stream_id *id)
 struct slice stream_id_format(char room[STREAM_ID_TEXT_MAX], struct stream_id id);
 
 bool call_stream_id(struct call *call, size_t position, struct stream_id *id);
-/* Checks that the arguments from here on are ids; stream_id_at then reads them. */
-bool call_stream_ids(struct call *call, size_t first);
+/* Checks that the arguments from first to before end are ids; stream_id_at then reads them. */
+bool call_stream_ids(struct call *call, size_t first, size_t end);
 struct stream_id stream_id_at(const struct call *call, size_t position);
 /* Also takes - and +. */
 bool call_stream_bound(struct call *call, size_t position, struct stream_id *id);
@@ -59,6 +59,8 @@ static inline int64_t call_ms_since(const struct call *call, int64_t time_ms)
 
 void reply_stream_id(struct reply *reply, struct stream_id id);
 void reply_stream_entry(struct reply *reply, const struct stream_entry *entry);
+/* The id and the fields, without the array around them. */
+void reply_stream_entry_parts(struct reply *reply, const struct stream_entry *entry);
 
 struct stream_range {
     struct stream_id start;

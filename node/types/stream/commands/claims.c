@@ -31,12 +31,14 @@ static bool claim_one(struct call *call, struct claim *claim, struct stream_id i
     if (pending != NULL ? call_ms_since(call, pending->delivered_ms) < claim->idle_min_ms
                         : !claim->is_forced)
         return true;
-    uint64_t deliveries = (pending != NULL ? pending->delivery_count : 1) + !claim->replies_ids;
+    uint64_t deliveries = pending != NULL ? pending->delivery_count : 1;
+    if (claim->delivery_count >= 0)
+        deliveries = (uint64_t)claim->delivery_count;
+    else if (!claim->replies_ids)
+        deliveries = stream_one_more_delivery(deliveries);
     stream_put_pending(&ref->key, ref->group,
                        (struct stream_pending){id, claim->consumer, claim->delivered_ms,
-                                               claim->delivery_count < 0
-                                                   ? deliveries
-                                                   : (uint64_t)claim->delivery_count});
+                                               .delivery_count = deliveries});
     if (claim->replies_ids)
         reply_stream_id(call->reply, id);
     else

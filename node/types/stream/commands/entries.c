@@ -1,5 +1,6 @@
-/* Commands that add, remove and list a stream's entries. */
+/* Commands that add, trim and list a stream's entries. */
 #include "node/types/stream/commands/commands.h"
+#include "node/types/stream/commands/idempotence.h"
 #include "node/types/stream/commands/trim.h"
 
 #include <sys/param.h>
@@ -9,7 +10,8 @@ static void cmd_xtrim(struct call *call)
     struct trim trim = NO_TRIM;
     for (size_t at = 2; at < call->argc; at++) {
         if (trim_is_option(call, at) ? !trim_parse_option(call, &at, &trim)
-                                     : !call_fail(call, ERR_SYNTAX))
+                                     : !references_parse(call->argv[at], &trim.references) &&
+                                           !call_fail(call, ERR_SYNTAX))
             return;
     }
     struct key_ref ref;
@@ -19,6 +21,7 @@ static void cmd_xtrim(struct call *call)
 
 struct addition {
     struct trim trim;
+    struct idempotence idempotence;
     bool needs_key;
     enum {
         GIVEN_NOTHING,
@@ -50,12 +53,19 @@ static bool parse_addition(struct call *call, struct addition *addition)
                 return false;
         } else if (slice_is(call->argv[at], "nomkstream")) {
             addition->needs_key = true;
-        } else if (parse_new_id(call, call->argv[at], addition)) {
+        } else if (idempotence_is_option(call, at)) {
+            if (!idempotence_parse_option(call, &at, &addition->idempotence))
+                return false;
+        } else if (!references_parse(call->argv[at], &addition->trim.references)) {
+            if (!parse_new_id(call, call->argv[at], addition))
+                return false;
             break;
-        } else {
-            return false;
         }
     }
+    if (addition->idempotence.producer.len > 0 && addition->given != GIVEN_NOTHING &&
+        !call->is_replayed)
+        return call_fail(
+            call, "ERR syntax error, IDMP/IDMPAUTO can be used only with auto-generated IDs");
     addition->fields_at = at + 1;
     if (!trim_check(call, &addition->trim, false))
         return false;
@@ -79,6 +89,13 @@ static bool choose_id(struct call *call, struct stream_id last, struct addition 
                            "stream top item");
 }
 
+/* Redis passes on the id of an entry that it added, and leaves the star in a repeat. */
+static bool is_repeat(struct call *call, struct key_ref *ref, const struct addition *addition)
+{
+    return addition->given == GIVEN_NOTHING &&
+           (idempotence_answer_repeat(call, ref, &addition->idempotence) || call->is_replayed);
+}
+
 static void cmd_xadd(struct call *call)
 {
     struct addition addition;
@@ -96,28 +113,20 @@ static void cmd_xadd(struct call *call)
         call_fail(call, "ERR Elements are too large to be stored");
         return;
     }
-    if (!choose_id(call, stream_of(ref.entry)->counters.last_id, &addition))
+    bool has_producer = addition.idempotence.producer.len > 0;
+    if (has_producer)
+        idempotence_settle_name(&addition.idempotence, fields, field_count);
+    if ((has_producer && is_repeat(call, &ref, &addition)) ||
+        !choose_id(call, stream_of(ref.entry)->counters.last_id, &addition))
         return;
     if (ref.entry == NULL)
-        key_create(&ref, TYPE_STREAM, NO_DEADLINE);
+        call_create_stream(call, &ref);
     stream_add(&ref, addition.id, fields, field_count, EVENT_XADD);
+    if (has_producer)
+        idempotence_remember(call, &ref, &addition.idempotence, addition.id);
     if (addition.trim.kind != TRIM_NOTHING)
         trim_apply(call, &ref, &addition.trim);
     reply_stream_id(call->reply, addition.id);
-}
-
-static void cmd_xdel(struct call *call)
-{
-    struct key_ref ref;
-    if (!call_find_typed(call, call->argv[1], TYPE_STREAM, &ref) ||
-        (ref.entry != NULL && !call_stream_ids(call, 2)))
-        return;
-    int64_t count = 0;
-    for (size_t i = 2; ref.entry != NULL && i < call->argc; i++)
-        count += stream_delete(&ref, stream_id_at(call, i));
-    if (count > 0)
-        key_announce(&ref, EVENT_XDEL);
-    reply_integer(call->reply, count);
 }
 
 static void cmd_xlen(struct call *call)
@@ -224,12 +233,11 @@ static void cmd_xsetid(struct call *call)
 
 static const struct command rows[] = {
     {"xadd", cmd_xadd, -5, CMD_WRITE | CMD_GROWS | CMD_FAST, ONE_KEY(KEY_WRITE),
-     "key [NOMKSTREAM] [" TRIM_SYNTAX "] <*|id> field value [field value ...]",
+     "key [NOMKSTREAM] " REFERENCES_SYNTAX " " IDEMPOTENCE_SYNTAX " [" TRIM_SYNTAX
+     "] <*|id> field value [field value ...]",
      .summary = "Adds an entry to a stream."},
-    {"xtrim", cmd_xtrim, -4, CMD_WRITE, ONE_KEY(KEY_DELETE), "key " TRIM_SYNTAX,
-     .summary = "Removes a stream's oldest entries."},
-    {"xdel", cmd_xdel, -3, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_DELETE), "key id [id ...]",
-     .summary = "Removes entries from a stream."},
+    {"xtrim", cmd_xtrim, -4, CMD_WRITE, ONE_KEY(KEY_DELETE),
+     "key " TRIM_SYNTAX " " REFERENCES_SYNTAX, .summary = "Removes a stream's oldest entries."},
     {"xlen", cmd_xlen, 2, CMD_READ | CMD_FAST, ONE_KEY(KEY_PEEK), "key",
      .summary = "Counts the entries of a stream."},
     {"xrange", cmd_xrange, -4, CMD_READ, ONE_KEY(KEY_READ), "key start end [COUNT count]",

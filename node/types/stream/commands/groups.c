@@ -2,6 +2,7 @@
 #include "node/types/call/help.h"
 #include "node/types/stream/commands/arguments.h"
 #include "node/types/stream/commands/commands.h"
+#include "node/types/stream/commands/idempotence.h"
 
 #define ERR_NEEDS_KEY                                                                            \
     "ERR The XGROUP subcommand requires the key to exist. Note that for CREATE you may want to " \
@@ -35,6 +36,14 @@ static bool find_stream(struct call *call, bool may_be_absent, struct group_ref 
            (ref->key.entry != NULL || may_be_absent || call_fail(call, ERR_NEEDS_KEY));
 }
 
+static void put_group(struct call *call, struct group_ref *ref, struct stream_position position)
+{
+    uint64_t added = ref->stream->counters.entries_added;
+    if (position.entries_read > 0 && (uint64_t)position.entries_read > added)
+        position.entries_read = (int64_t)added;
+    stream_put_group(&ref->key, call->argv[3], position);
+}
+
 static void cmd_create(struct call *call)
 {
     struct stream_position position;
@@ -52,8 +61,8 @@ static void cmd_create(struct call *call)
         return;
     }
     if (ref.key.entry == NULL)
-        key_create(&ref.key, TYPE_STREAM, NO_DEADLINE);
-    stream_put_group(&ref.key, call->argv[3], position);
+        call_create_stream(call, &ref.key);
+    put_group(call, &ref, position);
     key_announce(&ref.key, EVENT_XGROUP_CREATE);
     reply_ok(call->reply);
 }
@@ -69,7 +78,7 @@ static void cmd_setid(struct call *call)
     position.last_id = ref.stream->counters.last_id;
     if (!is_symbol(call->argv[4], '$') && !call_stream_bound(call, 4, &position.last_id))
         return;
-    stream_put_group(&ref.key, call->argv[3], position);
+    put_group(call, &ref, position);
     key_announce(&ref.key, EVENT_XGROUP_SETID);
     reply_ok(call->reply);
 }

@@ -3,6 +3,7 @@
 #include "node/types/stream/commands/arguments.h"
 #include "node/types/stream/commands/commands.h"
 #include "node/types/stream/commands/lag.h"
+#include "node/types/stream/storage/producers.h"
 
 #include <sys/param.h>
 
@@ -56,13 +57,15 @@ static void reply_position(struct reply *reply, const struct stream *stream,
     reply_field_if_known(reply, "lag", knows_lag, lag);
 }
 
-/* Two fields, about the consumer or else the whole group. */
+/* Two fields about the consumer, or else three about the whole group. */
 static void reply_pending(struct reply *reply, const struct store *store,
                           const struct stream_group *group, const struct stream_consumer *consumer,
                           size_t limit)
 {
     size_t count = consumer != NULL ? consumer->pending.count : group->pending.count;
     reply_count_field(reply, "pel-count", count);
+    if (consumer == NULL)
+        reply_count_field(reply, "nacked-count", group->released_count);
     reply_text(reply, "pending");
     reply_array(reply, MIN(count, limit));
     struct ordered_place place = {0};
@@ -71,7 +74,7 @@ static void reply_pending(struct reply *reply, const struct store *store,
         reply_array(reply, consumer != NULL ? 3 : 4);
         reply_stream_id(reply, pending->id);
         if (consumer == NULL)
-            reply_bulk(reply, pending->consumer->name);
+            reply_bulk(reply, stream_owner_name(pending));
         reply_integer(reply, date_from_time(store, pending->delivered_ms));
         reply_integer(reply, (int64_t)pending->delivery_count);
     }
@@ -81,7 +84,7 @@ static void reply_full_group(struct reply *reply, const struct store *store,
                              const struct stream *stream, const struct stream_group *group,
                              size_t limit)
 {
-    reply_map_with_name(reply, 7, group->name);
+    reply_map_with_name(reply, 8, group->name);
     reply_position(reply, stream, group->position);
     reply_pending(reply, store, group, NULL, limit);
     reply_text(reply, "consumers");
@@ -96,7 +99,7 @@ static void reply_full_group(struct reply *reply, const struct store *store,
     }
 }
 
-/* Seven fields. There is no radix tree: its two count the blocks, and those with the index. */
+/* Thirteen fields. There is no radix tree: its two count the blocks, and those with the index. */
 static void reply_counters(struct reply *reply, const struct stream *stream)
 {
     reply_count_field(reply, "length", stream->entries.count);
@@ -106,6 +109,13 @@ static void reply_counters(struct reply *reply, const struct stream *stream)
     reply_id_field(reply, "max-deleted-entry-id", stream->counters.max_deleted_id);
     reply_count_field(reply, "entries-added", stream->counters.entries_added);
     reply_id_field(reply, "recorded-first-entry-id", stream->entries.first_id);
+    const struct stream_producers *producers = stream_producers_of(stream);
+    reply_count_field(reply, "idmp-duration", producers->state.duration_s);
+    reply_count_field(reply, "idmp-maxsize", producers->state.records_max);
+    reply_count_field(reply, "pids-tracked", producers->by_name.count);
+    reply_count_field(reply, "iids-tracked", producers->record_count);
+    reply_count_field(reply, "iids-added", producers->state.added_count);
+    reply_count_field(reply, "iids-duplicates", producers->state.duplicate_count);
 }
 
 static void reply_entry_field(struct reply *reply, const char *name, const struct stream *stream,
@@ -139,7 +149,7 @@ static void describe_in_full(struct call *call, const struct stream *stream)
     if (has_count && !call_integer(call, 5, &count))
         return;
     size_t limit = count < 0 ? FULL_COUNT : stream_limit(count);
-    reply_map(call->reply, 9);
+    reply_map(call->reply, 15);
     reply_counters(call->reply, stream);
     reply_text(call->reply, "entries");
     reply_stream_range(call->reply, stream,
@@ -159,7 +169,7 @@ static void cmd_stream(struct call *call)
         describe_in_full(call, stream);
         return;
     }
-    reply_map(call->reply, 10);
+    reply_map(call->reply, 16);
     reply_counters(call->reply, stream);
     reply_count_field(call->reply, "groups", stream->groups.count);
     reply_entry_field(call->reply, "first-entry", stream, stream->entries.first_id);

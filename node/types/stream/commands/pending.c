@@ -8,11 +8,98 @@ static void cmd_xack(struct call *call)
 {
     struct group_ref ref;
     if (!call_find_group(call, call->argv[1], call->argv[2], &ref) ||
-        (ref.group != NULL && !call_stream_ids(call, 3)))
+        (ref.group != NULL && !call_stream_ids(call, 3, call->argc)))
         return;
     int64_t count = 0;
     for (size_t i = 3; ref.group != NULL && i < call->argc; i++)
         count += stream_acknowledge(&ref.key, ref.group, stream_id_at(call, i));
+    reply_integer(call->reply, count);
+}
+
+/* What becomes of the count of deliveries. */
+enum release_mode {
+    RELEASE_SILENT, /* the last one does not count */
+    RELEASE_FAIL,
+    RELEASE_FATAL, /* it is as high as can be */
+    RELEASE_MODES
+};
+
+struct release {
+    enum release_mode mode;
+    size_t first_id;
+    size_t ids_end;
+    int64_t delivery_count; /* -1 if not given */
+    bool is_forced;
+};
+
+/* Moves *at to the option's last argument. */
+static bool parse_release_option(struct call *call, size_t *at, struct release *release)
+{
+    struct slice option = call->argv[*at];
+    bool has_value = *at + 1 < call->argc;
+    int64_t count;
+    if (has_value && slice_is(option, "ids")) {
+        if (!call_integer_in(call, ++*at, 1, INT64_MAX, "ERR numids must be a positive integer",
+                             &count))
+            return false;
+        release->first_id = *at + 1;
+        *at += (size_t)count;
+        release->ids_end = *at + 1;
+        return *at < call->argc || call_fail(call, "ERR number of IDs doesn't match numids");
+    }
+    if (has_value && slice_is(option, "retrycount"))
+        return call_stream_amount(call, ++*at, "ERR Invalid RETRYCOUNT value, must be >= 0",
+                                  &release->delivery_count);
+    release->is_forced = slice_is(option, "force");
+    if (!release->is_forced)
+        reply_errorf(call->reply, "ERR Unrecognized XNACK option '%.*s'", SLICE_FORMAT(option));
+    return release->is_forced;
+}
+
+static bool parse_release(struct call *call, struct release *release)
+{
+    static const char *const MODES[RELEASE_MODES] = {"silent", "fail", "fatal"};
+    *release = (struct release){.delivery_count = -1};
+    while (release->mode < RELEASE_MODES && !slice_is(call->argv[3], MODES[release->mode]))
+        release->mode++;
+    if (release->mode == RELEASE_MODES)
+        return call_fail(call, "ERR mode must be SILENT, FAIL, or FATAL");
+    for (size_t at = 4; at < call->argc; at++) {
+        if (!parse_release_option(call, &at, release))
+            return false;
+    }
+    return release->first_id > 0 ? call_stream_ids(call, release->first_id, release->ids_end)
+                                 : call_fail(call, "ERR syntax error, expected IDS keyword");
+}
+
+static bool release_one(struct group_ref *ref, const struct release *release, struct stream_id id)
+{
+    const struct stream_pending *pending = stream_find_pending(ref->group, id);
+    struct stream_entry entry;
+    if (pending == NULL && !(release->is_forced && stream_find(&ref->stream->entries, id, &entry)))
+        return false;
+    uint64_t count = pending != NULL ? pending->delivery_count : 0;
+    if (release->delivery_count >= 0)
+        count = (uint64_t)release->delivery_count;
+    else if (release->mode == RELEASE_FATAL)
+        count = INT64_MAX;
+    else if (release->mode == RELEASE_SILENT && count > 0)
+        count--;
+    stream_put_pending(
+        &ref->key, ref->group,
+        (struct stream_pending){id, NULL, STREAM_RELEASED_MS, .delivery_count = count});
+    return true;
+}
+
+static void cmd_xnack(struct call *call)
+{
+    struct group_ref ref;
+    struct release release;
+    if (!call_require_key_and_group(call, &ref) || !parse_release(call, &release))
+        return;
+    int64_t count = 0;
+    for (size_t i = release.first_id; i < release.ids_end; i++)
+        count += release_one(&ref, &release, stream_id_at(call, i));
     reply_integer(call->reply, count);
 }
 
@@ -87,8 +174,8 @@ static size_t reply_matches(struct call *call, const struct stream_group *group,
             continue;
         reply_array(call->reply, 4);
         reply_stream_id(call->reply, pending->id);
-        reply_bulk(call->reply, pending->consumer->name);
-        reply_integer(call->reply, idle_ms);
+        reply_bulk(call->reply, stream_owner_name(pending));
+        reply_integer(call->reply, pending->consumer != NULL ? idle_ms : -1);
         reply_integer(call->reply, (int64_t)pending->delivery_count);
         count++;
     }
@@ -112,6 +199,9 @@ static void cmd_xpending(struct call *call)
 static const struct command rows[] = {
     {"xack", cmd_xack, -4, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_WRITE), "key group id [id ...]",
      .summary = "Tells a group that entries have been dealt with."},
+    {"xnack", cmd_xnack, -7, CMD_WRITE | CMD_FAST, ONE_KEY(KEY_WRITE),
+     "key group <SILENT|FAIL|FATAL> IDS numids id [id ...] [RETRYCOUNT count] [FORCE]",
+     .summary = "Gives pending entries back to their group, for any consumer to claim."},
     {"xpending", cmd_xpending, -3, CMD_READ, ONE_KEY(KEY_READ),
      "key group [[IDLE min-idle-time] start end count [consumer]]",
      .summary = "Describes the entries that a group has delivered and nobody has acknowledged."},

@@ -6,13 +6,16 @@
 #include "node/types/stream/commands/lag.h"
 #include "proto/memory.h"
 
+#include <sys/param.h>
+
 struct reading {
     bool is_by_group;
     size_t group_at; /* the consumer follows it */
     size_t limit;
     bool awaits_acknowledgement;
     bool may_block;
-    struct block block; /* the ids follow its keys */
+    int64_t claim_idle_ms; /* -1 without CLAIM */
+    struct block block;    /* the ids follow its keys */
 };
 
 /* One of the streams asked for. */
@@ -52,6 +55,13 @@ static bool parse_option(struct call *call, size_t *at, struct reading *reading)
         reading->may_block = true;
         return call_timeout_ms(call, ++*at, &reading->block.timeout_ms);
     }
+    if (following >= 1 && slice_is(option, "claim"))
+        return allow_group_option(call, reading, "CLAIM") &&
+               call_integer_in(call, ++*at, INT64_MIN, INT64_MAX,
+                               "ERR min-idle-time is not an integer or out of range",
+                               &reading->claim_idle_ms) &&
+               (reading->claim_idle_ms >= 0 ||
+                call_fail(call, "ERR min-idle-time must be a positive integer"));
     reading->awaits_acknowledgement = false;
     return slice_is(option, "noack") ? allow_group_option(call, reading, "NOACK")
                                      : call_fail(call, ERR_SYNTAX);
@@ -70,10 +80,10 @@ static bool parse_reading(struct call *call, struct reading *reading)
     reading->block.first_key = at + 1;
     reading->block.key_count = following / 2;
     if (following % 2 != 0) {
-        reply_errorf(call->reply,
-                     "ERR Unbalanced '%s' list of streams: for each stream key an ID or '%c' must "
-                     "be specified.",
-                     call->command->full_name, reading->is_by_group ? '>' : '$');
+        reply_errorf(
+            call->reply,
+            "ERR Unbalanced '%s' list of streams: for each stream key an %s must be specified.",
+            call->command->full_name, reading->is_by_group ? "ID or '>'" : "ID, '+', or '$'");
         return false;
     }
     return !reading->is_by_group || reading->group_at > 0 ||
@@ -153,7 +163,8 @@ static void deliver_again(struct call *call, const struct reading *reading, stru
         if (stream_find(&ref->stream->entries, pending->id, &entry)) {
             stream_put_pending(&ref->key, ref->group,
                                (struct stream_pending){entry.id, consumer, call->store->now_ms,
-                                                       pending->delivery_count + 1});
+                                                       .delivery_count = stream_one_more_delivery(
+                                                           pending->delivery_count)});
             reply_stream_entry(call->reply, &entry);
         } else {
             reply_array(call->reply, 2);
@@ -164,31 +175,100 @@ static void deliver_again(struct call *call, const struct reading *reading, stru
     reply_aggregate_at(call->reply, mark, AGGREGATE_ARRAY, count);
 }
 
-/* Replies the entries after the id, and gives them to the consumer if there is one. False, with no
- * reply, if there are none. */
-static bool deliver_new(struct call *call, const struct reading *reading, struct source *source,
-                        struct stream_consumer *consumer)
+/* With CLAIM an entry also says for how long it was idle, and how often it was delivered before. */
+static void reply_with_history(struct reply *reply, const struct stream_entry *entry,
+                               int64_t idle_ms, uint64_t delivery_count)
+{
+    reply_array(reply, 4);
+    reply_stream_entry_parts(reply, entry);
+    reply_integer(reply, idle_ms);
+    reply_integer(reply, (int64_t)delivery_count);
+}
+
+/* A released entry counts as delivered in 1970. */
+static int64_t idle_ms_of(const struct call *call, int64_t delivered_ms)
+{
+    return MIN(call_ms_since(call, delivered_ms), date_now(call->store));
+}
+
+/* The next pending entry by age that has not been deleted, or NULL. */
+static const struct stream_age *next_by_age(const struct group_ref *ref,
+                                            struct ordered_place *place, struct stream_entry *entry)
+{
+    const struct stream_age *age;
+    do
+        age = ordered_next(&ref->group->by_age, place);
+    while (age != NULL && !stream_find(&ref->stream->entries, age->id, entry));
+    return age;
+}
+
+/* Replies the entries that have been idle for long enough, longest first, and gives them to the
+ * consumer. Returns how many. */
+static size_t deliver_idle(struct call *call, const struct reading *reading, struct group_ref *ref,
+                           struct stream_consumer *consumer)
+{
+    int64_t now_ms = call->store->now_ms;
+    struct buffer claimed = {0};
+    struct ordered_place place = {0};
+    struct stream_entry entry;
+    size_t count = 0;
+    stream_index_ages(ref->group, call->store->heap);
+    for (const struct stream_age *age;
+         count < reading->limit && (age = next_by_age(ref, &place, &entry)) != NULL &&
+         idle_ms_of(call, age->delivered_ms) >= reading->claim_idle_ms;
+         count++) {
+        uint64_t deliveries = stream_find_pending(ref->group, entry.id)->delivery_count;
+        reply_with_history(call->reply, &entry, idle_ms_of(call, age->delivered_ms), deliveries);
+        *BUFFER_PUSH(&claimed, struct stream_pending) = (struct stream_pending){
+            entry.id, consumer, now_ms, .delivery_count = stream_one_more_delivery(deliveries)};
+    }
+    for (size_t i = 0; i < count; i++)
+        stream_put_pending(&ref->key, ref->group, BUFFER_ITEMS(&claimed, struct stream_pending)[i]);
+    if (count > 0)
+        stream_put_consumer(&ref->key, ref->group, consumer->name, now_ms, now_ms);
+    buffer_free(&claimed);
+    return count;
+}
+
+/* Replies up to so many entries after the id, and gives them to the consumer if there is one.
+ * Returns how many. */
+static size_t deliver_after(struct call *call, const struct reading *reading, struct source *source,
+                            struct stream_consumer *consumer, size_t limit)
 {
     struct group_ref *ref = &source->ref;
     if (!stream_id_before(source->after, ref->stream->counters.last_id))
-        return false;
+        return 0;
     struct stream_iterator iterator = stream_seek_after(&ref->stream->entries, source->after);
-    struct stream_entry entry;
-    if (!stream_next(&iterator, &entry))
-        return false;
-    reply_source(call->reply, source);
-    size_t mark = call->reply->bytes.len;
     size_t count = 0;
-    do {
-        reply_stream_entry(call->reply, &entry);
+    for (struct stream_entry entry; count < limit && stream_next(&iterator, &entry); count++) {
+        if (reading->claim_idle_ms >= 0)
+            reply_with_history(call->reply, &entry, 0, 0);
+        else
+            reply_stream_entry(call->reply, &entry);
         if (consumer != NULL)
             stream_deliver(&ref->key, ref->group,
                            &(struct stream_delivery){
                                stream_position_after(ref->stream, ref->group->position, entry.id),
                                consumer, call->store->now_ms, reading->awaits_acknowledgement});
-    } while (++count < reading->limit && stream_next(&iterator, &entry));
-    reply_aggregate_at(call->reply, mark, AGGREGATE_ARRAY, count);
-    return true;
+    }
+    return count;
+}
+
+/* False, with no reply, if there is nothing to deliver. */
+static bool deliver_new(struct call *call, const struct reading *reading, struct source *source,
+                        struct stream_consumer *consumer)
+{
+    size_t start = call->reply->bytes.len;
+    reply_source(call->reply, source);
+    size_t mark = call->reply->bytes.len;
+    size_t count =
+        reading->claim_idle_ms >= 0 ? deliver_idle(call, reading, &source->ref, consumer) : 0;
+    count += deliver_after(call, reading, source, consumer, reading->limit - count);
+    if (count > 0)
+        reply_aggregate_at(call->reply, mark, AGGREGATE_ARRAY, count);
+    else
+        call->reply->bytes.len = start;
+    return count > 0;
 }
 
 static bool serve(struct call *call, const struct reading *reading, struct source *source)
@@ -248,6 +328,7 @@ static void read_streams(struct call *call, bool is_by_group)
     struct reading reading = {.is_by_group = is_by_group,
                               .limit = SIZE_MAX,
                               .awaits_acknowledgement = true,
+                              .claim_idle_ms = -1,
                               .block = {.type = TYPE_STREAM, .wakes_when_gone = is_by_group}};
     if (!parse_reading(call, &reading))
         return;
@@ -284,7 +365,8 @@ static const struct command rows[] = {
      .syntax = "[COUNT count] [BLOCK milliseconds] " STREAMS_SYNTAX,
      .summary = "Reads the entries after an id, or waits for them.", .find_keys = find_stream_keys},
     {"xreadgroup", cmd_xreadgroup, -7, CMD_WRITE | CMD_BLOCKING,
-     .syntax = "GROUP group consumer [COUNT count] [BLOCK milliseconds] [NOACK] " STREAMS_SYNTAX,
+     .syntax = "GROUP group consumer [COUNT count] [BLOCK milliseconds] [CLAIM min-idle-time] "
+               "[NOACK] " STREAMS_SYNTAX,
      .summary = "Reads entries as a consumer of a group, or waits for them.",
      .find_keys = find_stream_keys},
     {0},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "node/types/stream/commands/arguments.h"
+#include "node/types/stream/commands/references.h"
 
 #define TRIM_SYNTAX "<MAXLEN|MINID> [=|~] threshold [LIMIT count]"
 
@@ -15,6 +16,7 @@ struct trim {
     int64_t length;
     struct stream_id min_id;
     int64_t limit; /* -1 if not given; 0 is none */
+    enum reference_rule references;
 };
 
 #define NO_TRIM ((struct trim){.limit = -1})

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "node/types/rdb/form.h"
-#include "node/types/stream/storage/stream.h"
+#include "node/types/stream/storage/producers.h"
 
 enum {
     RDB_ID_BYTES = 16,

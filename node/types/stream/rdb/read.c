@@ -19,11 +19,14 @@ struct stream_reading {
     struct buffer pending; /* struct held_pending: the group's, until their consumers are known */
     struct buffer consumer_names;
     size_t consumer_offset; /* of the last of those names */
+    uint64_t released_count;
+    struct buffer producer;
 };
 
 struct held_pending {
     struct stream_pending pending;
     bool is_claimed;
+    bool is_released;
     size_t consumer_offset; /* in consumer_names */
     size_t consumer_len;
 };
@@ -165,37 +168,72 @@ static void read_node(struct rdb_builder *builder, struct rdb_input *input)
     rdb_count_part(builder, input);
 }
 
-/* Producers, by which XADD IDMP knows a repeat. lapse has no such option, and skips them. */
+/* Producers, by which XADD IDMP knows a repeat */
 
-static void read_producer_entry(struct rdb_builder *builder, struct rdb_input *input)
+static void read_record(struct rdb_builder *builder, struct rdb_input *input)
 {
-    rdb_take_string(input, &builder->name_room);
-    take_id(input);
-    if (rdb_is_ok(input) && --reading_of(builder)->ids_left == 0)
+    struct stream_reading *stream = reading_of(builder);
+    struct stream_record record = {.name = rdb_take_string(input, &builder->name_room)};
+    record.id = take_id(input);
+    if (record.name.len == 0)
+        rdb_refuse(input, "an empty idempotent ID");
+    if (rdb_is_ok(input) && !rdb_may_grow(builder, record.name.len))
+        rdb_refuse(input, RDB_DOES_NOT_FIT);
+    if (!rdb_is_ok(input))
+        return;
+    stream_remember(&builder->ref, buffer_slice(&stream->producer), record);
+    if (--stream->ids_left == 0)
         builder->step = read_producer;
+}
+
+static void set_idempotence(struct rdb_builder *builder, struct stream_idempotence state)
+{
+    const struct stream_producers *present = stream_producers_of(stream_of(builder->ref.entry));
+    if (memcmp(&state, &present->state, sizeof state) != 0)
+        stream_set_idempotence(&builder->ref, state);
+}
+
+static void read_producer_totals(struct rdb_builder *builder, struct rdb_input *input)
+{
+    struct stream_idempotence state = stream_producers_of(stream_of(builder->ref.entry))->state;
+    state.added_count = rdb_take_length(input);
+    state.duplicate_count = rdb_take_length(input);
+    if (!rdb_is_ok(input))
+        return;
+    set_idempotence(builder, state);
+    builder->step = rdb_end_collection;
 }
 
 static void read_producer(struct rdb_builder *builder, struct rdb_input *input)
 {
+    struct stream_reading *stream = reading_of(builder);
     if (builder->parts_left == 0) {
-        take_id(input); /* two counters, which take the same room */
-        if (rdb_is_ok(input))
-            builder->step = rdb_end_collection;
+        builder->step = read_producer_totals;
         return;
     }
-    rdb_take_string(input, &builder->name_room);
-    reading_of(builder)->ids_left = rdb_take_length(input);
-    builder->parts_left -= rdb_is_ok(input);
-    if (reading_of(builder)->ids_left > 0 && rdb_is_ok(input))
-        builder->step = read_producer_entry;
+    struct slice name = rdb_take_string(input, &builder->name_room);
+    stream->ids_left = rdb_take_length(input);
+    if (!rdb_is_ok(input))
+        return;
+    stream->producer.len = 0;
+    buffer_append(&stream->producer, name);
+    builder->parts_left--;
+    if (stream->ids_left > 0)
+        builder->step = read_record;
 }
 
 static void read_producer_count(struct rdb_builder *builder, struct rdb_input *input)
 {
-    take_id(input); /* two settings */
-    builder->parts_left = rdb_take_length(input);
-    if (rdb_is_ok(input))
-        builder->step = read_producer;
+    struct stream_idempotence state = {.duration_s = rdb_take_length(input)};
+    state.records_max = rdb_take_length(input);
+    uint64_t count = rdb_take_length(input);
+    if (!stream_settings_are_valid(state))
+        rdb_refuse(input, "a stream whose IDMP settings are out of range");
+    if (!rdb_is_ok(input))
+        return;
+    set_idempotence(builder, state);
+    builder->parts_left = count;
+    builder->step = read_producer;
 }
 
 /* Groups. Each lists its pending entries, and then which consumer has which. */
@@ -219,16 +257,15 @@ static void end_group(struct rdb_builder *builder, struct rdb_input *input)
         }
         struct slice name = {buffer_slice(&stream->consumer_names).data + held[i].consumer_offset,
                              held[i].consumer_len};
-        held[i].pending.consumer = name.len > 0
-                                       ? stream_find_consumer(stream->group, name)
-                                       : stream_nameless_consumer(&builder->ref, stream->group);
+        held[i].pending.consumer =
+            held[i].is_released ? NULL : stream_find_consumer(stream->group, name);
         stream_put_pending(&builder->ref, stream->group, held[i].pending);
     }
     builder->step = read_group;
 }
 
-/* Gives the next ID to the last consumer. False if there is none. */
-static bool read_claim(struct rdb_builder *builder, struct rdb_input *input)
+/* Gives the next ID to the last consumer, or to nobody. False if there is none. */
+static bool read_claim(struct rdb_builder *builder, struct rdb_input *input, bool is_released)
 {
     struct stream_reading *stream = reading_of(builder);
     if (stream->ids_left == 0)
@@ -243,6 +280,11 @@ static bool read_claim(struct rdb_builder *builder, struct rdb_input *input)
         held->is_claimed = true;
         held->consumer_offset = stream->consumer_offset;
         held->consumer_len = stream->consumer_names.len - stream->consumer_offset;
+        held->is_released = is_released;
+        if (is_released) {
+            held->pending.delivered_ms = STREAM_RELEASED_MS;
+            held->pending.turn = ++stream->released_count;
+        }
         stream->ids_left--;
     }
     return true;
@@ -250,15 +292,14 @@ static bool read_claim(struct rdb_builder *builder, struct rdb_input *input)
 
 static void read_released_id(struct rdb_builder *builder, struct rdb_input *input)
 {
-    if (!read_claim(builder, input))
+    if (!read_claim(builder, input, true))
         builder->step = end_group;
 }
 
-/* Entries that XNACK took from their consumers. They go to one without a name. */
+/* Entries that XNACK took from their consumers. They come in the order of their release. */
 static void read_released_count(struct rdb_builder *builder, struct rdb_input *input)
 {
     reading_of(builder)->ids_left = rdb_take_length(input);
-    reading_of(builder)->consumer_offset = reading_of(builder)->consumer_names.len;
     if (rdb_is_ok(input))
         builder->step = read_released_id;
 }
@@ -266,7 +307,7 @@ static void read_released_count(struct rdb_builder *builder, struct rdb_input *i
 static void read_consumer(struct rdb_builder *builder, struct rdb_input *input)
 {
     struct stream_reading *stream = reading_of(builder);
-    if (read_claim(builder, input))
+    if (read_claim(builder, input, false))
         return;
     if (stream->consumers_left == 0) {
         builder->step = builder->code >= RDB_STREAM_RELEASED ? read_released_count : end_group;
@@ -361,6 +402,7 @@ static void free_reading(void *state)
     buffer_free(&stream->digits);
     buffer_free(&stream->pending);
     buffer_free(&stream->consumer_names);
+    buffer_free(&stream->producer);
     free(stream);
 }
 

@@ -12,8 +12,12 @@ enum part {
     PART_NODES,
     PART_GROUP,
     PART_PENDING,
+    PART_STAND_IN,
     PART_CONSUMER,
     PART_CONSUMER_PENDING,
+    PART_RELEASED,
+    PART_PRODUCER,
+    PART_END,
 };
 
 /* Lies in the dump's cursor between slices. */
@@ -21,8 +25,9 @@ struct progress {
     enum part part;
     uint32_t node_count;
     struct stream_id next_id;
-    size_t group_rank;
-    struct ordered_place consumer;
+    enum rdb_code code;
+    uint32_t group_rank;
+    struct ordered_place consumer; /* or producer */
     struct ordered_place pending;
 };
 
@@ -172,21 +177,28 @@ static void write_counters(struct buffer *out, const struct stream *stream)
     rdb_put_length(out, stream->groups.count);
 }
 
-static bool has_active_times(const struct rdb_writer *writer)
+/* The oldest form that loses no more than the version must. */
+static enum rdb_code code_for(const struct stream *stream, enum rdb_version version)
 {
-    return writer->version >= RDB_VERSION_ACTIVE_TIME;
+    if (version == RDB_VERSION_VALKEY || version < RDB_VERSION_PRODUCERS)
+        return version >= RDB_VERSION_ACTIVE_TIME ? RDB_STREAM_ACTIVE_TIME : RDB_STREAM_COUNTERS;
+    for (size_t rank = 0; version >= RDB_VERSION_RELEASED && rank < stream->groups.count; rank++) {
+        if (stream_group_at(stream, rank)->released_count > 0)
+            return RDB_STREAM_RELEASED;
+    }
+    return stream->producers != NULL ? RDB_STREAM_PRODUCERS : RDB_STREAM_ACTIVE_TIME;
 }
 
-static void write_consumer(struct rdb_writer *writer, const struct store *store,
-                           const struct stream_consumer *consumer)
+static void write_consumer(const struct rdb_dump *dump, enum rdb_code code,
+                           const struct stream_consumer *consumer, size_t pending_count)
 {
-    rdb_write_string(writer, consumer->name);
-    rdb_put_unsigned(writer->out, (uint64_t)date_from_time(store, consumer->seen_ms),
+    struct buffer *out = dump->writer->out;
+    rdb_write_string(dump->writer, consumer->name);
+    rdb_put_unsigned(out, (uint64_t)date_from_time(dump->store, consumer->seen_ms),
                      sizeof(int64_t));
-    if (has_active_times(writer))
-        rdb_put_unsigned(writer->out, (uint64_t)stream_active_date(store, consumer),
-                         sizeof(int64_t));
-    rdb_put_length(writer->out, consumer->pending.count);
+    if (code >= RDB_STREAM_ACTIVE_TIME)
+        rdb_put_unsigned(out, (uint64_t)stream_active_date(dump->store, consumer), sizeof(int64_t));
+    rdb_put_length(out, pending_count);
 }
 
 static void write_group(struct rdb_writer *writer, const struct stream_group *group)
@@ -206,41 +218,118 @@ static void write_pending(struct rdb_writer *writer, const struct store *store,
     rdb_put_length(writer->out, pending->delivery_count);
 }
 
+/* Older forms need an owner for every entry, so there a consumer without a name stands in as the
+ * owner of the released ones. If the group has such a consumer, it is the first. */
+static enum part begin_consumers(const struct rdb_dump *dump, const struct stream_group *group,
+                                 struct progress *progress)
+{
+    static const struct stream_consumer NOBODY = {
+        {"", 0}, STREAM_RELEASED_MS, .active_ms = STREAM_NEVER_ACTIVE};
+    if (progress->code >= RDB_STREAM_RELEASED || group->released_count == 0) {
+        rdb_put_length(dump->writer->out, group->consumers.count);
+        return PART_CONSUMER;
+    }
+    bool exists = stream_find_consumer(group, NOBODY.name) != NULL;
+    const struct stream_consumer *stand_in =
+        exists ? stream_next_consumer(group, &progress->consumer) : &NOBODY;
+    rdb_put_length(dump->writer->out, group->consumers.count + !exists);
+    write_consumer(dump, progress->code, stand_in, stand_in->pending.count + group->released_count);
+    progress->pending = (struct ordered_place){0};
+    return PART_STAND_IN;
+}
+
+static enum part continue_consumers(const struct rdb_dump *dump, const struct stream_group *group,
+                                    struct progress *progress)
+{
+    struct ordered_place next = progress->consumer;
+    const struct stream_consumer *consumer = stream_next_consumer(group, &next);
+    if (progress->part == PART_CONSUMER) {
+        progress->pending = (struct ordered_place){0};
+        if (consumer != NULL)
+            write_consumer(dump, progress->code, consumer, consumer->pending.count);
+        else if (progress->code >= RDB_STREAM_RELEASED)
+            rdb_put_length(dump->writer->out, group->released_count);
+        return consumer != NULL ? PART_CONSUMER_PENDING : PART_RELEASED;
+    }
+    const struct stream_id *id = ordered_next(&consumer->pending, &progress->pending);
+    if (id != NULL)
+        write_raw_id(dump->writer, *id);
+    else
+        progress->consumer = next;
+    return id != NULL ? PART_CONSUMER_PENDING : PART_CONSUMER;
+}
+
+/* They come first by age, in the order of their release. */
+static enum part continue_released(struct rdb_writer *writer, const struct stream_group *group,
+                                   struct progress *progress)
+{
+    const struct stream_age *age = ordered_next(&group->by_age, &progress->pending);
+    if (progress->code < RDB_STREAM_RELEASED || age == NULL ||
+        age->delivered_ms != STREAM_RELEASED_MS) {
+        progress->group_rank++;
+        return PART_GROUP;
+    }
+    if (stream_find_pending(group, age->id)->consumer == NULL)
+        write_raw_id(writer, age->id);
+    return PART_RELEASED;
+}
+
 /* Writes one record of the group, and returns the part that comes next. */
 static enum part continue_group(const struct rdb_dump *dump, const struct stream_group *group,
                                 struct progress *progress)
 {
-    struct rdb_writer *writer = dump->writer;
-    if (progress->part == PART_GROUP) {
-        write_group(writer, group);
+    const struct stream_pending *pending;
+    switch (progress->part) {
+    case PART_GROUP:
+        write_group(dump->writer, group);
         progress->pending = progress->consumer = (struct ordered_place){0};
         return PART_PENDING;
+    case PART_PENDING:
+        if ((pending = ordered_next(&group->pending, &progress->pending)) == NULL)
+            return begin_consumers(dump, group, progress);
+        write_pending(dump->writer, dump->store, pending);
+        return PART_PENDING;
+    case PART_STAND_IN:
+        if ((pending = ordered_next(&group->pending, &progress->pending)) == NULL)
+            return PART_CONSUMER;
+        if (stream_owner_name(pending).len == 0)
+            write_raw_id(dump->writer, pending->id);
+        return PART_STAND_IN;
+    case PART_RELEASED:
+        return continue_released(dump->writer, group, progress);
+    default:
+        return continue_consumers(dump, group, progress);
     }
-    if (progress->part == PART_PENDING) {
-        const struct stream_pending *pending = ordered_next(&group->pending, &progress->pending);
-        if (pending != NULL)
-            write_pending(writer, dump->store, pending);
-        else
-            rdb_put_length(writer->out, group->consumers.count);
-        return pending != NULL ? PART_PENDING : PART_CONSUMER;
+}
+
+/* Writes the settings, or one producer, or the totals. */
+static enum part continue_producers(struct rdb_writer *writer,
+                                    const struct stream_producers *producers,
+                                    struct progress *progress)
+{
+    if (progress->code < RDB_STREAM_PRODUCERS)
+        return PART_END;
+    if (progress->part != PART_PRODUCER) {
+        rdb_put_length(writer->out, producers->state.duration_s);
+        rdb_put_length(writer->out, producers->state.records_max);
+        rdb_put_length(writer->out, producers->by_name.count);
+        progress->consumer = (struct ordered_place){0};
+        return PART_PRODUCER;
     }
-    struct ordered_place next = progress->consumer;
-    const struct stream_consumer *consumer = stream_next_consumer(group, &next);
-    if (consumer == NULL) {
-        progress->group_rank++;
-        return PART_GROUP;
+    const struct stream_producer *producer = stream_next_producer(producers, &progress->consumer);
+    if (producer == NULL) {
+        rdb_put_length(writer->out, producers->state.added_count);
+        rdb_put_length(writer->out, producers->state.duplicate_count);
+        return PART_END;
     }
-    if (progress->part == PART_CONSUMER) {
-        write_consumer(writer, dump->store, consumer);
-        progress->pending = (struct ordered_place){0};
-        return PART_CONSUMER_PENDING;
+    rdb_write_string(writer, producer->name);
+    rdb_put_length(writer->out, producer->records.count);
+    for (size_t i = 0; i < producer->records.count; i++) {
+        const struct stream_record *record = deque_at(&producer->records, i);
+        rdb_write_string(writer, record->name);
+        put_id(writer->out, record->id);
     }
-    const struct stream_id *id = ordered_next(&consumer->pending, &progress->pending);
-    if (id != NULL)
-        write_raw_id(writer, *id);
-    else
-        progress->consumer = next;
-    return id != NULL ? PART_CONSUMER_PENDING : PART_CONSUMER;
+    return PART_PRODUCER;
 }
 
 static bool write_some(const struct rdb_dump *dump, struct progress *progress)
@@ -253,24 +342,24 @@ static bool write_some(const struct rdb_dump *dump, struct progress *progress)
         write_counters(dump->writer->out, stream);
         progress->part = PART_GROUP;
     }
-    while (progress->group_rank < stream->groups.count) {
+    do
         progress->part =
-            continue_group(dump, stream_group_at(stream, progress->group_rank), progress);
-        if (rdb_dump_is_full(dump))
-            return false;
-    }
-    return true;
+            progress->group_rank < stream->groups.count
+                ? continue_group(dump, stream_group_at(stream, progress->group_rank), progress)
+                : continue_producers(dump->writer, stream_producers_of(stream), progress);
+    while (progress->part != PART_END && !rdb_dump_is_full(dump));
+    return progress->part == PART_END;
 }
 
 bool stream_rdb_write(struct rdb_dump *dump)
 {
-    if (!dump->cursor.has_begun) {
-        rdb_dump_head(dump, has_active_times(dump->writer) ? RDB_STREAM_ACTIVE_TIME
-                                                           : RDB_STREAM_COUNTERS);
-        rdb_open_count(dump->writer);
-    }
     struct progress progress;
     memcpy(&progress, dump->cursor.position, sizeof progress);
+    if (!dump->cursor.has_begun) {
+        progress.code = code_for(stream_of(dump->entry), dump->writer->version);
+        rdb_dump_head(dump, progress.code);
+        rdb_open_count(dump->writer);
+    }
     bool is_done = write_some(dump, &progress);
     memcpy(dump->cursor.position, &progress, sizeof progress);
     return is_done;
@@ -293,6 +382,10 @@ static bool needs_active_times(const struct stream *stream)
 enum rdb_version stream_rdb_version(const struct entry *entry, int64_t hiding_ms, bool is_lossless)
 {
     (void)hiding_ms;
-    return is_lossless && needs_active_times(stream_of(entry)) ? RDB_VERSION_ACTIVE_TIME
-                                                               : RDB_VERSION_FUNCTIONS;
+    if (!is_lossless)
+        return RDB_VERSION_FUNCTIONS;
+    enum rdb_code code = code_for(stream_of(entry), RDB_VERSION_REDIS_MAX);
+    if (code >= RDB_STREAM_PRODUCERS)
+        return code == RDB_STREAM_RELEASED ? RDB_VERSION_RELEASED : RDB_VERSION_PRODUCERS;
+    return needs_active_times(stream_of(entry)) ? RDB_VERSION_ACTIVE_TIME : RDB_VERSION_FUNCTIONS;
 }

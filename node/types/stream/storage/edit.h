@@ -1,7 +1,7 @@
 /* What the files of the stream type share: above all, the form of a CHANGE_EDIT. */
 #pragma once
 
-#include "node/types/stream/storage/stream.h"
+#include "node/types/stream/storage/producers.h"
 
 #include <stdalign.h>
 #include <sys/param.h>
@@ -24,6 +24,13 @@ enum stream_edit_kind {
     STREAM_PENDING,       /* entry; time delivered, deliveries; consumer */
     STREAM_ACKNOWLEDGE,   /* entry */
     STREAM_DELIVER,       /* entry; entries read, time, whether it is pending; consumer */
+    STREAM_RELEASE,       /* entry; nothing, deliveries */
+
+    STREAM_IDEMPOTENCE, /* as its halves, records added and duplicates; duration, size */
+
+    /* These name a producer, in place of a group. */
+    STREAM_REMEMBER, /* entry; records added; idempotent id */
+    STREAM_FORGET,   /* no id; how many of its records stay */
     STREAM_EDIT_KINDS,
 };
 
@@ -67,10 +74,18 @@ static inline struct stream_edit stream_edit_consumer(const struct stream_group 
 static inline struct stream_edit stream_edit_pending(const struct stream_group *group,
                                                      const struct stream_pending *pending)
 {
+    bool is_held = pending->consumer != NULL;
     return (struct stream_edit){
-        STREAM_PENDING, .id = pending->id,
-        .numbers = {(uint64_t)pending->delivered_ms, pending->delivery_count}, .group = group->name,
-        .text = pending->consumer->name};
+        is_held ? STREAM_PENDING : STREAM_RELEASE, .id = pending->id,
+        .numbers = {is_held ? (uint64_t)pending->delivered_ms : 0, pending->delivery_count},
+        .group = group->name, .text = stream_owner_name(pending)};
+}
+
+static inline struct stream_edit stream_edit_idempotence(struct stream_idempotence state)
+{
+    return (struct stream_edit){STREAM_IDEMPOTENCE,
+                                .id = {state.added_count, state.duplicate_count},
+                                .numbers = {state.duration_s, state.records_max}};
 }
 
 /* stream.c */
@@ -91,6 +106,14 @@ static inline size_t stream_named_size(size_t struct_size, struct slice name)
     return roundup(struct_size + name.len, alignof(max_align_t));
 }
 
+void *stream_create_named(struct heap *heap, size_t struct_size, struct slice name);
+
+/* A deque_before_fn for pointers to such blocks. */
+static inline bool stream_is_named_before(const void *item, const void *name)
+{
+    return slice_compare(**(const struct slice *const *)item, *(const struct slice *)name) < 0;
+}
+
 struct deque stream_groups_copy(const struct stream *stream, struct heap *heap);
 
 /* groups_memory.c */
@@ -101,6 +124,21 @@ bool stream_groups_release(struct stream *stream, struct heap *heap, size_t *ste
 bool stream_groups_compact(struct stream *stream, struct heap *heap, uint64_t next[3],
                            size_t *steps);
 size_t stream_groups_memory_bytes(const struct stream *stream, size_t samples);
+
+/* producers.c */
+
+/* stream_remember, with the count that results. */
+void stream_put_record(struct key_ref *ref, const struct stream_edit *edit);
+struct stream_producers *stream_producers_copy(const struct stream_producers *producers,
+                                               struct heap *heap);
+
+/* producers_memory.c. The first is a deque_release_fn. */
+
+bool stream_release_producer(struct heap *heap, void *item, size_t *steps);
+bool stream_producers_release(struct stream *stream, struct heap *heap, size_t *steps);
+bool stream_producers_compact(struct stream *stream, struct heap *heap, uint64_t *next,
+                              size_t *steps);
+size_t stream_producers_memory_bytes(const struct stream *stream, size_t samples);
 
 /* sync.c */
 

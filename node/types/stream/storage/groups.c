@@ -1,9 +1,7 @@
 /* Finding and changing consumer groups, their consumers and their pending entries. */
 #include "node/types/stream/storage/edit.h"
 
-#include <assert.h>
-
-static void *create_named(struct heap *heap, size_t struct_size, struct slice name)
+void *stream_create_named(struct heap *heap, size_t struct_size, struct slice name)
 {
     struct slice *named =
         memset(heap_allocate(heap, stream_named_size(struct_size, name)), 0, struct_size);
@@ -11,11 +9,6 @@ static void *create_named(struct heap *heap, size_t struct_size, struct slice na
     slice_copy_to(bytes, name);
     *named = (struct slice){bytes, name.len};
     return named;
-}
-
-static inline bool is_named_before(const void *item, const void *name)
-{
-    return slice_compare(**(const struct slice *const *)item, *(const struct slice *)name) < 0;
 }
 
 static inline bool is_numbered_before(const void *item, const void *id)
@@ -26,7 +19,7 @@ static inline bool is_numbered_before(const void *item, const void *id)
 static struct stream_group *locate_group(const struct stream *stream, struct slice name,
                                          size_t *rank)
 {
-    *rank = deque_search(&stream->groups, is_named_before, &name);
+    *rank = deque_search(&stream->groups, stream_is_named_before, &name);
     struct stream_group *group =
         *rank < stream->groups.count ? stream_group_at(stream, *rank) : NULL;
     return group != NULL && slice_equal(group->name, name) ? group : NULL;
@@ -41,7 +34,7 @@ struct stream_group *stream_find_group(const struct stream *stream, struct slice
 static struct stream_group *add_group(struct deque *groups, struct heap *heap, size_t rank,
                                       struct slice name)
 {
-    struct stream_group *group = create_named(heap, sizeof *group, name);
+    struct stream_group *group = stream_create_named(heap, sizeof *group, name);
     *(struct stream_group **)deque_insert(groups, heap, rank) = group;
     return group;
 }
@@ -77,7 +70,7 @@ bool stream_drop_group(struct key_ref *ref, struct slice name)
 static struct stream_consumer *locate_consumer(const struct stream_group *group, struct slice name,
                                                struct ordered_place *place)
 {
-    *place = ordered_search(&group->consumers, is_named_before, &name);
+    *place = ordered_search(&group->consumers, stream_is_named_before, &name);
     struct stream_consumer **item = ordered_at(&group->consumers, *place);
     return item != NULL && slice_equal((*item)->name, name) ? *item : NULL;
 }
@@ -94,7 +87,7 @@ static struct stream_consumer *set_consumer(struct stream_group *group, struct h
     struct ordered_place place;
     struct stream_consumer *consumer = locate_consumer(group, model->name, &place);
     if (consumer == NULL) {
-        consumer = create_named(heap, sizeof *consumer, model->name);
+        consumer = stream_create_named(heap, sizeof *consumer, model->name);
         *(void **)ordered_insert(&group->consumers, heap, place, sizeof(void *)) = consumer;
     }
     consumer->seen_ms = model->seen_ms;
@@ -155,28 +148,96 @@ static void remove_id(struct ordered *pending, struct heap *heap, struct stream_
     ordered_remove(pending, heap, seek_id(pending, id));
 }
 
-static void set_pending(struct stream_group *group, struct heap *heap, struct stream_pending wanted)
+static inline bool is_older(const void *item, const void *wanted)
 {
+    const struct stream_age *a = item;
+    const struct stream_age *b = wanted;
+    if (a->delivered_ms != b->delivered_ms)
+        return a->delivered_ms < b->delivered_ms;
+    return a->turn != b->turn ? a->turn < b->turn : stream_id_before(a->id, b->id);
+}
+
+static void add_age(struct stream_group *group, struct heap *heap,
+                    const struct stream_pending *pending)
+{
+    struct stream_age age = {pending->delivered_ms, pending->turn, pending->id};
+    *(struct stream_age *)ordered_insert(
+        &group->by_age, heap, ordered_search(&group->by_age, is_older, &age), sizeof age) = age;
+}
+
+static void remove_age(struct stream_group *group, struct heap *heap,
+                       const struct stream_pending *pending)
+{
+    struct stream_age age = {pending->delivered_ms, pending->turn, pending->id};
+    ordered_remove(&group->by_age, heap, ordered_search(&group->by_age, is_older, &age));
+}
+
+struct ordered_place stream_seek_released(const struct stream_group *group, uint64_t turn)
+{
+    return ordered_search(&group->by_age, is_older,
+                          &(struct stream_age){STREAM_RELEASED_MS, .turn = turn});
+}
+
+void stream_index_ages(struct stream_group *group, struct heap *heap)
+{
+    struct ordered_place place = {0};
+    for (const struct stream_pending *each;
+         !group->has_ages && (each = ordered_next(&group->pending, &place)) != NULL;)
+        add_age(group, heap, each);
+    group->has_ages = true;
+}
+
+static inline void take_from_owner(struct stream_group *group, struct heap *heap,
+                                   const struct stream_pending *pending)
+{
+    if (pending->consumer != NULL)
+        remove_id(&pending->consumer->pending, heap, pending->id);
+    else
+        group->released_count--;
+}
+
+static inline void give_to_owner(struct stream_group *group, struct heap *heap,
+                                 const struct stream_pending *pending)
+{
+    if (pending->consumer == NULL) {
+        group->released_count++;
+        return;
+    }
+    struct ordered *ids = &pending->consumer->pending;
+    *(struct stream_id *)ordered_insert(ids, heap, seek_id(ids, pending->id), sizeof pending->id) =
+        pending->id;
+}
+
+/* Fills in the turn. */
+static void set_pending(struct stream_group *group, struct heap *heap,
+                        struct stream_pending *wanted)
+{
+    if (wanted->consumer == NULL)
+        stream_index_ages(group, heap);
+    if (wanted->turn == 0)
+        wanted->turn = group->last_turn + 1;
+    group->last_turn = MAX(group->last_turn, wanted->turn);
     struct ordered_place place;
-    struct stream_pending *pending = locate_pending(group, wanted.id, &place);
-    struct stream_consumer *owner = pending != NULL ? pending->consumer : NULL;
+    struct stream_pending *pending = locate_pending(group, wanted->id, &place);
+    bool keeps_owner = pending != NULL && pending->consumer == wanted->consumer;
+    if (pending != NULL && group->has_ages)
+        remove_age(group, heap, pending);
     if (pending == NULL)
         pending = ordered_insert(&group->pending, heap, place, sizeof *pending);
-    *pending = wanted;
-    if (owner == wanted.consumer)
-        return;
-    if (owner != NULL)
-        remove_id(&owner->pending, heap, wanted.id);
-    struct ordered *ids = &wanted.consumer->pending;
-    *(struct stream_id *)ordered_insert(ids, heap, seek_id(ids, wanted.id), sizeof wanted.id) =
-        wanted.id;
+    else if (!keeps_owner)
+        take_from_owner(group, heap, pending);
+    *pending = *wanted;
+    if (!keeps_owner)
+        give_to_owner(group, heap, wanted);
+    if (group->has_ages)
+        add_age(group, heap, wanted);
 }
 
 void stream_put_pending(struct key_ref *ref, struct stream_group *group,
                         struct stream_pending pending)
 {
     key_before_edit(ref);
-    set_pending(group, ref->store->heap, pending);
+    set_pending(group, ref->store->heap, &pending);
     struct stream_edit edit = stream_edit_pending(group, &pending);
     stream_edit_emit(ref, &edit);
 }
@@ -188,7 +249,9 @@ bool stream_acknowledge(struct key_ref *ref, struct stream_group *group, struct 
     const struct stream_pending *pending = locate_pending(group, id, &place);
     if (pending == NULL)
         return false;
-    remove_id(&pending->consumer->pending, ref->store->heap, id);
+    take_from_owner(group, ref->store->heap, pending);
+    if (group->has_ages)
+        remove_age(group, ref->store->heap, pending);
     ordered_remove(&group->pending, ref->store->heap, place);
     stream_edit_emit(ref,
                      &(struct stream_edit){STREAM_ACKNOWLEDGE, .id = id, .group = group->name});
@@ -205,7 +268,8 @@ void stream_deliver(struct key_ref *ref, struct stream_group *group,
     if (delivery->awaits_acknowledgement) {
         consumer->active_ms = delivery->time_ms;
         set_pending(group, ref->store->heap,
-                    (struct stream_pending){position.last_id, consumer, delivery->time_ms, 1});
+                    &(struct stream_pending){position.last_id, consumer, delivery->time_ms,
+                                             .delivery_count = 1});
     }
     stream_edit_emit(ref, &(struct stream_edit){STREAM_DELIVER, .id = position.last_id,
                                                 .numbers = {(uint64_t)position.entries_read,
@@ -220,8 +284,11 @@ void stream_drop_consumer(struct key_ref *ref, struct stream_group *group,
     key_before_edit(ref);
     struct heap *heap = ref->store->heap;
     struct ordered_place place = {0};
-    for (const struct stream_id *id; (id = ordered_next(&consumer->pending, &place)) != NULL;)
+    for (const struct stream_id *id; (id = ordered_next(&consumer->pending, &place)) != NULL;) {
+        if (group->has_ages)
+            remove_age(group, heap, stream_find_pending(group, *id));
         remove_id(&group->pending, heap, *id);
+    }
     locate_consumer(group, consumer->name, &place);
     ordered_remove(&group->consumers, heap, place);
     stream_edit_emit(ref, &(struct stream_edit){STREAM_DROP_CONSUMER, .group = group->name,
@@ -240,9 +307,9 @@ static void copy_group(struct stream_group *copy, struct heap *heap,
     for (const struct stream_pending *each;
          (each = ordered_next(&group->pending, &place)) != NULL;) {
         struct stream_pending pending = *each;
-        pending.consumer = stream_find_consumer(copy, each->consumer->name);
-        assert(pending.consumer != NULL);
-        set_pending(copy, heap, pending);
+        if (each->consumer != NULL)
+            pending.consumer = stream_find_consumer(copy, each->consumer->name);
+        set_pending(copy, heap, &pending);
     }
 }
 
@@ -254,12 +321,4 @@ struct deque stream_groups_copy(const struct stream *stream, struct heap *heap)
         copy_group(add_group(&groups, heap, rank, group->name), heap, group);
     }
     return groups;
-}
-
-struct stream_consumer *stream_nameless_consumer(struct key_ref *ref, struct stream_group *group)
-{
-    struct stream_consumer *consumer = stream_find_consumer(group, SLICE(""));
-    return consumer != NULL ? consumer
-                            : stream_put_consumer(ref, group, SLICE(""),
-                                                  date_to_time(ref->store, 0), STREAM_NEVER_ACTIVE);
 }

@@ -21,6 +21,7 @@ static bool release_group(struct heap *heap, void *item, size_t *steps)
 {
     struct stream_group *group = *(struct stream_group **)item;
     if (!ordered_release(&group->pending, heap, NULL, steps) ||
+        !ordered_release(&group->by_age, heap, NULL, steps) ||
         !ordered_release(&group->consumers, heap, stream_release_consumer, steps))
         return false;
     heap_free(heap, group, stream_named_size(sizeof *group, group->name));
@@ -54,18 +55,17 @@ static void relocate_consumer(struct stream_group *group, struct heap *heap,
     *steps -= MIN(*steps, consumer->pending.count);
 }
 
-/* *part is 0 for the group's pending entries, and then a consumer's rank plus one. */
+/* *part counts the group's own lists, and then its consumers. */
 static bool compact_group(struct stream_group *group, struct heap *heap, uint64_t *part,
                           uint64_t *run, size_t *steps)
 {
     deque_relocate(heap, &group->consumers.runs);
-    if (*part == 0 && !deque_compact(&group->pending.runs, heap, deque_relocate, run, steps))
-        return false;
-    if (*part == 0) {
-        *part = 1;
-        *run = 0;
+    struct ordered *lists[] = {&group->pending, &group->by_age};
+    for (; *part < COUNT_OF(lists); ++*part, *run = 0) {
+        if (!deque_compact(&lists[*part]->runs, heap, deque_relocate, run, steps))
+            return false;
     }
-    struct ordered_place place = ordered_skip(&group->consumers, *part - 1);
+    struct ordered_place place = ordered_skip(&group->consumers, *part - COUNT_OF(lists));
     for (; ordered_at(&group->consumers, place) != NULL; ++*part, *run = 0) {
         deque_relocate(heap, ordered_run(&group->consumers, place.run));
         struct stream_consumer **item = ordered_next(&group->consumers, &place);
@@ -107,6 +107,7 @@ static size_t weigh_group(const void *item, size_t samples)
     const struct stream_group *group = *(struct stream_group *const *)item;
     return heap_rounded_size(stream_named_size(sizeof *group, group->name)) +
            ordered_memory_bytes(&group->pending, samples) +
+           ordered_memory_bytes(&group->by_age, samples) +
            deque_weigh(&group->consumers.runs, weigh_consumers, samples);
 }
 

@@ -23,8 +23,9 @@ struct stream_counters {
 struct stream {
     struct stream_entries entries;
     struct stream_counters counters;
-    struct deque groups; /* struct stream_group *, by name */
-    bool is_filling;     /* a walk has sent only some of the entries */
+    struct deque groups;                /* struct stream_group *, by name */
+    struct stream_producers *producers; /* NULL until there is something to keep */
+    bool is_filling;                    /* a walk has sent only some of the entries */
 };
 
 struct stream_position {
@@ -38,6 +39,10 @@ struct stream_group {
     struct stream_position position;
     struct ordered pending;   /* struct stream_pending, by id */
     struct ordered consumers; /* struct stream_consumer *, by name */
+    size_t released_count;
+    uint64_t last_turn;
+    struct ordered by_age; /* struct stream_age, from the first release or stream_index_ages on */
+    bool has_ages;
 };
 
 struct stream_consumer {
@@ -47,7 +52,6 @@ struct stream_consumer {
     struct ordered pending; /* struct stream_id */
 };
 
-/* An entry that was delivered and is not acknowledged. It may have been deleted since. */
 static inline int64_t stream_active_date(const struct store *store,
                                          const struct stream_consumer *consumer)
 {
@@ -55,12 +59,35 @@ static inline int64_t stream_active_date(const struct store *store,
                                                       : date_from_time(store, consumer->active_ms);
 }
 
+/* The delivered_ms of a released entry: before any other, and shown as the date 0. */
+#define STREAM_RELEASED_MS INT64_MIN
+
+/* An entry that was delivered and is not acknowledged. It may have been deleted since. */
 struct stream_pending {
     struct stream_id id;
-    struct stream_consumer *consumer;
+    struct stream_consumer *consumer; /* NULL once XNACK has released it */
     int64_t delivered_ms;
     uint64_t delivery_count;
+    /* Orders those of one millisecond. Each node counts for itself. In a put, 0 is the next. */
+    uint64_t turn;
 };
+
+struct stream_age {
+    int64_t delivered_ms;
+    uint64_t turn;
+    struct stream_id id;
+};
+
+static inline struct slice stream_owner_name(const struct stream_pending *pending)
+{
+    return pending->consumer != NULL ? pending->consumer->name : SLICE("");
+}
+
+/* XNACK FATAL sets the count to its limit, where it stays. */
+static inline uint64_t stream_one_more_delivery(uint64_t count)
+{
+    return count + (count < INT64_MAX);
+}
 
 /* An empty stream where entry is NULL. */
 const struct stream *stream_of(const struct entry *entry);
@@ -101,8 +128,6 @@ static inline struct stream_consumer *stream_next_consumer(const struct stream_g
 struct stream_consumer *stream_find_consumer(const struct stream_group *group, struct slice name);
 struct stream_consumer *stream_put_consumer(struct key_ref *ref, struct stream_group *group,
                                             struct slice name, int64_t seen_ms, int64_t active_ms);
-/* Holds the entries that Redis's XNACK has released, until they are claimed. */
-struct stream_consumer *stream_nameless_consumer(struct key_ref *ref, struct stream_group *group);
 /* Its pending entries go with it. */
 void stream_drop_consumer(struct key_ref *ref, struct stream_group *group,
                           struct stream_consumer *consumer);
@@ -121,6 +146,10 @@ const struct stream_pending *stream_find_pending(const struct stream_group *grou
 /* Takes the entry from another consumer, if need be. */
 void stream_put_pending(struct key_ref *ref, struct stream_group *group,
                         struct stream_pending pending);
+/* Has by_age kept from now on. Few groups need it, and it is no change to the data. */
+void stream_index_ages(struct stream_group *group, struct heap *heap);
+/* In by_age, where the released entries come first. */
+struct ordered_place stream_seek_released(const struct stream_group *group, uint64_t turn);
 /* False if the entry was not pending. */
 bool stream_acknowledge(struct key_ref *ref, struct stream_group *group, struct stream_id id);
 

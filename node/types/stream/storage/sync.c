@@ -1,6 +1,7 @@
 /* Applying a stream's changes, and sending a whole stream while it changes.
  *
- * A walk sends the entries, and then for each group the group, its consumers and what is pending.
+ * A walk sends the entries, the producers, and then for each group the group, its consumers and
+ * what is pending.
  * Edits of groups state results and never look at entries, so the receiver may get one twice, or
  * ahead of the walk. */
 #include "node/store/heap/scratch.h"
@@ -56,8 +57,9 @@ static bool apply_to_consumer(struct key_ref *ref, struct stream_group *group,
     if (edit->kind == STREAM_DROP_CONSUMER)
         stream_drop_consumer(ref, group, consumer);
     else if (edit->kind == STREAM_PENDING)
-        stream_put_pending(ref, group,
-                           (struct stream_pending){edit->id, consumer, first, edit->numbers[1]});
+        stream_put_pending(
+            ref, group,
+            (struct stream_pending){edit->id, consumer, first, .delivery_count = edit->numbers[1]});
     else
         stream_deliver(
             ref, group,
@@ -76,6 +78,11 @@ static bool apply_to_group(struct key_ref *ref, const struct stream_edit *edit)
         return stream_drop_group(ref, edit->group);
     case STREAM_ACKNOWLEDGE:
         return stream_acknowledge(ref, group, edit->id) || ref->store->loading;
+    case STREAM_RELEASE:
+        stream_put_pending(ref, group,
+                           (struct stream_pending){edit->id, NULL, STREAM_RELEASED_MS,
+                                                   .delivery_count = edit->numbers[1]});
+        return true;
     case STREAM_CONSUMER:
         stream_put_consumer(ref, group, edit->text, (int64_t)edit->numbers[0],
                             (int64_t)edit->numbers[1]);
@@ -83,6 +90,15 @@ static bool apply_to_group(struct key_ref *ref, const struct stream_edit *edit)
     default:
         return apply_to_consumer(ref, group, edit);
     }
+}
+
+static bool apply_idempotence(struct key_ref *ref, const struct stream_edit *edit)
+{
+    struct stream_idempotence state = {edit->numbers[0], edit->numbers[1], edit->id.ms,
+                                       edit->id.sequence};
+    if (stream_settings_are_valid(state))
+        stream_set_idempotence(ref, state);
+    return stream_settings_are_valid(state);
 }
 
 bool stream_apply(struct key_ref *ref, const struct change *change)
@@ -105,6 +121,14 @@ bool stream_apply(struct key_ref *ref, const struct change *change)
         stream_put_group(ref, edit.group,
                          (struct stream_position){edit.id, (int64_t)edit.numbers[0]});
         return true;
+    case STREAM_IDEMPOTENCE:
+        return apply_idempotence(ref, &edit);
+    case STREAM_REMEMBER:
+        if (edit.text.len > 0)
+            stream_put_record(ref, &edit);
+        return edit.text.len > 0;
+    case STREAM_FORGET:
+        return stream_forget(ref, edit.group, edit.numbers[0]) || ref->store->loading;
     default:
         return apply_to_group(ref, &edit);
     }
@@ -112,20 +136,22 @@ bool stream_apply(struct key_ref *ref, const struct change *change)
 
 enum phase {
     SENDING_ENTRIES,
+    SENDING_PRODUCERS,
     SENDING_GROUP,
     SENDING_CONSUMERS,
     SENDING_PENDING,
+    SENDING_RELEASED,
 };
 
 /* What a value_cursor holds. Each field names the next thing to send. */
 struct progress {
     enum phase phase;
-    uint32_t group; /* ranks */
-    uint64_t consumer;
+    uint32_t group;    /* ranks */
+    uint64_t consumer; /* or a producer, or the turn of a released entry */
     struct stream_id id;
 };
 
-_Static_assert(sizeof(struct progress) == sizeof(struct value_cursor), "it must fit");
+_Static_assert(sizeof(struct progress) <= sizeof(struct value_cursor), "it must fit");
 
 static void send_entry(struct walk_sink *sink, const struct stream_entry *entry)
 {
@@ -151,6 +177,32 @@ static void send_entries(const struct stream *stream, struct progress *next, str
     struct stream_edit edit = stream_edit_counters(stream->counters);
     edit.kind = STREAM_FILLED;
     stream_edit_send(sink, &edit);
+    next->phase = stream->producers != NULL ? SENDING_PRODUCERS : SENDING_GROUP;
+    if (stream->producers != NULL) {
+        edit = stream_edit_idempotence(stream->producers->state);
+        stream_edit_send(sink, &edit);
+    }
+}
+
+/* Each goes whole, and replaces what live changes have given the receiver of it. */
+static void send_producers(const struct stream_producers *producers, struct progress *next,
+                           struct walk_sink *sink)
+{
+    struct ordered_place place = ordered_skip(&producers->by_name, next->consumer);
+    for (const struct stream_producer *each;
+         (each = stream_next_producer(producers, &place)) != NULL;) {
+        stream_edit_send(sink, &(struct stream_edit){STREAM_FORGET, .group = each->name});
+        for (size_t i = 0; i < each->records.count; i++) {
+            const struct stream_record *record = deque_at(&each->records, i);
+            stream_edit_send(sink,
+                             &(struct stream_edit){STREAM_REMEMBER, .id = record->id,
+                                                   .numbers = {producers->state.added_count},
+                                                   .group = each->name, .text = record->name});
+        }
+        next->consumer++;
+        if (sink->bytes_left <= 0)
+            return;
+    }
     next->phase = SENDING_GROUP;
 }
 
@@ -180,7 +232,25 @@ static void send_pending(const struct stream_group *group, struct progress *next
         if (sink->bytes_left <= 0 && !is_first)
             return;
         struct stream_edit edit = stream_edit_pending(group, each);
+        if (each->consumer != NULL)
+            stream_edit_send(sink, &edit);
+    }
+    next->phase = SENDING_RELEASED;
+    next->consumer = 0;
+}
+
+/* In the order of their release, which the receiver keeps. */
+static void send_released(const struct stream_group *group, struct progress *next,
+                          struct walk_sink *sink)
+{
+    struct ordered_place place = stream_seek_released(group, next->consumer);
+    for (const struct stream_age *age; (age = ordered_next(&group->by_age, &place)) != NULL &&
+                                       age->delivered_ms == STREAM_RELEASED_MS;) {
+        struct stream_edit edit = stream_edit_pending(group, stream_find_pending(group, age->id));
         stream_edit_send(sink, &edit);
+        next->consumer = age->turn + 1;
+        if (sink->bytes_left <= 0)
+            return;
     }
     next->phase = SENDING_GROUP;
     next->group++;
@@ -188,7 +258,7 @@ static void send_pending(const struct stream_group *group, struct progress *next
 
 static bool is_done(const struct stream *stream, const struct progress *next)
 {
-    return next->phase != SENDING_ENTRIES && next->group >= stream->groups.count;
+    return next->phase >= SENDING_GROUP && next->group >= stream->groups.count;
 }
 
 static void send_more(const struct stream *stream, struct progress *next, struct walk_sink *sink)
@@ -197,11 +267,17 @@ static void send_more(const struct stream *stream, struct progress *next, struct
         send_entries(stream, next, sink);
         return;
     }
+    if (next->phase == SENDING_PRODUCERS) {
+        send_producers(stream_producers_of(stream), next, sink);
+        return;
+    }
     const struct stream_group *group = stream_group_at(stream, next->group);
     if (next->phase == SENDING_GROUP) {
         struct stream_edit edit = stream_edit_group(group, next->group, false);
         stream_edit_send(sink, &edit);
         *next = (struct progress){SENDING_CONSUMERS, .group = next->group};
+    } else if (next->phase == SENDING_RELEASED) {
+        send_released(group, next, sink);
     } else {
         (next->phase == SENDING_CONSUMERS ? send_consumers : send_pending)(group, next, sink);
     }
@@ -239,8 +315,10 @@ void stream_follow(struct value_cursor *cursor, const struct change *change)
     if (!stream_edit_read(change, &edit))
         return;
     memcpy(&next, cursor, sizeof next);
-    if (next.phase != SENDING_ENTRIES)
+    if (next.phase >= SENDING_GROUP)
         follow_groups(&next, &edit);
+    else if (next.phase == SENDING_PRODUCERS)
+        next.consumer -= edit.kind == STREAM_FORGET && edit.numbers[0] == 0 && next.consumer > 0;
     else if (edit.kind == STREAM_ADD && stream_id_before(edit.id, next.id))
         next.id = edit.id; /* XSETID has gone back */
     memcpy(cursor, &next, sizeof next);

@@ -148,7 +148,7 @@ static void change_consumer(struct model *model, struct key_ref *ref, struct mod
         group->pending[number] = pending;
         stream_put_pending(ref, stored,
                            (struct stream_pending){id_of(number), consumer, pending.delivered_ms,
-                                                   pending.delivery_count});
+                                                   .delivery_count = pending.delivery_count});
     }
 }
 
