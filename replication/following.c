@@ -2,6 +2,7 @@
 #include "replication/internal.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 struct lineage replica_sources_via(const struct replication *replication,
                                    const struct lineage *above)
@@ -61,6 +62,18 @@ static bool is_too_late(struct replication *replication, struct probe answer)
     return *is_late;
 }
 
+/* A source that has restarted too only guesses the time, by its wall clock. Of two guesses the
+ * earlier stands, since the later would delete keys, but none is earlier than the source's file. */
+static struct probe time_of_source(const struct replication *replication,
+                                   const struct welcome *welcome)
+{
+    struct probe answer = welcome->clock;
+    int64_t floor_us = welcome->file_clock.time_us;
+    if (floor_us != 0 && history_is_related(&replication->history, &welcome->history))
+        answer.stamp.time_us = MIN(answer.stamp.time_us, MAX(floor_us, replication->clock.now_us));
+    return answer;
+}
+
 static bool receive_welcome(struct link *link, const struct welcome *welcome)
 {
     struct replication *replication = link->replication;
@@ -87,9 +100,9 @@ static bool receive_welcome(struct link *link, const struct welcome *welcome)
     if (!replication->recovery.pulling)
         join(replication, welcome);
     else if (welcome->full)
-        clock_sample(&incoming->clock, welcome->clock);
+        clock_sample(&incoming->clock, time_of_source(replication, welcome));
     else
-        clock_take(&replication->clock, welcome->clock, welcome->knows_time);
+        clock_take(&replication->clock, time_of_source(replication, welcome), welcome->knows_time);
     if (!welcome->full) {
         replication->history = welcome->history;
         replication->history.written = written;

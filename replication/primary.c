@@ -59,6 +59,8 @@ static void send_welcome(struct link *link, bool full, uint64_t offset)
         .term_age_us = clock_with_drift(monotonic_us(replication) - replication->term_began_at_us),
     };
     frame.welcome.knows_time = replication->clock.is_sampled;
+    if (link->donating && !frame.welcome.knows_time)
+        frame.welcome.file_clock = clock_for_file(&replication->clock);
     if (replication->replica)
         frame.welcome.sources = replica_hello(replication).hello.sources;
     if (replication->replica && !link->donating)

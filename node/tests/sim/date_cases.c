@@ -82,6 +82,32 @@ static void primary_whose_clock_changed_while_it_was_down_asks_a_replica(void **
     }
 }
 
+/* Neither can tell whose clock is wrong. The replica has a write that the primary's file lacks. */
+static void one_clock_that_boots_ahead_takes_no_keys_in_a_recovery(void **state)
+{
+    (void)state;
+    for (int ahead = 0; ahead < 2; ahead++) {
+        struct sim *sim = cluster_with_files(2, SNAPSHOTS, "");
+        struct machine *primary = &sim->machines[0];
+        struct machine *replica = &sim->machines[1];
+        assert_reply(primary, "SET k v PX 20000", OK);
+        assert_true(operator_save(primary));
+        assert_reply(primary, "SET unsaved v", OK);
+        sim_converge(sim);
+        machine_crash(primary);
+        assert_true(operator_stop(replica));
+        machine_step_clock(&sim->machines[ahead], DAY_US);
+        sim_run_for(sim, 8000);
+        operator_start(replica);
+        operator_start(primary);
+        sim_converge(sim);
+        assert_int_equal(machine_info(primary, "sync_recoveries"), 1);
+        EACH_MACHINE (sim, machine)
+            assert_in_range(ask(machine, "PTTL k"), 11000, 12000);
+        cluster_destroy(sim);
+    }
+}
+
 static void date_holds_to_the_millisecond_over_failovers_and_restarts(void **state)
 {
     (void)state;
@@ -132,6 +158,7 @@ int run_date_cases(void)
         cmocka_unit_test(no_ttl_jumps_when_the_successor_of_a_slow_primary_restarts),
         cmocka_unit_test(downtime_counts_after_the_clock_was_set_back),
         cmocka_unit_test(primary_whose_clock_changed_while_it_was_down_asks_a_replica),
+        cmocka_unit_test(one_clock_that_boots_ahead_takes_no_keys_in_a_recovery),
         cmocka_unit_test(date_holds_to_the_millisecond_over_failovers_and_restarts),
         cmocka_unit_test(sync_that_breaks_off_leaves_the_old_data_its_own_clock),
     };
