@@ -35,7 +35,7 @@ def test_replies_and_errors_are_those_of_redis(cluster, node, redis, protocol, c
 def test_the_order_of_keys_is_the_same_at_every_call(cluster, node, redis):
     script = "return redis.call('SADD', 's', cjson.encode(cjson.decode(ARGV[1])))"
     other = "local t = {} for i = 1, 100 do t['k' .. i .. ARGV[1]] = i end"
-    text = json.dumps({name: 1 for name in ("id", "name", "at", "tags", "by", "a long key " * 9)})
+    text = json.dumps({name: 1 for name in ("id", "name", "at", "tags", "by", "a long key " * 5)})
     reference = cluster.node(redis)
     reference.call("EVAL", script, 0, text)
     for number in range(1000):

@@ -2,7 +2,6 @@
 
 #include "node/scripting/sandbox.h"
 #include "node/scripting/shebang.h"
-#include "node/scripting/source.h"
 #include "node/store/table/index.h"
 #include "proto/memory.h"
 
@@ -65,7 +64,7 @@ struct compilation {
 static void compile_task(struct vm *vm, void *context)
 {
     const struct compilation *compilation = context;
-    if (source_compile(vm->lua, shebang_body(compilation->source), "@user_script"))
+    if (sandbox_compile(vm->lua, shebang_body(compilation->source), "@user_script"))
         *compilation->handle = vm_keep(vm->lua);
     else
         reply_errorf(compilation->reply, "ERR Error compiling script (new function): %s",

@@ -15,7 +15,7 @@ _Static_assert(__builtin_strcmp(LUA_RELEASE, "Lua 5.1.5") == 0, "the layouts bel
 
 enum {
     /* Redis's hash takes several cycles a byte. Longer strings are values, and seldom keys. */
-    ORDERED_BYTES_MAX = 256,
+    ORDERED_BYTES_MAX = 64,
     /* The collector's two colours for what it has not reached. They swap roles at each cycle. */
     WHITES = 3,
 };

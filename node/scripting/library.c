@@ -2,7 +2,6 @@
 
 #include "node/scripting/sandbox.h"
 #include "node/scripting/shebang.h"
-#include "node/scripting/source.h"
 #include "node/store/table/index.h"
 #include "proto/memory.h"
 
@@ -194,7 +193,7 @@ static void load_task(struct vm *vm, void *context)
 {
     const struct loading *loading = context;
     lua_State *lua = vm->lua;
-    if (!source_compile(lua, shebang_body(loading->source), "@user_function")) {
+    if (!sandbox_compile(lua, shebang_body(loading->source), "@user_function")) {
         buffer_printf(loading->error, "Error compiling function: %s", lua_tostring(lua, -1));
         return;
     }
@@ -207,7 +206,7 @@ static void load_task(struct vm *vm, void *context)
     } else if (vm->loading->function_count == 0) {
         buffer_printf(loading->error, "No functions registered");
     }
-    sandbox_show(lua, SLOT_GLOBALS);
+    sandbox_show(lua, SLOT_RUNNING_GLOBALS);
     lua_pushnil(lua);
     lua_setfield(lua, LUA_REGISTRYINDEX, NAMES_TAKEN);
 }

@@ -1,7 +1,9 @@
 #include "node/scripting/sandbox.h"
 
 #include "node/scripting/builtins.h"
+#include "node/scripting/bytecode.h"
 #include "node/scripting/modules.h"
+#include "node/scripting/source.h"
 #include "node/scripting/view.h"
 
 static int refuse_unknown_name(lua_State *lua)
@@ -30,7 +32,7 @@ static void set_api(lua_State *lua)
     lua_setfield(lua, -2, "server");
 }
 
-static void push_globals(lua_State *lua)
+static void push_running_globals(lua_State *lua)
 {
     static const char *const builtins[] = {
         "_VERSION", "assert",       "bit",    "collectgarbage", "coroutine", "error",
@@ -57,7 +59,6 @@ static void push_globals(lua_State *lua)
         view_make(lua);
         lua_setfield(lua, -2, modules[i].name);
     }
-    make_strict(lua);
 }
 
 static void push_loading_globals(lua_State *lua)
@@ -66,7 +67,6 @@ static void push_loading_globals(lua_State *lua)
     api_open_for_loading(lua);
     make_strict(lua);
     set_api(lua);
-    make_strict(lua);
 }
 
 /* Pops a value, which getmetatable then shows as the __index of the value below it. */
@@ -84,7 +84,7 @@ static void disguise_metatable(lua_State *lua)
 static void replace_environment(lua_State *lua)
 {
     lua_pushliteral(lua, "");
-    lua_getfield(lua, SLOT_GLOBALS, "string");
+    lua_getfield(lua, SLOT_RUNNING_GLOBALS, "string");
     disguise_metatable(lua);
     lua_pop(lua, 1);
 
@@ -92,10 +92,8 @@ static void replace_environment(lua_State *lua)
     view_make(lua);
     lua_pushcfunction(lua, refuse_unknown_name);
     disguise_metatable(lua);
-    lua_getmetatable(lua, -1);
-    lua_replace(lua, SLOT_ENVIRONMENT_META);
     lua_pushvalue(lua, -1);
-    lua_setfield(lua, SLOT_GLOBALS, "_G");
+    lua_setfield(lua, SLOT_RUNNING_GLOBALS, "_G");
     lua_replace(lua, LUA_GLOBALSINDEX);
 }
 
@@ -115,16 +113,37 @@ void sandbox_furnish(lua_State *lua)
     builtins_open(lua);
     view_guard_raw_access(lua);
     lua_pushcfunction(lua, vm_note_error_place);
-    lua_pushnil(lua);
-    push_globals(lua);
+    lua_newtable(lua);
+    make_strict(lua);
+    push_running_globals(lua);
     push_loading_globals(lua);
     replace_environment(lua);
+    sandbox_show(lua, SLOT_RUNNING_GLOBALS);
     for (int slot = SLOT_KEYS; slot <= SLOT_LAST; slot++)
         lua_pushstring(lua, names[slot]);
 }
 
+bool sandbox_compile(lua_State *lua, struct slice source, const char *chunk_name)
+{
+    if (!source_compile(lua, source, chunk_name))
+        return false;
+    /* Code that only reads globals needs no view of them, which would double the cost of each. */
+    if (!bytecode_may_set_global(lua)) {
+        lua_pushvalue(lua, SLOT_GLOBALS);
+        lua_setfenv(lua, -2);
+    }
+    return true;
+}
+
 void sandbox_show(lua_State *lua, enum vm_slot globals)
 {
-    lua_pushvalue(lua, (int)globals);
-    lua_setfield(lua, SLOT_ENVIRONMENT_META, "__index");
+    for (lua_pushnil(lua); lua_next(lua, SLOT_GLOBALS); lua_rawset(lua, SLOT_GLOBALS)) {
+        lua_pop(lua, 1);
+        lua_pushvalue(lua, -1);
+        lua_pushnil(lua);
+    }
+    for (lua_pushnil(lua); lua_next(lua, (int)globals); lua_rawset(lua, SLOT_GLOBALS)) {
+        lua_pushvalue(lua, -2);
+        lua_insert(lua, -2);
+    }
 }

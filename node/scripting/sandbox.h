@@ -4,5 +4,7 @@
 #include "node/scripting/vm.h"
 
 void sandbox_furnish(lua_State *lua);
-/* Chooses the globals: SLOT_GLOBALS or SLOT_LOADING_GLOBALS. */
+/* As source_compile, for a task. */
+bool sandbox_compile(lua_State *lua, struct slice source, const char *chunk_name);
+/* Chooses the globals: SLOT_RUNNING_GLOBALS or SLOT_LOADING_GLOBALS. */
 void sandbox_show(lua_State *lua, enum vm_slot globals);

@@ -20,8 +20,8 @@ enum {
 /* What the bottom of the stack holds between tasks. */
 enum vm_slot {
     SLOT_ERROR_HANDLER = 1,
-    SLOT_ENVIRONMENT_META, /* its __index is one of the next two */
-    SLOT_GLOBALS,
+    SLOT_GLOBALS, /* a copy of one of the next two */
+    SLOT_RUNNING_GLOBALS,
     SLOT_LOADING_GLOBALS, /* all that a library sees while it registers its functions */
     /* Strings, which are quicker to copy than to make. */
     SLOT_KEYS,
