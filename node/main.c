@@ -1,28 +1,15 @@
 /* lapse-server: reads the command line, wires the parts of a node together, and runs them. */
 #include "node/admin/admin.h"
-#include "node/admin/memory_wiring.h"
-#include "node/admin/persistence.h"
-#include "node/admin/replication.h"
-#include "node/admin/scripting_info.h"
-#include "node/clients/commands.h"
 #include "node/config/version.h"
-#include "node/migration/follower.h"
+#include "node/engine/turn/loading.h"
 #include "node/persist/offline.h"
 #include "node/server/connections/listeners.h"
-#include "node/server/peers/migrate.h"
-#include "node/server/persister.h"
+#include "node/server/loop.h"
 #include "node/server/process.h"
-#include "node/server/replicator.h"
-#include "node/server/shutdown.h"
 #include "node/server/sockets/tls.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <xxhash.h>
-
-enum {
-    ADMIN_TICK_US = 100 * 1000
-};
 
 static const char USAGE[] =
     "Usage: lapse-server [FILE.conf] [-] [--directive value ...]\n"
@@ -43,102 +30,24 @@ struct node {
     struct config config;
     struct log log;
     struct process process;
-    struct store *store;
-    struct hub *hub;
     struct server *server;
-    struct sync_clients sync_clients;
-    struct replicator *replicator;
-    struct redis_follower *redis_follower;
-    struct persister persister;
-    struct migrator *migrator;
-    struct memory_keeper *memory_keeper;
     struct admin *admin;
-    struct scripting *scripting;
-    struct server_module admin_ticker;
-    int64_t next_tick_us;
+    ev_check admin_ticker;
 };
 
-static void shut_down(void *context, unsigned flags, struct client *client)
+static void tick_admin(struct ev_loop *loop, ev_check *watcher, int events)
 {
-    const struct node *node = context;
-    shutdown_begin(node->server->shutdown, flags, client);
-}
-
-static bool abort_shutdown(void *context)
-{
-    const struct node *node = context;
-    return shutdown_abort(node->server->shutdown);
-}
-
-static int64_t date_us(void *context)
-{
-    const struct node *node = context;
-    return sync_now_us(&node->sync_clients.sync) + node->store->date_offset_ms * US_PER_MS;
-}
-
-static int64_t tick_admin(void *context)
-{
-    struct node *node = context;
-    if (node->hub->now_us >= node->next_tick_us) {
-        node->next_tick_us = node->hub->now_us + ADMIN_TICK_US;
-        admin_tick(node->admin);
-        tls_reload_if_changed(node->server->tls, node->hub->now_us, &node->log);
-    }
-    return node->next_tick_us;
-}
-
-/* Nodes with the same hash-seed keep their keys in one order, and so can share a scan. */
-static struct store *create_store(const struct config *config)
-{
-    const char *text = config->hash_seed;
-    uint64_t seed = text[0] != '\0' ? XXH3_64bits(text, strlen(text)) : process_random_seed();
-    struct store *store = store_create(config->databases, seed);
-    store->random.state = process_random_seed();
-    return store;
+    (void)loop, (void)events;
+    admin_tick(CONTAINER_OF(watcher, struct node, admin_ticker)->admin);
 }
 
 static void assemble(struct node *node)
 {
-    node->store = create_store(&node->config);
-    node->hub = hub_create(node->store, &node->config, &node->log);
-    node->server = server_create(node->hub, &node->config);
-    commands_add_all(&node->hub->commands);
-    node->scripting = scripting_create(node->hub);
-    node->migrator = migrator_create(node->server);
-
-    node->admin = admin_create(node->hub, &node->config,
-                               (struct admin_host){
-                                   .context = node,
-                                   .shut_down = shut_down,
-                                   .abort_shutdown = abort_shutdown,
-                                   .date_us = date_us,
-                               });
-    node->replicator =
-        replicator_create(node->server, &node->sync_clients, &node->log, process_random_seed());
-    node->redis_follower = redis_follower_create(&node->sync_clients.sync, &node->log);
-    scripting_add_to_admin(node->scripting, node->admin);
-    replication_add_to_admin(&node->sync_clients, node->admin);
-    persister_init(&node->persister, node->server, &node->sync_clients);
-    persistence_add_to_admin(&node->persister.persistence, node->admin);
-    node->memory_keeper = memory_keeper_create(node->server);
-    memory_keeper_add_to_admin(node->memory_keeper, node->admin);
-    node->admin_ticker = (struct server_module){.context = node, .work = tick_admin};
-    server_add_module(node->server, &node->admin_ticker);
-}
-
-static void take_apart(struct node *node)
-{
-    persister_free(&node->persister);
-    replicator_destroy(node->replicator);
-    redis_follower_destroy(node->redis_follower);
-    migrator_destroy(node->migrator);
-    server_destroy(node->server);
-    sync_clients_free(&node->sync_clients);
-    memory_keeper_destroy(node->memory_keeper);
-    admin_destroy(node->admin);
-    scripting_destroy(node->scripting);
-    hub_destroy(node->hub);
-    store_destroy(node->store);
+    node->server = server_create(&node->config, &node->log);
+    node->admin = admin_create(node->server->engine);
+    ev_check_init(&node->admin_ticker, tick_admin);
+    ev_set_priority(&node->admin_ticker, EV_MINPRI);
+    ev_check_start(node->server->loop, &node->admin_ticker);
 }
 
 static void log_start(const struct node *node)
@@ -152,11 +61,22 @@ static void log_start(const struct node *node)
     buffer_free(&inert);
 }
 
-static void on_loaded(void *context)
+static bool load_and_serve(struct node *node, struct buffer *error)
 {
-    struct node *node = context;
-    process_announce_ready(&node->process);
-    log_notice(&node->log, "Ready to accept connections");
+    struct engine *engine = node->server->engine;
+    if (!engine_open_files(engine, error))
+        return false;
+    process_write_pidfile(&node->process);
+    engine_start(engine);
+    server_run(node->server, PHASE_LOADING);
+    if (engine->phase == PHASE_SERVING) {
+        process_announce_ready(&node->process);
+        log_notice(&node->log, "Ready to accept connections");
+    }
+    server_run(node->server, PHASE_SERVING);
+    process_announce_exit(&node->process);
+    buffer_append(error, buffer_slice(&engine->load_error));
+    return engine->phase == PHASE_STOPPED;
 }
 
 static bool serve(struct node *node, struct buffer *error)
@@ -165,18 +85,13 @@ static bool serve(struct node *node, struct buffer *error)
     assemble(node);
     bool has_run = admin_rename_commands(node->admin, error) &&
                    admin_load_users(node->admin, error) && tls_load(node->server->tls, error) &&
-                   listeners_open(node->server->listeners, error) &&
-                   persistence_open(&node->persister.persistence, error);
-    if (has_run) {
-        process_write_pidfile(&node->process);
-        has_run = persister_load_and_run(&node->persister, on_loaded, node, error);
-        process_announce_exit(&node->process);
-    }
+                   listeners_open(node->server->listeners, error) && load_and_serve(node, error);
     if (has_run)
         log_notice(&node->log, "Stopped");
     else if (node->config.logfile[0] != '\0')
         log_warning(&node->log, "Cannot start: %.*s", SLICE_FORMAT(*error));
-    take_apart(node);
+    server_destroy(node->server);
+    admin_destroy(node->admin);
     return has_run;
 }
 

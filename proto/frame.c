@@ -48,7 +48,7 @@ static Wire__Stamp *stamp_to_wire(struct stamp stamp, Wire__Stamp *wire)
     return stamp.epoch != 0 ? wire : NULL;
 }
 
-static Wire__Probe probe_to_wire(const struct probe *probe, Wire__Stamp *stamp)
+static Wire__Probe probe_to_wire(const struct clock_probe *probe, Wire__Stamp *stamp)
 {
     Wire__Probe wire = WIRE__PROBE__INIT;
     wire.asked_us = probe->asked_us;
@@ -230,9 +230,9 @@ static bool lineage_from_wire(const uint64_t *ids, size_t count, struct lineage 
     return lineage->count == count;
 }
 
-static bool probe_from_wire(const Wire__Probe *wire, struct probe *probe)
+static bool probe_from_wire(const Wire__Probe *wire, struct clock_probe *probe)
 {
-    *probe = (struct probe){.asked_us = wire != NULL ? wire->asked_us : 0};
+    *probe = (struct clock_probe){.asked_us = wire != NULL ? wire->asked_us : 0};
     return in_range((uint64_t)probe->asked_us) &&
            stamp_from_wire(wire != NULL ? wire->stamp : NULL, &probe->stamp);
 }

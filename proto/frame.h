@@ -64,7 +64,7 @@ struct mark {
     struct stamp stamp;
 };
 
-struct probe {
+struct clock_probe {
     int64_t asked_us;
     struct stamp stamp;
 };
@@ -111,7 +111,7 @@ struct welcome {
     struct lineage upstream;
     bool full;
     uint64_t offset;
-    struct probe clock;
+    struct clock_probe clock;
     int64_t term_age_us;
     struct lineage sources;
     bool knows_time;
@@ -136,7 +136,7 @@ struct frame {
     union {
         struct changes changes;
         struct mark mark;
-        struct probe probe;
+        struct clock_probe probe;
         struct hello hello;
         struct welcome welcome;
         struct refusal refusal;

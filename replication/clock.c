@@ -140,7 +140,7 @@ void clock_resume(struct cluster_clock *clock, struct file_clock file)
         file.date_offset_ms);
 }
 
-void clock_take(struct cluster_clock *clock, struct probe answer, bool is_sampled)
+void clock_take(struct cluster_clock *clock, struct clock_probe answer, bool is_sampled)
 {
     int64_t round_trip_us = clock->read.monotonic_us - answer.asked_us;
     int64_t latest_us = answer.stamp.time_us + clock_with_drift(round_trip_us);
@@ -198,7 +198,7 @@ static bool is_from_before_a_step(const struct cluster_clock *clock, struct stam
     return stamp.epoch != clock->epoch && clock->epoch - stamp.epoch <= RECENT_STEPS;
 }
 
-void clock_sample(struct cluster_clock *clock, struct probe answer)
+void clock_sample(struct cluster_clock *clock, struct clock_probe answer)
 {
     if (answer.stamp.epoch == 0 || answer.asked_us > clock->read.monotonic_us ||
         is_from_before_a_step(clock, answer.stamp))

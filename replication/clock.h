@@ -52,7 +52,7 @@ struct file_clock clock_for_file(const struct cluster_clock *clock);
 void clock_resume(struct cluster_clock *clock, struct file_clock file);
 /* On a restarted node: takes the time from the answer of a replica. A time that was settled already
  * only moves forward. */
-void clock_take(struct cluster_clock *clock, struct probe answer, bool is_sampled);
+void clock_take(struct cluster_clock *clock, struct clock_probe answer, bool is_sampled);
 /* The time may be acted on now, and so never goes back. */
 static inline void clock_settle(struct cluster_clock *clock)
 {
@@ -67,7 +67,7 @@ void clock_follow(struct cluster_clock *clock);
 /* What to answer a probe with: never earlier than the primary's time. */
 struct stamp clock_answer(struct cluster_clock *clock);
 /* Takes in the answer to a probe. Answers must come in the order of their questions. */
-void clock_sample(struct cluster_clock *clock, struct probe answer);
+void clock_sample(struct cluster_clock *clock, struct clock_probe answer);
 
 /* The time up to which the data is complete, to be passed downstream. */
 struct stamp clock_stamp(const struct cluster_clock *clock);

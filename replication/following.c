@@ -54,7 +54,7 @@ static void join(struct replication *replication, const struct welcome *welcome)
 /* A new clock is taken to be ahead by the whole round trip, and time does not go back. So the
  * answer of a node that had stalled is asked for again, but only once, since the path may be that
  * slow. */
-static bool is_too_late(struct replication *replication, struct probe answer)
+static bool is_too_late(struct replication *replication, struct clock_probe answer)
 {
     bool *is_late = &replication->upstream.had_late_welcome;
     *is_late = !*is_late && answer.stamp.epoch != replication->clock.epoch &&

@@ -81,7 +81,8 @@ static void adopt_clock(struct replication *replication)
         /* Whatever time this node had was that of the data which has just gone. */
         clock->is_sampled = false;
         clock->floor_us = incoming->stamp.time_us > 0 ? incoming->stamp.time_us : 1;
-        clock_take(clock, (struct probe){monotonic_us(replication), clock_answer(&incoming->clock)},
+        clock_take(clock,
+                   (struct clock_probe){monotonic_us(replication), clock_answer(&incoming->clock)},
                    incoming->knows_time);
     } else if (incoming->has_own_clock) {
         *clock = incoming->clock;

@@ -99,12 +99,12 @@ void incoming_end(struct replication *replication);
 void incoming_abandon(struct replication *replication);
 
 /* probe.c */
-void probe_send_answer(struct link *link, struct probe question);
+void probe_send_answer(struct link *link, struct clock_probe question);
 /* Refuses a node that gets no stream from this one. */
-void probe_answer(struct link *link, struct probe question);
+void probe_answer(struct link *link, struct clock_probe question);
 bool probe_is_wanted(struct replication *replication);
 bool probe_should_dial_afresh(struct link *link);
-void probe_note_answer(struct replication *replication, struct probe answer);
+void probe_note_answer(struct replication *replication, struct clock_probe answer);
 bool probe_receive(struct link *link, const struct frame *frame);
 
 /* greeting.c: the RESP exchange that opens a link */
@@ -136,7 +136,7 @@ bool recovery_holds(struct link *link);
 /* A replica's question about the clock shows that its stream's link is about to come. */
 void recovery_expect(const struct link *probe);
 /* A held replica has answered this node's question. */
-void recovery_take_time(struct link *link, struct probe answer);
+void recovery_take_time(struct link *link, struct clock_probe answer);
 /* On a replica: adds the best data of its own replicas to its Hello. */
 void recovery_offer(struct replication *replication, struct hello *hello);
 /* On a replica: its restarted primary wants the data that it offered. False if it has none. */

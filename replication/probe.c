@@ -8,14 +8,14 @@ enum {
     UNREAD_ANSWER_BYTES_MAX = 1024
 };
 
-void probe_send_answer(struct link *link, struct probe question)
+void probe_send_answer(struct link *link, struct clock_probe question)
 {
-    struct probe answer = {question.asked_us, clock_answer(&link->replication->clock)};
+    struct clock_probe answer = {question.asked_us, clock_answer(&link->replication->clock)};
     if (feed_own_bytes(&link->output) <= UNREAD_ANSWER_BYTES_MAX)
         link_send(link, &(struct frame){FRAME_PROBE, .probe = answer});
 }
 
-void probe_answer(struct link *link, struct probe question)
+void probe_answer(struct link *link, struct clock_probe question)
 {
     struct replication *replication = link->replication;
     /* A node that follows another stream, or none, must not set its clock by this one. */
@@ -52,7 +52,7 @@ bool probe_should_dial_afresh(struct link *link)
                                        : link->state == LINK_GREETING && link_has_stalled(link);
 }
 
-void probe_note_answer(struct replication *replication, struct probe answer)
+void probe_note_answer(struct replication *replication, struct clock_probe answer)
 {
     struct cluster_clock *clock = source_clock(replication);
     clock_sample(clock, answer);

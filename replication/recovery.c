@@ -147,7 +147,7 @@ static void admit_held_links(struct replication *replication)
 
 /* The time */
 
-void recovery_take_time(struct link *link, struct probe answer)
+void recovery_take_time(struct link *link, struct clock_probe answer)
 {
     struct replication *replication = link->replication;
     if (link->time_asked_at_us == answer.asked_us && replication->recovery.waiting &&

@@ -80,7 +80,7 @@ int64_t relay_latest_time_us(struct replication *replication)
     return clock_answer(source_clock(replication)).time_us;
 }
 
-void relay_note_time(struct replication *replication, struct probe answer)
+void relay_note_time(struct replication *replication, struct clock_probe answer)
 {
     probe_note_answer(replication, answer);
 }

@@ -35,7 +35,7 @@ void relay_resume(struct link *link);
 void relay_record(struct replication *replication, const struct change *change);
 /* The latest that the primary's time can be by the answers so far, and one more answer. */
 int64_t relay_latest_time_us(struct replication *replication);
-void relay_note_time(struct replication *replication, struct probe answer);
+void relay_note_time(struct replication *replication, struct clock_probe answer);
 /* The data holds all that the primary had at this time. */
 void relay_note_fresh(struct replication *replication, struct stamp stamp);
 /* Drops the link, and waits so long before the next attempt. */

@@ -1,8 +1,8 @@
+#include "node/access/selector.h"
 #include "node/admin/acl_file.h"
 #include "node/admin/internal.h"
 #include "node/admin/random_hex.h"
-#include "node/clients/acl_log.h"
-#include "node/clients/acl_selector.h"
+#include "node/clients/auth/acl_log.h"
 #include "proto/field.h"
 
 enum {
@@ -19,7 +19,7 @@ static void reply_and_free(struct reply *reply, struct buffer *text)
 
 static void cmd_setuser(struct call *call)
 {
-    struct acl *acl = call->hub->acl;
+    struct acl *acl = call->engine->acl;
     const char *refusal = acl_refuse_name(call->argv[2]);
     if (refusal != NULL) {
         reply_errorf(call->reply, "ERR %s", refusal);
@@ -40,7 +40,7 @@ static void cmd_setuser(struct call *call)
 
 static void cmd_deluser(struct call *call)
 {
-    struct acl *acl = call->hub->acl;
+    struct acl *acl = call->engine->acl;
     for (size_t i = 2; i < call->argc; i++) {
         if (acl_find_user(acl, call->argv[i]) == acl->default_user) {
             call_fail(call, "ERR The 'default' user cannot be removed");
@@ -85,7 +85,7 @@ static void reply_selector_fields(struct reply *reply, const struct acl_selector
 static void cmd_getuser(struct call *call)
 {
     struct reply *reply = call->reply;
-    const struct acl_user *user = acl_find_user(call->hub->acl, call->argv[2]);
+    const struct acl_user *user = acl_find_user(call->engine->acl, call->argv[2]);
     if (user == NULL) {
         reply_null(reply);
         return;
@@ -116,7 +116,7 @@ static void cmd_getuser(struct call *call)
 
 static void cmd_list(struct call *call)
 {
-    const struct acl *acl = call->hub->acl;
+    const struct acl *acl = call->engine->acl;
     reply_array(call->reply, acl_user_count(acl));
     for (size_t i = 0; i < acl_user_count(acl); i++) {
         struct buffer text = {0};
@@ -128,7 +128,7 @@ static void cmd_list(struct call *call)
 
 static void cmd_users(struct call *call)
 {
-    const struct acl *acl = call->hub->acl;
+    const struct acl *acl = call->engine->acl;
     reply_array(call->reply, acl_user_count(acl));
     for (size_t i = 0; i < acl_user_count(acl); i++)
         reply_text(call->reply, acl_users(acl)[i]->name);
@@ -158,7 +158,7 @@ static void cmd_cat(struct call *call)
         reply_errorf(call->reply, "ERR Unknown category '%.*s'", SLICE_FORMAT(call->argv[2]));
         return;
     }
-    const struct command_table *table = &call->hub->commands;
+    const struct command_table *table = &call->engine->commands;
     for (size_t i = 0; i < table->count; i++) {
         if (acl_category_has(&category, &table->commands[i])) {
             reply_text(call->reply, table->commands[i].full_name);
@@ -189,10 +189,10 @@ static void cmd_log(struct call *call)
     if (!call_takes_at_most(call, 3))
         return;
     if (call->argc == 3 && slice_is(call->argv[2], "reset")) {
-        acl_log_trim(call->hub->acl->log, 0);
+        acl_log_trim(call->engine->acl->log, 0);
         reply_ok(call->reply);
     } else if (call->argc == 2 || call_integer(call, 2, &count)) {
-        acl_log_reply(call->hub->acl->log, call, count > 0 ? (size_t)count : 0);
+        acl_log_reply(call->engine->acl->log, call, count > 0 ? (size_t)count : 0);
     }
 }
 
@@ -217,10 +217,10 @@ static void reply_denial(struct reply *reply, const struct acl_user *user, struc
 
 static void cmd_dryrun(struct call *call)
 {
-    const struct acl_user *user = acl_find_user(call->hub->acl, call->argv[2]);
+    const struct acl_user *user = acl_find_user(call->engine->acl, call->argv[2]);
     const struct slice *argv = call->argv + 3;
     size_t argc = call->argc - 3;
-    const struct served_command *command = command_resolve(&call->hub->commands, argv, argc);
+    const struct served_command *command = command_resolve(&call->engine->commands, argv, argc);
     if (user == NULL) {
         reply_errorf(call->reply, "ERR User '%.*s' not found", SLICE_FORMAT(call->argv[2]));
     } else if (command == NULL) {
@@ -241,7 +241,7 @@ static void cmd_dryrun(struct call *call)
 
 static bool has_aclfile(struct call *call)
 {
-    return call->hub->config->aclfile[0] != '\0' ||
+    return call->engine->config->aclfile[0] != '\0' ||
            call_fail(call, "ERR This Redis instance is not configured to use an ACL file. Set "
                            "aclfile, or keep users in the configuration file with CONFIG REWRITE.");
 }
@@ -250,14 +250,14 @@ static void cmd_load(struct call *call)
 {
     struct buffer error = {0};
     if (has_aclfile(call))
-        reply_outcome(call->reply, acl_file_load(call->hub->acl, &error), &error);
+        reply_outcome(call->reply, acl_file_load(call->engine->acl, &error), &error);
 }
 
 static void cmd_save(struct call *call)
 {
     struct buffer error = {0};
     if (has_aclfile(call))
-        reply_outcome(call->reply, acl_file_save(call->hub->acl, &error), &error);
+        reply_outcome(call->reply, acl_file_save(call->engine->acl, &error), &error);
 }
 
 static const struct command SUBCOMMANDS[] = {

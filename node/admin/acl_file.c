@@ -57,7 +57,7 @@ static bool adopt_if(bool valid, struct acl *acl, struct acl *staged)
 
 static bool load_text(struct acl *acl, const char *path, struct slice text, struct buffer *error)
 {
-    struct acl *staged = acl_create(acl->hub);
+    struct acl *staged = acl_create(acl->clients, acl->commands);
     struct buffer words = {0};
     struct buffer cause = {0};
     bool has_default = false;
@@ -87,7 +87,7 @@ static bool load_text(struct acl *acl, const char *path, struct slice text, stru
 
 bool acl_file_load(struct acl *acl, struct buffer *error)
 {
-    const char *path = acl->hub->config->aclfile;
+    const char *path = acl->clients->config->aclfile;
     struct buffer text = {0};
     bool valid = text_file_read(path, &text);
     if (valid)
@@ -100,7 +100,7 @@ bool acl_file_load(struct acl *acl, struct buffer *error)
 
 bool acl_file_save(const struct acl *acl, struct buffer *error)
 {
-    const char *path = acl->hub->config->aclfile;
+    const char *path = acl->clients->config->aclfile;
     struct buffer text = {0};
     for (size_t i = 0; i < acl_user_count(acl); i++) {
         buffer_append(&text, SLICE("user "));
@@ -117,8 +117,8 @@ bool acl_file_save(const struct acl *acl, struct buffer *error)
 /* Adds the users of one source, in place of those of the same names. */
 static bool stage_config_users(struct acl *staged, enum user_source source, struct buffer *error)
 {
-    const struct buffer *lines = &staged->hub->config->users;
-    struct acl *found = acl_create(staged->hub);
+    const struct buffer *lines = &staged->clients->config->users;
+    struct acl *found = acl_create(staged->clients, staged->commands);
     struct buffer cause = {0};
     bool has_default = false;
     bool valid = true;
@@ -145,9 +145,9 @@ static bool stage_config_users(struct acl *staged, enum user_source source, stru
 bool admin_load_users(struct admin *admin, struct buffer *error)
 {
     const struct config *config = admin->config;
-    struct acl *acl = admin->hub->acl;
+    struct acl *acl = admin->engine->acl;
     if (config->aclfile[0] == '\0') {
-        struct acl *staged = acl_create(acl->hub);
+        struct acl *staged = acl_create(acl->clients, acl->commands);
         return adopt_if(stage_config_users(staged, USER_INCLUDED, error) &&
                             stage_config_users(staged, USER_IN_FILE, error) &&
                             stage_config_users(staged, USER_GIVEN_AT_START, error),
@@ -185,7 +185,7 @@ void acl_file_update_config(const struct acl *acl, struct config *config)
         return;
     config_drop_users(config, USER_IN_FILE);
     /* A needless line would overrule a later edit of requirepass or of an included file. */
-    struct acl *implied = acl_create(acl->hub);
+    struct acl *implied = acl_create(acl->clients, acl->commands);
     struct buffer no_error = {0};
     stage_config_users(implied, USER_INCLUDED, &no_error);
     for (size_t i = 0; i < acl_user_count(acl); i++) {

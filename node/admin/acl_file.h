@@ -1,7 +1,7 @@
 /* Users as text: the aclfile, and the `user` lines of the configuration. */
 #pragma once
 
-#include "node/clients/acl.h"
+#include "node/clients/auth/acl.h"
 
 /* Replaces all users with those of the aclfile, but keeps the default user unless it names one.
  * After a failure nothing has changed. */

@@ -1,26 +1,34 @@
+#include "node/admin/client_links.h"
 #include "node/admin/info.h"
 #include "node/admin/internal.h"
 #include "node/admin/memory_report.h"
+#include "node/admin/memory_wiring.h"
+#include "node/admin/persistence.h"
 #include "node/admin/random_hex.h"
+#include "node/admin/replication.h"
+#include "node/admin/scripting_info.h"
+#include "node/engine/lifecycle.h"
 #include "proto/memory.h"
 
 enum {
+    TICK_US = 100 * 1000,
     TICKS_PER_MEMORY_REPORT = 10
 };
 
-static struct rate_sample take_sample(const struct hub *hub)
+static struct rate_sample take_sample(const struct engine *engine)
 {
-    return (struct rate_sample){hub->now_us, hub->stats.commands, hub->stats.input_bytes,
-                                hub->stats.output_bytes};
+    return (struct rate_sample){engine->state.now_us, engine->clients.stats.commands,
+                                engine->clients.stats.input_bytes,
+                                engine->clients.stats.output_bytes};
 }
 
 static void restart_rates(struct admin *admin)
 {
     for (size_t i = 0; i < RATE_SAMPLES; i++)
-        admin->samples[i] = take_sample(admin->hub);
+        admin->samples[i] = take_sample(admin->engine);
 }
 
-struct admin *admin_create(struct hub *hub, struct config *config, struct admin_host host)
+struct admin *admin_create(struct engine *engine)
 {
     const struct command_family *families[] = {
         &connection_commands, &client_commands,     &command_commands,     &config_commands,
@@ -28,13 +36,18 @@ struct admin *admin_create(struct hub *hub, struct config *config, struct admin_
         &server_commands,     &standalone_commands, &redirection_commands,
     };
     struct admin *admin = memory_allocate(sizeof *admin);
-    *admin =
-        (struct admin){.hub = hub, .config = config, .host = host, .started_at_us = hub->now_us};
+    *admin = (struct admin){
+        .engine = engine, .config = engine->config, .started_at_us = engine->state.now_us};
     random_hex(&admin->run_id, 2 * (size_t)RUN_ID_BYTES);
     restart_rates(admin);
     info_add_own_sections(admin);
     for (size_t i = 0; i < COUNT_OF(families); i++)
-        command_table_add(&hub->commands, families[i], admin);
+        command_table_add(&engine->commands, families[i], admin);
+    admin_watch_links(admin);
+    scripting_add_to_admin(engine->scripting, admin);
+    replication_add_to_admin(engine, admin);
+    persistence_add_to_admin(engine, admin);
+    memory_add_to_admin(engine, admin);
     return admin;
 }
 
@@ -43,13 +56,16 @@ void admin_destroy(struct admin *admin)
     buffer_free(&admin->run_id);
     buffer_free(&admin->info_sources);
     buffer_free(&admin->memory_sources);
-    buffer_free(&admin->reset_listeners);
     free(admin);
 }
 
 void admin_tick(struct admin *admin)
 {
-    admin->samples[admin->tick_count % RATE_SAMPLES] = take_sample(admin->hub);
+    const struct node_state *state = &admin->engine->state;
+    if (state->now_us < admin->next_tick_us || state->busy != NULL)
+        return;
+    admin->next_tick_us = state->now_us + TICK_US;
+    admin->samples[admin->tick_count % RATE_SAMPLES] = take_sample(admin->engine);
     /* A whole report visits every client. */
     if (admin->tick_count++ % TICKS_PER_MEMORY_REPORT == 0)
         memory_report_make(admin);
@@ -63,27 +79,12 @@ void admin_add_memory(struct admin *admin, const char *field, memory_fn *measure
         (struct memory_source){field, measure, context};
 }
 
-void admin_add_reset(struct admin *admin, reset_fn *reset, void *context)
-{
-    *BUFFER_PUSH(&admin->reset_listeners, struct reset_listener) =
-        (struct reset_listener){reset, context};
-}
-
 void admin_reset_stats(struct admin *admin)
 {
-    hub_reset_stats(admin->hub);
+    engine_reset_stats(admin->engine);
     restart_rates(admin);
     admin->peak_bytes = 0;
-    const struct reset_listener *listeners =
-        BUFFER_ITEMS(&admin->reset_listeners, struct reset_listener);
-    for (size_t i = 0; i < BUFFER_COUNT(&admin->reset_listeners, struct reset_listener); i++)
-        listeners[i].reset(listeners[i].context);
-}
-
-int64_t admin_time_us(const struct admin *admin)
-{
-    const struct admin_host *host = &admin->host;
-    return host->date_us != NULL ? host->date_us(host->context) : admin->hub->wall_us;
+    persistence_reset_stats(&admin->engine->persistence);
 }
 
 void reply_outcome(struct reply *reply, bool succeeded, struct buffer *error)

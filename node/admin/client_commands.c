@@ -1,8 +1,9 @@
 #include "node/admin/client_name.h"
 #include "node/admin/client_subcommands.h"
 #include "node/admin/internal.h"
-#include "node/clients/blocking.h"
-#include "node/clients/client_listing.h"
+#include "node/clients/client/output.h"
+#include "node/clients/diagnostics/listing.h"
+#include "node/clients/keys/blocking.h"
 
 /* A shutdown pauses without end, and no client may lift that. */
 #define ENDLESS_PAUSE_US INT64_MAX
@@ -98,26 +99,25 @@ static bool read_choice(struct call *call, const char *usual, const char *other,
 
 static void cmd_pause(struct call *call)
 {
-    struct hub *hub = call->hub;
+    struct engine *engine = call->engine;
     bool only_writes;
     int64_t timeout_ms;
     if (!read_choice(call, "all", "write", "ERR CLIENT PAUSE mode must be WRITE or ALL",
                      &only_writes) ||
         !call_timeout_ms(call, 2, &timeout_ms))
         return;
-    int64_t longest_ms = (ENDLESS_PAUSE_US - 1 - hub->now_us) / 1000;
+    int64_t longest_ms = (ENDLESS_PAUSE_US - 1 - engine->state.now_us) / 1000;
     if (timeout_ms > 0)
-        hub_pause(hub, only_writes ? PAUSE_WRITE : PAUSE_ALL,
-                  hub->now_us + (timeout_ms < longest_ms ? timeout_ms : longest_ms) * 1000);
-    hub->time_is_stale = true;
+        engine_pause(engine, only_writes ? PAUSE_WRITE : PAUSE_ALL,
+                     engine->state.now_us +
+                         (timeout_ms < longest_ms ? timeout_ms : longest_ms) * 1000);
     reply_ok(call->reply);
 }
 
 static void cmd_unpause(struct call *call)
 {
-    if (call->hub->pause_until_us != ENDLESS_PAUSE_US)
-        hub_unpause(call->hub);
-    call->hub->time_is_stale = true;
+    if (call->engine->state.pause_until_us != ENDLESS_PAUSE_US)
+        engine_unpause(call->engine);
     reply_ok(call->reply);
 }
 
@@ -129,7 +129,7 @@ static void cmd_unblock(struct call *call)
                      "ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR", &with_error) ||
         !call_integer(call, 2, &id))
         return;
-    struct client *client = client_with_id(call->hub, id);
+    struct client *client = client_with_id(call->engine, id);
     /* SHUTDOWN, SAVE and MIGRATE wait for work that would go on regardless. */
     bool is_blocked = client != NULL && client->state == CLIENT_WAITING &&
                       (client->last_command->flags & (CMD_ADMIN | CMD_DANGEROUS)) == 0;

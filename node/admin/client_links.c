@@ -1,32 +1,34 @@
 #include "node/admin/client_links.h"
 
 #include "node/admin/internal.h"
-#include "node/clients/acl.h"
+#include "node/clients/auth/acl.h"
 #include "replication/replication.h"
 
 #include <stdio.h>
 
 struct link *admin_first_link(const struct admin *admin)
 {
-    return admin->replication != NULL ? TAILQ_FIRST(&admin->replication->links) : NULL;
+    return TAILQ_FIRST(&admin->engine->sync.replication.links);
 }
 
-bool link_make_stand_in(struct link_stand_in *stand_in, const struct link *link, struct hub *hub)
+bool link_make_stand_in(struct link_stand_in *stand_in, const struct link *link,
+                        struct engine *engine)
 {
     if (!link_is_replica(link) && !link_carries_stream(link))
         return false;
-    *stand_in = (struct link_stand_in){
-        .client = {
-            .hub = hub,
-            .link_flag = link_is_replica(link) ? 'S' : 'M',
-            .id = link->client_id,
-            .descriptor = -1,
-            .created_at_us = link->created_at_us,
-            .active_at_us = link->heard_at_us,
-            .address = stand_in->address,
-            .local_address = stand_in->local_address,
-            .user = link->opened_by != NULL ? (struct acl_user *)link->opened_by : hub->acl->nobody,
-        }};
+    *stand_in = (struct link_stand_in){.client = {
+                                           .clients = &engine->clients,
+                                           .link_flag = link_is_replica(link) ? 'S' : 'M',
+                                           .id = link->client_id,
+                                           .descriptor = -1,
+                                           .created_at_us = link->created_at_us,
+                                           .active_at_us = link->heard_at_us,
+                                           .address = stand_in->address,
+                                           .local_address = stand_in->local_address,
+                                           .user = link->opened_by != NULL
+                                                       ? (struct acl_user *)link->opened_by
+                                                       : engine->acl->nobody,
+                                       }};
     snprintf(stand_in->address, sizeof stand_in->address,
              strchr(link->address.host, ':') != NULL ? "[%s]:%d" : "%s:%d",
              ADDRESS_FORMAT(link->address));
@@ -44,9 +46,8 @@ static void drop_links_of(void *admin, const struct acl_user *user)
     }
 }
 
-void admin_add_links(struct admin *admin, struct replication *replication)
+void admin_watch_links(struct admin *admin)
 {
-    admin->replication = replication;
-    admin->hub->acl->before_delete = drop_links_of;
-    admin->hub->acl->before_delete_context = admin;
+    admin->engine->acl->before_delete = drop_links_of;
+    admin->engine->acl->before_delete_context = admin;
 }

@@ -1,4 +1,5 @@
-/* A replication link is no client of the hub, but operators expect to find it among the clients. */
+/* A replication link is no client of the engine, but operators expect to find it among the clients.
+ */
 #pragma once
 
 #include "node/admin/admin.h"
@@ -10,7 +11,10 @@ struct link_stand_in {
     char local_address[1];
 };
 
+/* Ends the links of a user that is deleted. */
+void admin_watch_links(struct admin *admin);
 /* NULL if there is none. */
 struct link *admin_first_link(const struct admin *admin);
 /* False for a link that carries no stream. */
-bool link_make_stand_in(struct link_stand_in *stand_in, const struct link *link, struct hub *hub);
+bool link_make_stand_in(struct link_stand_in *stand_in, const struct link *link,
+                        struct engine *engine);

@@ -2,8 +2,8 @@
 #include "node/admin/client_links.h"
 #include "node/admin/client_subcommands.h"
 #include "node/admin/internal.h"
-#include "node/clients/acl.h"
-#include "node/clients/client_listing.h"
+#include "node/clients/auth/acl.h"
+#include "node/clients/diagnostics/listing.h"
 
 enum client_type {
     TYPE_ANY_CLIENT,
@@ -27,10 +27,10 @@ struct client_filter {
 /* For a link, the client is a stand-in. */
 typedef void selected_fn(struct client *client, struct link *link, void *context);
 
-struct client *client_with_id(const struct hub *hub, int64_t id)
+struct client *client_with_id(const struct engine *engine, int64_t id)
 {
     struct client *client;
-    TAILQ_FOREACH (client, &hub->clients, in_hub) {
+    TAILQ_FOREACH (client, &engine->clients.all, in_all) {
         if (client->id == (uint64_t)id)
             return client_is_gone(client) ? NULL : client;
     }
@@ -57,7 +57,8 @@ static bool selects(const struct client_filter *filter, const struct client *cli
            is_at(filter->address, client->address) &&
            is_at(filter->local_address, client->local_address) &&
            (filter->user == NULL || filter->user == client->user) &&
-           (client->hub->now_us - client->created_at_us) / 1000000 >= filter->min_age_seconds;
+           (client->clients->state->now_us - client->created_at_us) / 1000000 >=
+               filter->min_age_seconds;
 }
 
 static int64_t each_selected(struct call *call, const struct client_filter *filter,
@@ -65,7 +66,7 @@ static int64_t each_selected(struct call *call, const struct client_filter *filt
 {
     int64_t count = 0;
     struct client *client;
-    TAILQ_FOREACH (client, &call->hub->clients, in_hub) {
+    TAILQ_FOREACH (client, &call->engine->clients.all, in_all) {
         if (selects(filter, client)) {
             visit(client, NULL, context);
             count++;
@@ -74,7 +75,8 @@ static int64_t each_selected(struct call *call, const struct client_filter *filt
     for (struct link *link = admin_first_link(call->context); link != NULL;
          link = TAILQ_NEXT(link, in_replication)) {
         struct link_stand_in stand_in;
-        if (link_make_stand_in(&stand_in, link, call->hub) && selects(filter, &stand_in.client)) {
+        if (link_make_stand_in(&stand_in, link, call->engine) &&
+            selects(filter, &stand_in.client)) {
             visit(&stand_in.client, link, context);
             count++;
         }
@@ -151,7 +153,7 @@ static bool read_condition(struct call *call, size_t position, struct client_fil
                (filter->min_age_seconds > 0 ||
                 call_fail(call, "ERR maxage should be greater than 0"));
     if (slice_is(name, "user")) {
-        filter->user = acl_find_user(call->hub->acl, *value);
+        filter->user = acl_find_user(call->engine->acl, *value);
         if (filter->user == NULL)
             reply_errorf(call->reply, "ERR No such user '%.*s'", SLICE_FORMAT(*value));
         return filter->user != NULL;

@@ -1,10 +1,10 @@
 /* The handlers of CLIENT that have files of their own. */
 #pragma once
 
-#include "node/clients/hub.h"
+#include "node/engine/state/engine.h"
 
 /* NULL if there is none. */
-struct client *client_with_id(const struct hub *hub, int64_t id);
+struct client *client_with_id(const struct engine *engine, int64_t id);
 
 void cmd_client_list(struct call *call);
 void cmd_client_kill(struct call *call);

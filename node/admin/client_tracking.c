@@ -1,7 +1,7 @@
 /* CLIENT TRACKING, and the subcommands that go with it. */
 #include "node/admin/client_subcommands.h"
 #include "node/admin/internal.h"
-#include "node/clients/tracking.h"
+#include "node/clients/tracking/tracking.h"
 #include "proto/field.h"
 
 #define OFF_AND_ON                                                               \
@@ -22,7 +22,7 @@ static bool read_redirect(struct call *call, size_t position, struct tracking_re
     if (!call_integer(call, position, &id))
         return false;
     request->options.redirect_id = (uint64_t)id;
-    request->redirect = client_with_id(call->hub, id);
+    request->redirect = client_with_id(call->engine, id);
     return request->redirect != NULL ||
            call_fail(call, "ERR The client ID you want redirect to does not exist");
 }
@@ -108,18 +108,18 @@ static bool switch_tracking(struct call *call, const struct tracking_request *re
     const struct slice *prefixes = BUFFER_ITEMS(&request->prefixes, struct slice);
     size_t count = BUFFER_COUNT(&request->prefixes, struct slice);
     if (slice_is(call->argv[2], "off")) {
-        tracking_stop(call->client);
+        tracking_stop(call->engine->tracking, call->client);
         return true;
     }
     if (!slice_is(call->argv[2], "on"))
         return call_fail(call, ERR_SYNTAX);
     if (!options_agree(call, request) || !prefixes_are_apart(call, prefixes, count))
         return false;
-    tracking_start(call->client, request->options, request->redirect);
+    tracking_start(call->engine->tracking, call->client, request->options, request->redirect);
     for (size_t i = 0; i < count; i++)
-        tracking_add_prefix(call->client, prefixes[i]);
+        tracking_add_prefix(call->engine->tracking, call->client, prefixes[i]);
     if (request->options.broadcast && count == 0)
-        tracking_add_prefix(call->client, SLICE(""));
+        tracking_add_prefix(call->engine->tracking, call->client, SLICE(""));
     return true;
 }
 

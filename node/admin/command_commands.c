@@ -1,6 +1,6 @@
+#include "node/access/selector.h"
 #include "node/admin/command_info.h"
 #include "node/admin/internal.h"
-#include "node/clients/acl_selector.h"
 #include "proto/glob.h"
 
 typedef void describe_fn(struct reply *reply, const struct served_command *command);
@@ -20,7 +20,7 @@ static size_t top_level_count(const struct command_table *table)
 
 static void describe_all(struct call *call, enum aggregate kind, describe_fn *describe)
 {
-    const struct command_table *table = &call->hub->commands;
+    const struct command_table *table = &call->engine->commands;
     reply_aggregate(call->reply, kind, top_level_count(table));
     for (size_t i = 0; i < table->count; i++) {
         if (is_listed(&table->commands[i]))
@@ -37,7 +37,7 @@ static void cmd_info(struct call *call)
     reply_array(call->reply, call->argc - 2);
     for (size_t i = 2; i < call->argc && !call->reply->is_cut; i++) {
         const struct served_command *command =
-            command_find_full(&call->hub->commands, call->argv[i]);
+            command_find_full(&call->engine->commands, call->argv[i]);
         if (command != NULL)
             command_reply_info(call->reply, command);
         else
@@ -55,7 +55,7 @@ static void cmd_docs(struct call *call)
     size_t count = 0;
     for (size_t i = 2; i < call->argc && !call->reply->is_cut; i++) {
         const struct served_command *command =
-            command_find_full(&call->hub->commands, call->argv[i]);
+            command_find_full(&call->engine->commands, call->argv[i]);
         if (command != NULL) {
             command_reply_docs(call->reply, command);
             count++;
@@ -66,7 +66,7 @@ static void cmd_docs(struct call *call)
 
 static void cmd_count(struct call *call)
 {
-    reply_integer(call->reply, (int64_t)top_level_count(&call->hub->commands));
+    reply_integer(call->reply, (int64_t)top_level_count(&call->engine->commands));
 }
 
 static bool passes_filter(const struct call *call, const struct served_command *command)
@@ -89,7 +89,7 @@ static void cmd_list(struct call *call)
         call_fail(call, ERR_SYNTAX);
         return;
     }
-    const struct command_table *table = &call->hub->commands;
+    const struct command_table *table = &call->engine->commands;
     size_t mark = call->reply->bytes.len;
     size_t count = 0;
     for (size_t i = 0; i < table->count; i++) {
@@ -133,7 +133,7 @@ static bool list_keys(struct call *call, bool with_flags)
     struct key_listing listing = {call->reply, call->argv + 2, with_flags, 0};
     size_t argc = call->argc - 2;
     const struct served_command *command =
-        command_resolve(&call->hub->commands, listing.argv, argc);
+        command_resolve(&call->engine->commands, listing.argv, argc);
     if (command == NULL)
         return call_fail(call, "ERR Invalid command specified");
     const struct command *row = command->row;

@@ -1,8 +1,8 @@
 #include "node/admin/command_info.h"
 
+#include "node/access/selector.h"
 #include "node/admin/command_routing.h"
 #include "node/admin/internal.h"
-#include "node/clients/acl_selector.h"
 #include "proto/field.h"
 
 static size_t range_count(const struct command *row)

@@ -1,7 +1,7 @@
 #include "node/admin/acl_file.h"
 #include "node/admin/internal.h"
-#include "node/clients/acl_log.h"
-#include "node/clients/slowlog.h"
+#include "node/clients/auth/acl_log.h"
+#include "node/clients/diagnostics/slowlog.h"
 #include "proto/memory.h"
 
 struct listing {
@@ -21,18 +21,18 @@ static void cmd_get(struct call *call)
 {
     size_t mark = call->reply->bytes.len;
     struct listing listing = {call->reply, 0};
-    config_get(call->hub->config, call->argv + 2, call->argc - 2, list_value, &listing);
+    config_get(call->engine->config, call->argv + 2, call->argc - 2, list_value, &listing);
     reply_aggregate_at(call->reply, mark, AGGREGATE_MAP, listing.count);
 }
 
 /* These cannot be undone, so they are no listeners, which may have to be. */
-static void follow_settings(struct hub *hub, const char *earlier_password)
+static void follow_settings(struct engine *engine, const char *earlier_password)
 {
-    const struct config *config = hub->config;
+    const struct config *config = engine->config;
     if (strcmp(config->requirepass, earlier_password) != 0)
-        acl_user_set_password(hub->acl->default_user, slice_of(config->requirepass));
-    slowlog_trim(hub->slowlog, config->slowlog_max_len);
-    acl_log_trim(hub->acl->log, config->acllog_max_len);
+        acl_user_set_password(engine->acl->default_user, slice_of(config->requirepass));
+    slowlog_trim(engine->slowlog, config->slowlog_max_len);
+    acl_log_trim(engine->acl->log, config->acllog_max_len);
 }
 
 static void cmd_set(struct call *call)
@@ -47,7 +47,7 @@ static void cmd_set(struct call *call)
     bool done = config_set(config, call->argv + 2, call->argc - 2,
                            guard_admits(config->enable_protected_configs, call->client), &error);
     if (done)
-        follow_settings(call->hub, earlier_password);
+        follow_settings(call->engine, earlier_password);
     free(earlier_password);
     reply_outcome(call->reply, done, &error);
 }
@@ -56,10 +56,10 @@ static void cmd_rewrite(struct call *call)
 {
     struct admin *admin = call->context;
     struct buffer error = {0};
-    acl_file_update_config(admin->hub->acl, admin->config);
+    acl_file_update_config(admin->engine->acl, admin->config);
     bool done = config_rewrite(admin->config, &error);
     if (done)
-        log_notice(call->hub->log, "Rewrote %s", admin->config->file);
+        log_notice(call->engine->log, "Rewrote %s", admin->config->file);
     reply_outcome(call->reply, done, &error);
 }
 

@@ -1,7 +1,8 @@
 #include "node/admin/client_name.h"
 #include "node/admin/internal.h"
-#include "node/clients/acl.h"
-#include "node/clients/dispatch.h"
+#include "node/clients/auth/acl.h"
+#include "node/engine/commands/dispatch.h"
+#include "node/engine/lifecycle.h"
 #include "proto/field.h"
 
 #define CMD_GREETING (CMD_OWN | CMD_FAST | CMD_NO_AUTH | CMD_BUSY)
@@ -32,7 +33,9 @@ static void cmd_select(struct call *call)
     unsigned database;
     if (!call_database(call, 1, &database))
         return;
-    call_select(call, database);
+    call->database = database;
+    if (call->origin != ORIGIN_SCRIPT)
+        call->client->database = database;
     reply_ok(call->reply);
 }
 
@@ -40,21 +43,21 @@ static void cmd_auth(struct call *call)
 {
     if (call->argc > 3)
         call_fail(call, ERR_SYNTAX);
-    else if (call->argc == 2 && call->hub->acl->default_user->no_password)
+    else if (call->argc == 2 && call->engine->acl->default_user->no_password)
         call_fail(call, "ERR AUTH <password> called without any password configured for the "
                         "default user. Are you sure your configuration is correct?");
-    else if (acl_log_in(call, call->argc == 3 ? call->argv[1] : SLICE("default"),
+    else if (acl_log_in(call->engine->acl, call, call->argc == 3 ? call->argv[1] : SLICE("default"),
                         call->argv[call->argc - 1]))
         reply_ok(call->reply);
 }
 
-struct hello {
+struct hello_options {
     int64_t protocol;
     const struct slice *credentials; /* the user and the password, or NULL */
     const struct slice *name;
 };
 
-static bool read_hello(struct call *call, struct hello *hello)
+static bool read_hello(struct call *call, struct hello_options *hello)
 {
     if (call->argc > 1 && !call_integer_in(call, 1, INT64_MIN, INT64_MAX,
                                            "ERR Protocol version is not an integer or out of range",
@@ -82,12 +85,12 @@ static bool read_hello(struct call *call, struct hello *hello)
 static void cmd_hello(struct call *call)
 {
     struct reply *reply = call->reply;
-    struct hello hello = {.protocol = reply->resp3 ? 3 : 2};
+    struct hello_options hello = {.protocol = reply->resp3 ? 3 : 2};
     if (!read_hello(call, &hello) ||
         (hello.credentials != NULL &&
-         !acl_log_in(call, hello.credentials[0], hello.credentials[1])))
+         !acl_log_in(call->engine->acl, call, hello.credentials[0], hello.credentials[1])))
         return;
-    if (acl_needs_auth(call->client)) {
+    if (client_needs_auth(call->client)) {
         call_fail(call, "NOAUTH HELLO must be called with the client already authenticated, "
                         "otherwise the HELLO <proto> AUTH <user> <pass> option can be used to "
                         "authenticate the client and select the RESP protocol version at the same "
@@ -105,7 +108,7 @@ static void cmd_hello(struct call *call)
     field_integer(reply, "proto", hello.protocol);
     field_integer(reply, "id", (int64_t)call->client->id);
     field_text(reply, "mode", "standalone");
-    field_text(reply, "role", admin_is_replica(admin) ? "replica" : "master");
+    field_text(reply, "role", call->engine->state.is_replica ? "replica" : "master");
     reply_text(reply, "modules");
     reply_array(reply, 0);
     if (zone[0] != '\0')
@@ -114,8 +117,8 @@ static void cmd_hello(struct call *call)
 
 static void cmd_reset(struct call *call)
 {
-    client_reset(call->client);
-    acl_log_out(call->client);
+    engine_reset_client(call->engine, call->client);
+    client_log_out(call->client);
     label_replace(&call->client->name, SLICE(""));
     reply_status(call->reply, "RESET");
 }

@@ -1,8 +1,8 @@
 /* SLOWLOG, LATENCY and MONITOR. */
 #include "node/admin/internal.h"
-#include "node/clients/latency.h"
-#include "node/clients/monitor.h"
-#include "node/clients/slowlog.h"
+#include "node/clients/diagnostics/latency.h"
+#include "node/clients/diagnostics/monitor.h"
+#include "node/clients/diagnostics/slowlog.h"
 #include "proto/field.h"
 
 #include <inttypes.h>
@@ -21,23 +21,23 @@ static void cmd_slowlog_get(struct call *call)
         (call->argc == 2 ||
          call_integer_in(call, 2, -1, INT64_MAX, "ERR count should be greater than or equal to -1",
                          &count)))
-        slowlog_reply(call->hub->slowlog, call->reply, (size_t)count);
+        slowlog_reply(call->engine->slowlog, call->reply, (size_t)count);
 }
 
 static void cmd_slowlog_len(struct call *call)
 {
-    reply_integer(call->reply, (int64_t)slowlog_count(call->hub->slowlog));
+    reply_integer(call->reply, (int64_t)slowlog_count(call->engine->slowlog));
 }
 
 static void cmd_slowlog_reset(struct call *call)
 {
-    slowlog_trim(call->hub->slowlog, 0);
+    slowlog_trim(call->engine->slowlog, 0);
     reply_ok(call->reply);
 }
 
 static void cmd_latest(struct call *call)
 {
-    const struct latency *latency = call->hub->latency;
+    const struct latency *latency = call->engine->latency;
     reply_array(call->reply, latency_series_count(latency));
     for (size_t i = 0; i < latency_series_count(latency); i++) {
         const struct latency_series *series = &latency_all_series(latency)[i];
@@ -51,7 +51,7 @@ static void cmd_latest(struct call *call)
 
 static void cmd_history(struct call *call)
 {
-    const struct latency_series *series = latency_find(call->hub->latency, call->argv[2]);
+    const struct latency_series *series = latency_find(call->engine->latency, call->argv[2]);
     size_t count = series != NULL ? series->count : 0;
     reply_array(call->reply, count);
     for (size_t i = 0; i < count; i++) {
@@ -63,7 +63,7 @@ static void cmd_history(struct call *call)
 
 static void cmd_latency_reset(struct call *call)
 {
-    struct latency *latency = call->hub->latency;
+    struct latency *latency = call->engine->latency;
     size_t earlier_count = latency_series_count(latency);
     if (call->argc == 2)
         latency->series.len = 0;
@@ -80,7 +80,7 @@ static void summarize(const struct latency_series *series, struct buffer *text)
 
 static void cmd_graph(struct call *call)
 {
-    const struct latency_series *series = latency_find(call->hub->latency, call->argv[2]);
+    const struct latency_series *series = latency_find(call->engine->latency, call->argv[2]);
     if (series == NULL) {
         reply_errorf(call->reply, "ERR No samples available for event '%.*s'",
                      SLICE_FORMAT(call->argv[2]));
@@ -92,7 +92,8 @@ static void cmd_graph(struct call *call)
         struct latency_sample sample = series->samples[i];
         size_t width = (size_t)(sample.duration_ms * GRAPH_WIDTH / series->worst_ms);
         buffer_printf(&text, "%6" PRId64 " s ago %6" PRId64 " ms ",
-                      call->hub->wall_us / 1000000 - sample.time_seconds, sample.duration_ms);
+                      call->engine->state.wall_us / 1000000 - sample.time_seconds,
+                      sample.duration_ms);
         memset(buffer_extend(&text, width), '#', width);
         buffer_append_byte(&text, '\n');
     }
@@ -101,13 +102,13 @@ static void cmd_graph(struct call *call)
 
 static void cmd_doctor(struct call *call)
 {
-    const struct latency *latency = call->hub->latency;
+    const struct latency *latency = call->engine->latency;
     struct buffer text = {0};
     for (size_t i = 0; i < latency_series_count(latency); i++)
         summarize(&latency_all_series(latency)[i], &text);
     if (text.len > 0)
         buffer_printf(&text, "LATENCY GRAPH shows when. SLOWLOG GET names slow commands.\n");
-    else if (call->hub->config->latency_monitor_threshold_ms == 0)
+    else if (call->engine->config->latency_monitor_threshold_ms == 0)
         buffer_printf(&text, "Pauses are not recorded until latency-monitor-threshold is set.\n");
     else
         buffer_printf(&text, "No pause has reached latency-monitor-threshold.\n");
@@ -149,7 +150,7 @@ static void reply_histogram(struct reply *reply, const uint64_t *counts, uint64_
 
 static void cmd_histogram(struct call *call)
 {
-    const struct command_table *table = &call->hub->commands;
+    const struct command_table *table = &call->engine->commands;
     size_t mark = call->reply->bytes.len;
     size_t count = 0;
     for (size_t i = 0; i < table->count; i++) {
@@ -157,7 +158,8 @@ static void cmd_histogram(struct call *call)
         if (command->stats.calls == 0 || !is_asked_for(call, command))
             continue;
         reply_text(call->reply, command->full_name);
-        reply_histogram(call->reply, call->hub->latency->duration_counts[i], command->stats.calls);
+        reply_histogram(call->reply, call->engine->latency->duration_counts[i],
+                        command->stats.calls);
         count++;
     }
     reply_aggregate_at(call->reply, mark, AGGREGATE_MAP, count);
@@ -168,7 +170,7 @@ static void cmd_monitor(struct call *call)
     if (call->origin != ORIGIN_CLIENT) {
         call_fail(call, "ERR MONITOR isn't allowed for DENY BLOCKING client");
     } else if (!call->client->is_monitor) {
-        monitor_start(call->client);
+        monitor_start(call->engine->monitors, call->client);
         reply_ok(call->reply);
     }
 }

@@ -1,9 +1,9 @@
-/* The fields of INFO that come from the hub, the store and the process. */
+/* The fields of INFO that come from the engine, the store and the process. */
 #include "node/admin/info.h"
 #include "node/admin/internal.h"
 #include "node/admin/memory_report.h"
-#include "node/clients/acl.h"
-#include "node/clients/tracking.h"
+#include "node/clients/auth/acl.h"
+#include "node/clients/tracking/tracking.h"
 #include "node/store/keyspace/expiry.h"
 
 #include <inttypes.h>
@@ -26,7 +26,7 @@ static void write_server(void *context, struct buffer *text)
     char executable[PATH_MAX];
     ssize_t executable_len = readlink("/proc/self/exe", executable, sizeof executable - 1);
     executable[executable_len > 0 ? executable_len : 0] = '\0';
-    int64_t uptime_seconds = (admin->hub->now_us - admin->started_at_us) / 1000000;
+    int64_t uptime_seconds = (admin->engine->state.now_us - admin->started_at_us) / 1000000;
 
     info_text(text, "redis_version", REDIS_VERSION);
     info_text(text, "server_name", "lapse");
@@ -38,7 +38,7 @@ static void write_server(void *context, struct buffer *text)
     info_integer(text, "process_id", getpid());
     info_text(text, "run_id", admin->run_id.data);
     info_integer(text, "tcp_port", config->port != 0 ? config->port : config->tls_port);
-    info_integer(text, "server_time_usec", admin_time_us(admin));
+    info_integer(text, "server_time_usec", admin->engine->state.date_us);
     info_integer(text, "uptime_in_seconds", uptime_seconds);
     info_integer(text, "uptime_in_days", uptime_seconds / DAY_SECONDS);
     info_integer(text, "hz", config->hz);
@@ -52,39 +52,40 @@ static void write_clients(void *context, struct buffer *text)
 {
     static const char *const paused_actions[] = {
         [PAUSE_NONE] = "none", [PAUSE_WRITE] = "write", [PAUSE_ALL] = "all"};
-    const struct hub *hub = ((const struct admin *)context)->hub;
+    const struct engine *engine = ((const struct admin *)context)->engine;
     size_t subscribed = 0;
     size_t watching = 0;
     size_t largest_input = 0;
     size_t largest_output = 0;
     const struct client *client;
-    TAILQ_FOREACH (client, &hub->clients, in_hub) {
+    TAILQ_FOREACH (client, &engine->clients.all, in_all) {
         subscribed += client_is_subscribed(client);
         watching += client->transaction.watched.count > 0;
         largest_input = MAX(largest_input, client->input_bytes);
         largest_output = MAX(largest_output, client_output_len(client));
     }
-    info_count(text, "connected_clients", hub->client_count);
-    info_count(text, "maxclients", hub->config->maxclients);
+    info_count(text, "connected_clients", engine->clients.count);
+    info_count(text, "maxclients", engine->config->maxclients);
     info_count(text, "client_recent_max_input_buffer", largest_input);
     info_count(text, "client_recent_max_output_buffer", largest_output);
-    info_count(text, "blocked_clients", hub->waiting_count + hub->parked_count);
-    info_count(text, "tracking_clients", tracking_count(hub->tracking).clients);
+    info_count(text, "blocked_clients", engine->clients.waits.count + engine->clients.parked_count);
+    info_count(text, "tracking_clients", tracking_count(engine->tracking).clients);
     info_count(text, "pubsub_clients", subscribed);
     info_count(text, "watching_clients", watching);
-    info_count(text, "total_watched_keys", topics_count(&hub->watched_keys));
-    info_count(text, "total_blocking_keys", topics_count(&hub->awaited_keys));
-    info_text(text, "paused_actions", paused_actions[hub->pause_mode]);
+    info_count(text, "total_watched_keys", topics_count(&engine->watched_keys));
+    info_count(text, "total_blocking_keys", topics_count(&engine->blocking.awaited_keys));
+    info_text(text, "paused_actions", paused_actions[engine->state.pause]);
 }
 
 static void write_traffic(void *context, struct buffer *text)
 {
     const struct admin *admin = context;
-    const struct hub *hub = admin->hub;
-    const struct hub_stats *stats = &hub->stats;
+    const struct engine *engine = admin->engine;
+    const struct client_stats *stats = &engine->clients.stats;
     const struct rate_sample *oldest = &admin->samples[admin->tick_count % RATE_SAMPLES];
-    double per_second =
-        hub->now_us > oldest->at_us ? 1e6 / (double)(hub->now_us - oldest->at_us) : 0;
+    double per_second = engine->state.now_us > oldest->at_us
+                            ? 1e6 / (double)(engine->state.now_us - oldest->at_us)
+                            : 0;
     info_count(text, "total_connections_received", stats->connections);
     info_count(text, "total_commands_processed", stats->commands);
     info_integer(text, "instantaneous_ops_per_sec",
@@ -105,7 +106,7 @@ static void write_traffic(void *context, struct buffer *text)
 
 static void write_expiry(void *context, struct buffer *text)
 {
-    const struct store *store = ((const struct admin *)context)->hub->store;
+    const struct store *store = ((const struct admin *)context)->engine->store;
     const struct store_stats *stats = &store->stats;
     info_count(text, "expired_keys", stats->expired_lazily + stats->expired_actively);
     info_count(text, "expired_keys_lazy", stats->expired_lazily);
@@ -123,21 +124,21 @@ static void write_expiry(void *context, struct buffer *text)
 
 static void write_usage(void *context, struct buffer *text)
 {
-    const struct hub *hub = ((const struct admin *)context)->hub;
-    struct tracking_counts tracked = tracking_count(hub->tracking);
-    info_count(text, "keyspace_hits", hub->store->stats.hits);
-    info_count(text, "keyspace_misses", hub->store->stats.misses);
-    info_count(text, "pubsub_channels", topics_count(&hub->channels[CHANNEL_PLAIN]));
-    info_count(text, "pubsub_patterns", topics_count(&hub->channels[CHANNEL_PATTERN]));
-    info_count(text, "pubsubshard_channels", topics_count(&hub->channels[CHANNEL_SHARD]));
+    const struct engine *engine = ((const struct admin *)context)->engine;
+    struct tracking_counts tracked = tracking_count(engine->tracking);
+    info_count(text, "keyspace_hits", engine->store->stats.hits);
+    info_count(text, "keyspace_misses", engine->store->stats.misses);
+    info_count(text, "pubsub_channels", topics_count(&engine->pubsub.channels[CHANNEL_PLAIN]));
+    info_count(text, "pubsub_patterns", topics_count(&engine->pubsub.channels[CHANNEL_PATTERN]));
+    info_count(text, "pubsubshard_channels", topics_count(&engine->pubsub.channels[CHANNEL_SHARD]));
     info_count(text, "tracking_total_keys", tracked.keys);
     info_count(text, "tracking_total_items", tracked.items);
     info_count(text, "tracking_total_prefixes", tracked.prefixes);
-    info_count(text, "acl_access_denied_auth", hub->acl->denial_counts[DENIED_AUTH]);
-    info_count(text, "acl_access_denied_cmd", hub->acl->denial_counts[DENIED_COMMAND]);
-    info_count(text, "acl_access_denied_db", hub->acl->denial_counts[DENIED_DATABASE]);
-    info_count(text, "acl_access_denied_key", hub->acl->denial_counts[DENIED_KEY]);
-    info_count(text, "acl_access_denied_channel", hub->acl->denial_counts[DENIED_CHANNEL]);
+    info_count(text, "acl_access_denied_auth", engine->acl->denial_counts[DENIED_AUTH]);
+    info_count(text, "acl_access_denied_cmd", engine->acl->denial_counts[DENIED_COMMAND]);
+    info_count(text, "acl_access_denied_db", engine->acl->denial_counts[DENIED_DATABASE]);
+    info_count(text, "acl_access_denied_key", engine->acl->denial_counts[DENIED_KEY]);
+    info_count(text, "acl_access_denied_channel", engine->acl->denial_counts[DENIED_CHANNEL]);
 }
 
 static void write_cpu_of(int whom, const char *suffix, struct buffer *text)
@@ -159,7 +160,7 @@ static void write_cpu(void *context, struct buffer *text)
 
 static void write_commands(void *context, struct buffer *text)
 {
-    const struct command_table *table = &((const struct admin *)context)->hub->commands;
+    const struct command_table *table = &((const struct admin *)context)->engine->commands;
     for (size_t i = 0; i < table->count; i++) {
         const struct command_stats *stats = &table->commands[i].stats;
         if (stats->calls + stats->rejected == 0)
@@ -175,7 +176,7 @@ static void write_commands(void *context, struct buffer *text)
 
 static void write_errors(void *context, struct buffer *text)
 {
-    const struct buffer *errors = &((const struct admin *)context)->hub->error_counts;
+    const struct buffer *errors = &((const struct admin *)context)->engine->clients.error_counts;
     for (size_t i = 0; i < BUFFER_COUNT(errors, struct error_count); i++) {
         struct error_count error = BUFFER_ITEMS(errors, struct error_count)[i];
         /* A script chooses its own codes. */
@@ -201,7 +202,7 @@ static int64_t average_ttl_ms(const struct database *database, int64_t now_ms)
 
 static void write_keyspace(void *context, struct buffer *text)
 {
-    const struct store *store = ((const struct admin *)context)->hub->store;
+    const struct store *store = ((const struct admin *)context)->engine->store;
     for (unsigned i = 0; i < store->database_count; i++) {
         const struct database *database = &store->databases[i];
         if (database->keys.count > 0)

@@ -28,11 +28,6 @@ struct memory_source {
     void *context;
 };
 
-struct reset_listener {
-    reset_fn *reset;
-    void *context;
-};
-
 struct rate_sample {
     int64_t at_us;
     uint64_t commands;
@@ -41,19 +36,17 @@ struct rate_sample {
 };
 
 struct admin {
-    struct hub *hub;
+    struct engine *engine;
     struct config *config;
-    struct admin_host host;
     int64_t started_at_us;
     struct buffer run_id;
-    struct replication *replication; /* NULL until it is added */
 
-    struct buffer info_sources;    /* struct info_source, in the order of INFO */
-    struct buffer memory_sources;  /* struct memory_source */
-    struct buffer reset_listeners; /* struct reset_listener */
+    struct buffer info_sources;   /* struct info_source, in the order of INFO */
+    struct buffer memory_sources; /* struct memory_source */
 
     struct rate_sample samples[RATE_SAMPLES]; /* a ring, by tick_count */
     size_t tick_count;
+    int64_t next_tick_us;
     size_t overhead_bytes; /* as last measured */
     size_t peak_bytes;
 };
@@ -63,12 +56,6 @@ extern const struct command_family connection_commands, client_commands, command
     server_commands, standalone_commands, redirection_commands;
 
 void admin_reset_stats(struct admin *admin);
-int64_t admin_time_us(const struct admin *admin);
-
-static inline bool admin_is_replica(const struct admin *admin)
-{
-    return admin->config->replicaof.host[0] != '\0';
-}
 
 static inline bool guard_admits(enum guard guard, const struct client *client)
 {

@@ -1,5 +1,6 @@
 #include "node/admin/internal.h"
 #include "node/admin/memory_report.h"
+#include "node/engine/turn/background.h"
 #include "proto/allocator.h"
 #include "proto/field.h"
 
@@ -121,7 +122,7 @@ static void cmd_doctor(struct call *call)
     if (report.peak - report.used > NOTABLE_BYTES && report.peak / 3 > report.used / 2)
         buffer_printf(&text, "Use has been as high as %zu MB. Leave room for that.\n",
                       report.peak >> 20);
-    size_t limit_bytes = call->hub->config->maxmemory.bytes;
+    size_t limit_bytes = call->engine->config->maxmemory.bytes;
     if (limit_bytes > 0 && report.data > limit_bytes + limit_bytes / 16)
         buffer_printf(&text, "The data is %zu bytes above maxmemory.\n", report.data - limit_bytes);
     if (text.len == 0)
@@ -139,7 +140,8 @@ static void cmd_malloc_stats(struct call *call)
 
 static void cmd_purge(struct call *call)
 {
-    while (hub_free_memory(call->hub, true))
+    call->engine->background.is_trimming = true;
+    while (background_free_memory(call->engine))
         continue;
     allocator_release();
     reply_ok(call->reply);

@@ -36,24 +36,24 @@ static size_t measure_sources(const struct admin *admin, struct buffer *text)
 
 void memory_report_note_peak(struct admin *admin)
 {
-    size_t used = heap_used_bytes(admin->hub->store->heap) + admin->overhead_bytes;
+    size_t used = heap_used_bytes(admin->engine->store->heap) + admin->overhead_bytes;
     if (used > admin->peak_bytes)
         admin->peak_bytes = used;
 }
 
 struct memory_report memory_report_make(struct admin *admin)
 {
-    const struct hub *hub = admin->hub;
+    const struct engine *engine = admin->engine;
     struct memory_report report = {
-        .data = heap_used_bytes(hub->store->heap),
-        .startup = sizeof *hub + sizeof(struct usage) +
-                   hub->store->database_count * sizeof(struct database),
-        .history = ghosts_memory_bytes(&hub->store->usage->ghosts),
-        .clients = heap_used_bytes(hub->heap),
+        .data = heap_used_bytes(engine->store->heap),
+        .startup = sizeof *engine + sizeof(struct usage) +
+                   engine->store->database_count * sizeof(struct database),
+        .history = ghosts_memory_bytes(&engine->store->usage->ghosts),
+        .clients = heap_used_bytes(engine->clients.heap),
     };
     const struct client *client;
-    /* Names that clients share are in the hub's heap, once. */
-    TAILQ_FOREACH (client, &hub->clients, in_hub)
+    /* Names that clients share are in the engine's heap, once. */
+    TAILQ_FOREACH (client, &engine->clients.all, in_all)
         report.clients += client_memory_bytes(client) - client->interest_name_bytes;
     admin->overhead_bytes =
         report.startup + report.history + report.clients + measure_sources(admin, NULL);
@@ -84,7 +84,7 @@ static void write_percentage(struct buffer *text, const char *name, size_t part,
 void memory_report_write_info(void *context, struct buffer *text)
 {
     struct admin *admin = context;
-    const struct store *store = admin->hub->store;
+    const struct store *store = admin->engine->store;
     struct memory_report report = memory_report_make(admin);
     size_t resident = memory_report_resident_bytes();
     size_t active = heap_active_bytes(store->heap);

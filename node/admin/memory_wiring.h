@@ -2,6 +2,5 @@
 #pragma once
 
 #include "node/admin/admin.h"
-#include "node/server/memory_keeper.h"
 
-void memory_keeper_add_to_admin(struct memory_keeper *keeper, struct admin *admin);
+void memory_add_to_admin(struct engine *engine, struct admin *admin);

@@ -1,7 +1,8 @@
 #include "node/admin/persistence.h"
 
 #include "node/admin/info.h"
-#include "node/clients/blocking.h"
+#include "node/clients/keys/blocking.h"
+#include "node/engine/replies/disk_waits.h"
 
 static bool want_copy(struct call *call, struct saver *saver, const char *busy_error)
 {
@@ -23,7 +24,7 @@ static bool want_snapshot(struct call *call)
 static void cmd_save(struct call *call)
 {
     if (want_snapshot(call))
-        persistence_wait_for_snapshot(call->context, call);
+        wait_for_snapshot(&call->engine->confirmations, call);
 }
 
 static void cmd_bgsave(struct call *call)
@@ -61,14 +62,14 @@ static void cmd_waitaof(struct call *call)
         !call_integer_in(call, 2, 0, INT64_MAX, ERR_NOT_POSITIVE, &replicas) ||
         !call_timeout_ms(call, 3, &timeout_ms))
         return;
-    if (persistence->clients->sync.replication.replica)
+    if (persistence->sync->replication.replica)
         reply_error(call->reply, "ERR WAITAOF cannot be used with replica instances. Please also "
                                  "note that writes to replicas are just local and are not "
                                  "propagated.");
-    else if (local != 0 && !call->hub->config->appendonly)
+    else if (local != 0 && !call->engine->config->appendonly)
         reply_error(call->reply, ERR_NO_LOCAL_LOG);
     else
-        persistence_wait_for_logs(persistence, call, local != 0, (size_t)replicas, timeout_ms);
+        wait_for_logs(&call->engine->confirmations, call, local != 0, (size_t)replicas, timeout_ms);
 }
 
 static const struct command rows[] = {
@@ -91,11 +92,11 @@ const struct command_family persistence_commands = {&GROUP_SERVER, rows};
 
 static void write_loading(const struct persistence *persistence, struct buffer *text)
 {
-    const struct hub *hub = persistence->hub;
     struct load_progress progress = restore_progress(&persistence->restore);
-    int64_t elapsed_us = hub->now_us - persistence->load_started_at_us;
+    int64_t elapsed_us = persistence->state->now_us - persistence->load_started_at_us;
     double share = (double)(progress.done_bytes + 1) / (double)(progress.total_bytes + 1);
-    info_integer(text, "loading_start_time", (hub->wall_us - elapsed_us) / US_PER_SECOND);
+    info_integer(text, "loading_start_time",
+                 (persistence->state->wall_us - elapsed_us) / US_PER_SECOND);
     info_count(text, "loading_total_bytes", progress.total_bytes);
     info_count(text, "loading_loaded_bytes", progress.done_bytes);
     info_ratio(text, "loading_loaded_perc", 100 * share);
@@ -168,7 +169,7 @@ static void write_info(void *context, struct buffer *text)
         write_loading(persistence, text);
     write_snapshots(&persistence->snapshots, text);
     info_count(text, "rdb_last_load_keys_loaded", persistence->loaded_key_count);
-    write_journal(&persistence->journal, persistence->hub->config->appendonly, text);
+    write_journal(&persistence->journal, persistence->config->appendonly, text);
     write_set_aside(&persistence->note, text);
 }
 
@@ -177,17 +178,16 @@ static size_t measure_memory(void *persistence)
     return persistence_memory_bytes(persistence);
 }
 
-static void reset_counts(void *context)
+void persistence_reset_stats(struct persistence *persistence)
 {
-    struct persistence *persistence = context;
     persistence->snapshots.saver.success_count = 0;
     persistence->journal.rewriter.success_count = 0;
 }
 
-void persistence_add_to_admin(struct persistence *persistence, struct admin *admin)
+void persistence_add_to_admin(struct engine *engine, struct admin *admin)
 {
-    command_table_add(&persistence->hub->commands, &persistence_commands, persistence);
+    struct persistence *persistence = &engine->persistence;
+    command_table_add(&engine->commands, &persistence_commands, persistence);
     admin_add_info(admin, "persistence", write_info, persistence);
-    admin_add_reset(admin, reset_counts, persistence);
     admin_add_memory(admin, "mem_aof_buffer", measure_memory, persistence);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "node/admin/admin.h"
-#include "node/persist/persistence.h"
 
 extern const struct command_family persistence_commands;
 
-void persistence_add_to_admin(struct persistence *persistence, struct admin *admin);
+void persistence_add_to_admin(struct engine *engine, struct admin *admin);
+void persistence_reset_stats(struct persistence *persistence);

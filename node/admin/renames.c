@@ -29,7 +29,7 @@ static void remove_sync_with_its_likes(struct command_table *table)
 
 bool admin_rename_commands(struct admin *admin, struct buffer *error)
 {
-    struct command_table *table = &admin->hub->commands;
+    struct command_table *table = &admin->engine->commands;
     const struct buffer *lines = &admin->config->renames;
     for (size_t i = 0; i < BUFFER_COUNT(lines, struct config_rename); i++) {
         const struct config_rename *rename = &BUFFER_ITEMS(lines, struct config_rename)[i];

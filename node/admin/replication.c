@@ -1,11 +1,11 @@
 #include "node/admin/replication.h"
 
-#include "node/clients/blocking.h"
+#include "node/clients/keys/blocking.h"
+#include "node/engine/replies/replica_waits.h"
 
 static struct replication *replication_of(const struct call *call)
 {
-    struct sync_clients *clients = call->context;
-    return &clients->sync.replication;
+    return &call->engine->sync.replication;
 }
 
 static bool parse_address(struct call *call, size_t position, const char *port_error,
@@ -26,7 +26,7 @@ static bool parse_address(struct call *call, size_t position, const char *port_e
 /* The plain cases. Under another name, a node finds out when it reaches itself. */
 static bool is_own_address(const struct call *call, const struct address *address)
 {
-    const struct config *config = call->hub->config;
+    const struct config *config = call->engine->config;
     struct buffer text = {0};
     buffer_printf(&text, "%s:%d",
                   strcasecmp(address->host, "localhost") == 0 ? "127.0.0.1" : address->host,
@@ -79,8 +79,7 @@ static void cmd_replicaof(struct call *call)
 
 static void cmd_role(struct call *call)
 {
-    const struct sync_clients *clients = call->context;
-    replication_reply_role(&clients->sync, call->reply);
+    replication_reply_role(&call->engine->sync, call->reply);
 }
 
 static void cmd_wait(struct call *call)
@@ -93,8 +92,8 @@ static void cmd_wait(struct call *call)
                                  "(which is not the default) writes to replicas are just local and "
                                  "are not propagated.");
     else if (call_integer(call, 1, &replicas) && call_timeout_ms(call, 2, &timeout_ms))
-        sync_clients_wait_for_replicas(call->context, call, replicas > 0 ? (size_t)replicas : 0,
-                                       timeout_ms);
+        wait_for_replicas(&call->engine->confirmations, call, replicas > 0 ? (size_t)replicas : 0,
+                          timeout_ms);
 }
 
 struct failover_options {
@@ -162,12 +161,11 @@ static void cmd_await(struct call *call)
     if (!position_parse(call->argv[1], &position))
         reply_error(call->reply, "ERR Invalid token: pass what LAPSE.POSITION returned, unchanged");
     else if (call_timeout_ms(call, 2, &timeout_ms))
-        sync_clients_wait_for_position(call->context, call, position, timeout_ms);
+        wait_for_position(&call->engine->confirmations, call, position, timeout_ms);
 }
 
 static void cmd_sync(struct call *call)
 {
-    const struct sync_clients *clients = call->context;
     struct frame_decoder decoder = {0};
     struct frame frame;
     size_t size;
@@ -180,7 +178,8 @@ static void cmd_sync(struct call *call)
                      status == FRAME_BAD ? decoder.problem : "no Hello frame");
     } else {
         reply_ok(call->reply);
-        clients->adopt_link(clients->adopt_link_context, call->client, &frame.hello, for_clock);
+        call->engine->host.adopt_link(call->engine->host.context, call->client, &frame.hello,
+                                      for_clock);
     }
     frame_decoder_free(&decoder);
 }

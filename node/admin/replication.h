@@ -2,16 +2,14 @@
 #pragma once
 
 #include "node/admin/admin.h"
-#include "node/sync/sync_clients.h"
 
-/* Their context is a struct sync_clients. */
 extern const struct command_family replication_commands, replication_waiting_commands;
 
 /* Adds the commands, and the fields of INFO. */
-void replication_add_to_admin(struct sync_clients *clients, struct admin *admin);
+void replication_add_to_admin(struct engine *engine, struct admin *admin);
 
 /* Each appends `name:value` lines that end in CRLF. */
-void replication_info(struct sync *sync, struct buffer *text);
+void replication_info(const struct engine *engine, struct buffer *text);
 /* The sync_* fields of the Stats section. */
 void replication_info_stats(const struct sync *sync, struct buffer *text);
 

@@ -1,6 +1,7 @@
 /* ROLE, and INFO's view of replication. Sentinel reads both; it needs `role` to come first. */
 #include "node/admin/replication.h"
 
+#include "node/engine/state/access.h"
 #include <inttypes.h>
 #include <xxhash.h>
 
@@ -55,8 +56,9 @@ static void add_id(struct buffer *text, const char *name, uint64_t id)
                   (uint32_t)tail.high64);
 }
 
-static void add_upstream(struct sync *sync, struct buffer *text)
+static void add_upstream(const struct engine *engine, struct buffer *text)
 {
+    const struct sync *sync = &engine->sync;
     const struct replication *replication = &sync->replication;
     const struct upstream *upstream = &replication->upstream;
     bool up =
@@ -85,7 +87,7 @@ static void add_upstream(struct sync *sync, struct buffer *text)
                        : seconds_since(replication, upstream->down_since_us));
     add_number(text, "slave_priority", shown_priority(sync));
     add_number(text, "slave_read_only", 1);
-    bool serves = !sync->loading && sync_admit(sync, SYNC_READS) != SYNC_REFUSE;
+    bool serves = !engine->state.is_loading && !access_is_refused(engine->state.reads);
     add_number(text, "replica_announced", sync->config->replica_announced && serves);
     add_number(text, "replica_lag_ms", lag_ms(clock_lag_us(&replication->clock)));
 }
@@ -128,18 +130,19 @@ static void add_stream(const struct sync *sync, struct buffer *text)
     add_number(text, "repl_backlog_histlen", (int64_t)(log->end - log->start));
 }
 
-void replication_info(struct sync *sync, struct buffer *text)
+void replication_info(const struct engine *engine, struct buffer *text)
 {
     static const char *const failover_states[] = {
         [HANDOVER_NONE] = "no-failover",
         [HANDOVER_DRAINING] = "waiting-for-sync",
         [HANDOVER_ASKING] = "failover-in-progress",
     };
+    const struct sync *sync = &engine->sync;
     const struct replication *replication = &sync->replication;
     const struct recovery *recovery = &replication->recovery;
     buffer_printf(text, "role:%s\r\n", replication->replica ? "slave" : "master");
     if (replication->replica)
-        add_upstream(sync, text);
+        add_upstream(engine, text);
     add_replicas(sync, text);
     buffer_printf(text, "master_failover_state:%s\r\n",
                   failover_states[replication->handover.state]);

@@ -1,8 +1,8 @@
 #include "node/admin/replication.h"
 
-static void write_section(void *sync, struct buffer *text)
+static void write_section(void *engine, struct buffer *text)
 {
-    replication_info(sync, text);
+    replication_info(engine, text);
 }
 
 static void write_stats(void *sync, struct buffer *text)
@@ -20,21 +20,13 @@ static size_t measure_links(void *sync)
     return replication_links_bytes(sync);
 }
 
-static void reset_stats(void *context)
+void replication_add_to_admin(struct engine *engine, struct admin *admin)
 {
-    struct sync *sync = context;
-    sync->replication.stats = (struct replication_stats){0};
-}
-
-void replication_add_to_admin(struct sync_clients *clients, struct admin *admin)
-{
-    struct sync *sync = &clients->sync;
-    command_table_add(&clients->hub->commands, &replication_commands, clients);
-    command_table_add(&clients->hub->commands, &replication_waiting_commands, clients);
-    admin_add_links(admin, &sync->replication);
-    admin_add_info(admin, "replication", write_section, sync);
+    struct sync *sync = &engine->sync;
+    command_table_add(&engine->commands, &replication_commands, NULL);
+    command_table_add(&engine->commands, &replication_waiting_commands, NULL);
+    admin_add_info(admin, "replication", write_section, engine);
     admin_add_info(admin, "stats", write_stats, sync);
     admin_add_memory(admin, "mem_replication_backlog", measure_backlog, sync);
     admin_add_memory(admin, "mem_clients_slaves", measure_links, sync);
-    admin_add_reset(admin, reset_stats, sync);
 }

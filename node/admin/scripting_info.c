@@ -25,15 +25,9 @@ static size_t measure_cache(void *scripting)
     return scripting_cache_bytes(scripting);
 }
 
-static void reset_stats(void *scripting)
-{
-    scripting_reset_stats(scripting);
-}
-
 void scripting_add_to_admin(struct scripting *scripting, struct admin *admin)
 {
     admin_add_info(admin, "memory", write_memory, scripting);
     admin_add_info(admin, "stats", write_stats, scripting);
     admin_add_memory(admin, "used_memory_scripts_eval", measure_cache, scripting);
-    admin_add_reset(admin, reset_stats, scripting);
 }

@@ -1,5 +1,6 @@
 /* TIME, SHUTDOWN, LOLWUT and DEBUG. */
 #include "node/admin/internal.h"
+#include "node/engine/turn/shutdown.h"
 
 #include <threads.h>
 
@@ -9,7 +10,7 @@ enum {
 
 static void cmd_time(struct call *call)
 {
-    int64_t now_us = admin_time_us(call->context);
+    int64_t now_us = call->engine->state.date_us;
     reply_array(call->reply, 2);
     reply_bulk_integer(call->reply, now_us / 1000000);
     reply_bulk_integer(call->reply, now_us % 1000000);
@@ -31,25 +32,21 @@ static bool read_shutdown_flags(struct call *call, unsigned *flags)
     }
     if ((*flags & SHUTDOWN_SAVE) != 0 && (*flags & SHUTDOWN_NOSAVE) != 0)
         return call_fail(call, ERR_SYNTAX);
-    return call->hub->busy == NULL || (*flags & SHUTDOWN_NOSAVE) != 0 ||
-           call_fail(call, call->hub->busy);
+    return call->engine->state.busy == NULL || (*flags & SHUTDOWN_NOSAVE) != 0 ||
+           call_fail(call, call->engine->state.busy);
 }
 
 static void cmd_shutdown(struct call *call)
 {
-    const struct admin_host *host = &((const struct admin *)call->context)->host;
     unsigned flags = 0;
     if (call->argc == 2 && slice_is(call->argv[1], "abort")) {
-        if (host->abort_shutdown != NULL && host->abort_shutdown(host->context))
+        if (shutdown_abort(call->engine))
             reply_ok(call->reply);
         else
             call_fail(call, "ERR No shutdown in progress.");
-    } else if (host->shut_down == NULL) {
-        call_fail(call, "ERR This node has no process to shut down");
     } else if (read_shutdown_flags(call, &flags)) {
-        log_notice(call->hub->log, "%s asked for a shutdown", call->client->address);
-        host->shut_down(host->context, flags, call->client);
-        call->hub->time_is_stale = true;
+        log_notice(call->engine->log, "%s asked for a shutdown", call->client->address);
+        shutdown_begin(call->engine, flags, call->client);
     }
 }
 
@@ -99,7 +96,7 @@ static void cmd_debug(struct call *call)
         NULL,
     };
     struct slice name = call->argv[1];
-    if (!guard_admits(call->hub->config->enable_debug_command, call->client)) {
+    if (!guard_admits(call->engine->config->enable_debug_command, call->client)) {
         call_fail(call, "ERR DEBUG command not allowed. Start the server with enable-debug-command "
                         "set to yes, or to local for connections from its own machine.");
     } else if (call->argc == 2 && slice_is(name, "help")) {
@@ -109,7 +106,7 @@ static void cmd_debug(struct call *call)
     } else if (call->argc == 3 && slice_is(name, "set-active-expire")) {
         debug_set_active_expire(call);
     } else if (call->argc == 3 && slice_is(name, "log")) {
-        log_warning(call->hub->log, "DEBUG LOG: %.*s", SLICE_FORMAT(call->argv[2]));
+        log_warning(call->engine->log, "DEBUG LOG: %.*s", SLICE_FORMAT(call->argv[2]));
         reply_ok(call->reply);
     } else {
         call_fail_subcommand(call);

@@ -34,7 +34,7 @@ const char *config_name_in_use(const struct config *config, const char *command)
 {
     const struct config_rename *renames = BUFFER_ITEMS(&config->renames, struct config_rename);
     for (size_t i = 0; i < BUFFER_COUNT(&config->renames, struct config_rename); i++)
-        if (strcmp(renames[i].from, command) == 0)
+        if (strcasecmp(renames[i].from, command) == 0)
             command = renames[i].to;
     return command;
 }

@@ -96,7 +96,6 @@ static void note_progress(struct redis_follower *follower)
     follower->left_offset = replication->log.end;
     replication->upstream.foreign_offset = follower->applied.offset;
     redis_probe_note_applied(&follower->probe, replication, follower->applied.offset);
-    sync_refresh(follower->sync);
 }
 
 static bool can_resume(const struct redis_follower *follower)
@@ -141,7 +140,6 @@ static size_t read_stream(struct redis_follower *follower, struct link *link, st
         /* First this, so that no replica gets a part of a transaction. */
         replication_forget_data(&sync->replication);
         replication_seal(&sync->replication);
-        sync_refresh(sync);
         return 0;
     }
     follower->applied.offset += bytes.len - rest.len;

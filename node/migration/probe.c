@@ -59,7 +59,7 @@ static void take_time(struct redis_probe *probe, struct replication *replication
     }
     probe->stamp.time_us = time_us;
     relay_note_time(replication,
-                    (struct probe){.asked_us = probe->asked_us, .stamp = probe->stamp});
+                    (struct clock_probe){.asked_us = probe->asked_us, .stamp = probe->stamp});
 }
 
 static size_t read_time(struct redis_probe *probe, struct link *link, struct slice bytes)

@@ -4,6 +4,8 @@
 
 #include <sys/param.h>
 
+#define WARNING_PERIOD_US (60 * US_PER_SECOND)
+
 void persistence_stop_recording(struct persistence *persistence)
 {
     saver_interrupt(&persistence->snapshots.saver);
@@ -12,19 +14,41 @@ void persistence_stop_recording(struct persistence *persistence)
     rdb_maker_cancel(&persistence->maker);
 }
 
-/* The offsets that follow have nothing to do with those that replies wait for. */
-static void before_replace(void *context)
+void persistence_forget_data(struct persistence *persistence)
 {
-    struct persistence *persistence = context;
     persistence_stop_recording(persistence);
-    sync_clients_fail_unstored(persistence->clients,
-                               "UNCONFIRMED The write was lost with this node's role as primary");
     persistence->snapshots.data_is_replaced = true;
+}
+
+static void pace_writers(struct persistence *persistence)
+{
+    persistence->holds_writers = !persistence->sync->replication.replica &&
+                                 (recording_holds_writers(persistence->journal.current) ||
+                                  recording_holds_writers(persistence->journal.rewrite));
+    if (!persistence->holds_writers || persistence->state->now_us < persistence->next_warning_us)
+        return;
+    persistence->next_warning_us = persistence->state->now_us + WARNING_PERIOD_US;
+    log_warning(persistence->log,
+                "Writes wait for the disk, since they come faster than it takes them");
+}
+
+static void word_refusal(struct persistence *persistence)
+{
+    struct buffer *refusal = &persistence->refusal;
+    refusal->len = 0;
+    if (journal_is_failing(&persistence->journal))
+        buffer_printf(refusal, "MISCONF Errors writing to the AOF file: %s",
+                      persistence->journal.cause.data);
+    else if (snapshots_stop_writes(&persistence->snapshots))
+        buffer_printf(refusal,
+                      "MISCONF Writes are refused until a snapshot can be saved "
+                      "(stop-writes-on-bgsave-error). %s",
+                      persistence->snapshots.saver.cause.data);
 }
 
 bool persistence_claim_files(struct persistence *persistence, struct buffer *error)
 {
-    const struct config *config = persistence->hub->config;
+    const struct config *config = persistence->config;
     return saver_aim(&persistence->snapshots.saver, config->save.count > 0, error) &&
            saver_aim(&persistence->journal.rewriter, config->appendonly, error);
 }
@@ -38,19 +62,24 @@ static bool on_config_set(void *context, struct buffer *error)
     }
     if (!persistence_claim_files(persistence, error))
         return false;
-    persistence_update_gate(persistence);
+    word_refusal(persistence);
     return true;
 }
 
-void persistence_init(struct persistence *persistence, struct sync_clients *clients,
-                      struct disk *disk)
+void persistence_init(struct persistence *persistence, struct sync *sync,
+                      const struct node_state *state, struct disk *disk)
 {
-    struct hub *hub = clients->hub;
     *persistence = (struct persistence){
-        .clients = clients,
-        .hub = hub,
-        .gate = {.context = persistence, .admit = persistence_admit},
-        .recorder = {.sync = &clients->sync, .log = hub->log, .disk = disk, .now_us = hub->now_us},
+        .sync = sync,
+        .store = sync->store,
+        .config = sync->config,
+        .log = sync->log,
+        .state = state,
+        .recorder = {.sync = sync,
+                     .log = sync->log,
+                     .disk = disk,
+                     .now_us = state->now_us,
+                     .wake_at_us = NEVER},
     };
     rdb_maker_init(&persistence->maker, &persistence->recorder);
     snapshots_init(&persistence->snapshots, &persistence->maker);
@@ -58,11 +87,7 @@ void persistence_init(struct persistence *persistence, struct sync_clients *clie
     state_note_init(&persistence->note, &persistence->recorder);
     set_aside_init(&persistence->set_aside, &persistence->maker, &persistence->note);
     spill_init(&persistence->spill, &persistence->recorder);
-    hub_add_gate(hub, &persistence->gate);
-    clients->sync.hooks.before_replace = before_replace;
-    clients->sync.hooks.before_replace_context = persistence;
-    config_listen(clients->sync.config, "dir dbfilename save appendonly", on_config_set,
-                  persistence);
+    config_listen(sync->config, "dir dbfilename save appendonly", on_config_set, persistence);
 }
 
 static bool has_left_history(const struct recording *recording)
@@ -70,33 +95,15 @@ static bool has_left_history(const struct recording *recording)
     return recording != NULL && !recording_fits_history(recording);
 }
 
-static void hold_or_fail_replies(struct persistence *persistence)
-{
-    const struct journal *journal = &persistence->journal;
-    struct sync_clients *clients = persistence->clients;
-    /* As in Redis, a crash does not bring back what an answered FLUSHALL has removed. */
-    uint64_t flush_offset = clients->sync.first_flush_offset;
-    sync_clients_note_stored(clients, MIN(journal_answerable_offset(journal),
-                                          flush_offset != 0 ? flush_offset - 1 : UINT64_MAX));
-    if (journal_is_failing(journal))
-        sync_clients_fail_unstored(clients, "MISCONF The write was made here, but the append-only "
-                                            "log could not be written");
-    uint64_t offset;
-    replication_note_synced(&clients->sync.replication,
-                            journal_synced_offset(journal, &offset) ? offset + 1 : 0);
-}
-
-void persistence_tick(struct persistence *persistence)
+enum saver_outcome persistence_tick(struct persistence *persistence, bool wants_sync)
 {
     struct journal *journal = &persistence->journal;
-    persistence->recorder.now_us = persistence->hub->now_us;
+    persistence->recorder.now_us = persistence->state->now_us;
     persistence->recorder.wake_at_us = NEVER;
-    if (persistence_is_loading(persistence))
-        return;
     if (has_left_history(journal->current) || has_left_history(journal->rewrite))
         journal_restart(journal);
     recorder_tick(&persistence->recorder);
-    journal->wants_sync = persistence->is_finishing || persistence_sync_is_awaited(persistence);
+    journal->wants_sync = persistence->is_finishing || wants_sync;
     journal_tick(journal);
     rdb_maker_tick(&persistence->maker);
     enum saver_outcome snapshot = snapshots_tick(&persistence->snapshots);
@@ -105,16 +112,19 @@ void persistence_tick(struct persistence *persistence)
     spill_tick(&persistence->spill);
     state_note_tick(&persistence->note);
     recorder_tick(&persistence->recorder);
-    persistence_update_gate(persistence);
-    hold_or_fail_replies(persistence);
-    persistence_review_waiters(persistence, snapshot);
+    word_refusal(persistence);
+    pace_writers(persistence);
+    uint64_t offset;
+    replication_note_synced(&persistence->sync->replication,
+                            journal_synced_offset(journal, &offset) ? offset + 1 : 0);
+    return snapshot;
 }
 
 /* The other strategies would leave what fell due while the node was down for later, or for good. */
 static bool sweep(struct persistence *persistence)
 {
-    struct store *store = persistence->hub->store;
-    if (persistence->sweep_until_ms == 0 || store->expiry_rule != EXPIRY_DELETE)
+    struct store *store = persistence->store;
+    if (persistence->sweep_until_ms == 0 || !persistence->state->may_write)
         return false;
     /* A replica may have told an earlier time since. */
     if (expiry_next_deadline(store) < MIN(persistence->sweep_until_ms, store->now_ms))
@@ -131,7 +141,7 @@ static bool copy(struct recording *recording)
 
 static bool put_copy_in_place(struct persistence *persistence)
 {
-    struct replication *replication = &persistence->clients->sync.replication;
+    struct replication *replication = &persistence->sync->replication;
     const struct incoming *incoming = &replication->incoming;
     if (incoming->state == INCOMING_REPLACING)
         spill_load_some(&persistence->spill);
@@ -156,4 +166,19 @@ size_t persistence_memory_bytes(const struct persistence *persistence)
     return recording_memory_bytes(persistence->journal.current) +
            recording_memory_bytes(persistence->journal.rewrite) +
            rdb_maker_memory_bytes(&persistence->maker);
+}
+
+void persistence_free(struct persistence *persistence)
+{
+    struct recorder *recorder = &persistence->recorder;
+    persistence_stop_recording(persistence);
+    for (recorder_tick(recorder); !LIST_EMPTY(&recorder->closing); recorder_tick(recorder))
+        recorder->disk->ops->wait(recorder->disk);
+    rdb_maker_free(&persistence->maker);
+    state_note_free(&persistence->note);
+    spill_free(&persistence->spill);
+    restore_close(&persistence->restore);
+    saver_free(&persistence->snapshots.saver);
+    journal_free(&persistence->journal);
+    buffer_free(&persistence->refusal);
 }

@@ -1,5 +1,6 @@
 /* The `redis` table. */
-#include "node/clients/acl.h"
+#include "node/access/check.h"
+#include "node/clients/client/client.h"
 #include "node/config/version.h"
 #include "node/scripting/digest.h"
 #include "node/scripting/library.h"
@@ -89,7 +90,7 @@ static int api_acl_check_cmd(lua_State *lua)
     if (error != NULL)
         return stack_raise(lua, error);
     const struct slice *argv = BUFFER_ITEMS(&vm->arguments, struct slice);
-    const struct served_command *command = command_resolve(&vm->hub->commands, argv, argc);
+    const struct served_command *command = command_resolve(vm->host->commands, argv, argc);
     if (command == NULL)
         return stack_raise(lua, "ERR Invalid command passed to redis.acl_check_cmd()");
     if (!command_takes(command->row, argc))
@@ -166,7 +167,7 @@ static int api_log(lua_State *lua)
             buffer_append_byte(&vm->scratch, ' ');
         buffer_append(&vm->scratch, word);
     }
-    log_write(vm->hub->log, (enum log_level)level, "%.*s",
+    log_write(vm->host->log, (enum log_level)level, "%.*s",
               SLICE_FORMAT(buffer_slice(&vm->scratch)));
     return 0;
 }

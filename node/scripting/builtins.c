@@ -208,5 +208,5 @@ void builtins_open(lua_State *lua)
     stack_wrap(lua, "clock");
     lua_setglobal(lua, "os");
     struct vm *vm = vm_of(lua);
-    seed_random(vm, (uint32_t)random_next(&vm->hub->store->random));
+    seed_random(vm, (uint32_t)random_next(&vm->host->store->random));
 }

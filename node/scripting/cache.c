@@ -12,11 +12,11 @@ enum {
     SCRIPT_OVERHEAD_BYTES = 256,
 };
 
-void cache_init(struct script_cache *cache, struct hub *hub)
+void cache_init(struct script_cache *cache, struct script_host *host)
 {
-    *cache = (struct script_cache){.vm = {.hub = hub, .furnish = sandbox_furnish}};
-    table_init(&cache->by_digest, hub->heap, hub->store->seed);
-    table_init(&cache->by_source, hub->heap, hub->store->seed);
+    *cache = (struct script_cache){.vm = {.host = host, .furnish = sandbox_furnish}};
+    table_init(&cache->by_digest, host->heap, host->store->seed);
+    table_init(&cache->by_source, host->heap, host->store->seed);
     TAILQ_INIT(&cache->pinned);
     TAILQ_INIT(&cache->evictable);
 }
@@ -90,7 +90,7 @@ static bool read_flags(struct call *call, struct slice source, unsigned *flags)
 
 static bool make_room(struct script_cache *cache, struct call *call, size_t bytes)
 {
-    size_t limit = call->hub->config->script_memory_limit / SHARE_OF_MEMORY_LIMIT;
+    size_t limit = call->host->config->script_memory_limit / SHARE_OF_MEMORY_LIMIT;
     while (bytes <= limit && cache->evictable_count > 0 &&
            (cache->evictable_count >= EVICTABLE_MAX || cache->bytes + bytes > limit)) {
         remove_first(cache, &cache->evictable);

@@ -4,6 +4,8 @@
 #include "node/scripting/digest.h"
 #include "node/scripting/run.h"
 
+#include <sys/queue.h>
+
 struct script {
     struct program program;
     struct slice source;
@@ -26,7 +28,7 @@ struct script_cache {
     uint64_t evicted_count;
 };
 
-void cache_init(struct script_cache *cache, struct hub *hub);
+void cache_init(struct script_cache *cache, struct script_host *host);
 /* Frees all. It can be used again. */
 void cache_flush(struct script_cache *cache);
 

@@ -2,12 +2,12 @@
 
 #include "node/store/table/index.h"
 
-void catalog_init(struct catalog *catalog, const struct hub *hub)
+void catalog_init(struct catalog *catalog, const struct script_host *host)
 {
     catalog->latest = NULL;
     TAILQ_INIT(&catalog->libraries);
-    table_init(&catalog->by_name, hub->heap, hub->store->seed);
-    table_init(&catalog->functions, hub->heap, hub->store->seed);
+    table_init(&catalog->by_name, host->heap, host->store->seed);
+    table_init(&catalog->functions, host->heap, host->store->seed);
 }
 
 void catalog_add(struct catalog *catalog, struct library *library)

@@ -10,7 +10,7 @@ struct catalog {
     const struct function *latest; /* that was looked up, or NULL */
 };
 
-void catalog_init(struct catalog *catalog, const struct hub *hub);
+void catalog_init(struct catalog *catalog, const struct script_host *host);
 /* Frees all. It can be used again. */
 void catalog_clear(struct catalog *catalog, struct vm *vm);
 

@@ -1,3 +1,4 @@
+#include "node/clients/client/client.h"
 #include "node/scripting/commands.h"
 #include "node/scripting/shebang.h"
 #include "node/types/call/help.h"
@@ -154,7 +155,7 @@ static void reply_run(struct call *call, const struct run *run)
     reply_text(call->reply, "command");
     reply_bulks(call->reply, run->call->argv, run->call->argc);
     reply_text(call->reply, "duration_ms");
-    reply_integer(call->reply, (call->hub->now_us - run->started_us) / 1000);
+    reply_integer(call->reply, (call->client->clients->state->now_us - run->started_us) / 1000);
 }
 
 static void cmd_function_stats(struct call *call)
@@ -162,7 +163,7 @@ static void cmd_function_stats(struct call *call)
     struct reply *reply = call->reply;
     const struct run *run = scripting_run(call->context);
     if (run != NULL && !run->program->is_function) {
-        reply_error(reply, call->hub->busy);
+        reply_error(reply, call->client->clients->state->busy);
         return;
     }
     reply_map(reply, 2);

@@ -12,13 +12,13 @@ enum {
 
 static struct store *store_of(const struct libraries *libraries)
 {
-    return libraries->vm.hub->store;
+    return libraries->vm.host->store;
 }
 
-void libraries_init(struct libraries *libraries, struct hub *hub)
+void libraries_init(struct libraries *libraries, struct script_host *host)
 {
-    *libraries = (struct libraries){.vm = {.hub = hub, .furnish = sandbox_furnish}};
-    catalog_init(&libraries->catalog, hub);
+    *libraries = (struct libraries){.vm = {.host = host, .furnish = sandbox_furnish}};
+    catalog_init(&libraries->catalog, host);
 }
 
 void libraries_free(struct libraries *libraries)
@@ -55,8 +55,8 @@ static void add_if_missing(void *context, struct entry *stored)
     struct buffer error = {0};
     if (catalog_find(&libraries->catalog, name) == NULL &&
         !compile_stored(libraries, name, &error)) {
-        log_warning(libraries->vm.hub->log, "Library %.*s has no functions: %s", SLICE_FORMAT(name),
-                    error.data);
+        log_warning(libraries->vm.host->log, "Library %.*s has no functions: %s",
+                    SLICE_FORMAT(name), error.data);
         catalog_add(&libraries->catalog, library_create(&libraries->vm, name, entry_value(stored)));
     }
     buffer_free(&error);
@@ -149,7 +149,7 @@ bool libraries_install(struct libraries *libraries, const struct slice *sources,
 {
     const struct catalog *present = libraries_catalog(libraries);
     struct catalog staged;
-    catalog_init(&staged, libraries->vm.hub);
+    catalog_init(&staged, libraries->vm.host);
     bool fits = true;
     for (size_t i = 0; i < count && fits; i++)
         fits = stage(libraries, &staged, sources[i], policy, error);

@@ -17,7 +17,7 @@ enum install_policy {
     INSTALL_FLUSH,   /* replaces all */
 };
 
-void libraries_init(struct libraries *libraries, struct hub *hub);
+void libraries_init(struct libraries *libraries, struct script_host *host);
 void libraries_free(struct libraries *libraries);
 
 struct catalog *libraries_catalog(struct libraries *libraries);

@@ -16,7 +16,7 @@ enum argument {
 
 static uint64_t fingerprint(const struct vm *vm, struct slice source)
 {
-    return table_hash(&(struct table){.seed = vm->hub->store->seed}, source);
+    return table_hash(&(struct table){.seed = vm->host->store->seed}, source);
 }
 
 struct library *library_create(struct vm *vm, struct slice name, struct slice source)

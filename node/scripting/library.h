@@ -3,6 +3,8 @@
 
 #include "node/scripting/run.h"
 
+#include <sys/queue.h>
+
 struct function {
     struct program program;
     char *key;         /* its name in lower case */

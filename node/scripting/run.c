@@ -1,6 +1,5 @@
 #include "node/scripting/run.h"
 
-#include "node/clients/dispatch.h"
 #include "node/scripting/modules.h"
 #include "node/scripting/shebang.h"
 #include "node/scripting/values.h"
@@ -47,17 +46,16 @@ static const char *busy_error(const struct run *run)
 static void watch(struct vm *vm, void *context)
 {
     struct run *run = context;
-    struct hub *hub = vm->hub;
+    struct script_host *host = vm->host;
     int64_t now_us = vm_clock_us(vm);
-    int64_t threshold_ms = hub->config->busy_reply_threshold_ms;
+    int64_t threshold_ms = host->config->busy_reply_threshold_ms;
     if (threshold_ms == 0 || (now_us - run->started_us) / 1000 < threshold_ms ||
-        now_us < run->next_pause_us || hub->host.serve_while_busy == NULL)
+        now_us < run->next_pause_us)
         return;
-    if (hub->busy == NULL)
-        log_warning(hub->log, "Script %s is still running after %lld ms: other clients get BUSY",
+    if (host->state->busy == NULL)
+        log_warning(host->log, "Script %s is still running after %lld ms: other clients get BUSY",
                     run->program->name, (long long)threshold_ms);
-    hub->busy = busy_error(run);
-    hub->host.serve_while_busy(hub->host.context);
+    host->yield(host, busy_error(run));
     run->next_pause_us = vm_clock_us(vm) + PAUSE_INTERVAL_US;
     if (run->is_killed)
         vm_abandon(vm, "ERR Script killed by user with SCRIPT KILL...");
@@ -98,7 +96,7 @@ void run_command(struct vm *vm, const struct slice *argv, size_t argc)
     struct call *command = &run->command;
     command->argv = argv;
     command->argc = argc;
-    command->command = command_resolve(&vm->hub->commands, argv, argc);
+    command->command = command_resolve(vm->host->commands, argv, argc);
     command->reply->bytes.len = 0;
     const char *refusal = refusal_of(run);
     if (refusal != NULL) {
@@ -106,14 +104,14 @@ void run_command(struct vm *vm, const struct slice *argv, size_t argc)
         return;
     }
     uint64_t change_count = command->store->change_count;
-    dispatch_from_script(command);
+    bool is_slow = vm->host->run(command);
     if (command->reply->is_cut)
         vm_require_room(vm, command->reply->len_max);
     unsigned flags = command->command->flags;
     if ((flags & CMD_WRITE) != 0 && command->store->change_count != change_count)
         run->has_written = true;
     /* A few slow commands can take long in very few Lua instructions. */
-    if (vm->hub->time_is_stale && (flags & (CMD_FAST | CMD_BRIEF)) == 0)
+    if (is_slow && (flags & (CMD_FAST | CMD_BRIEF)) == 0)
         watch(vm, run);
 }
 
@@ -171,19 +169,19 @@ void run_program(struct vm *vm, struct call *call, const struct program *program
                     "ERR Can not execute a script with write flag using *_ro command.");
         return;
     }
-    struct hub *hub = call->hub;
+    struct script_host *host = vm->host;
     struct run run = {
         .call = call,
         .program = program,
         .key_count = key_count,
         .command = *call,
         .is_read_only = is_ro_command || (program->flags & SCRIPT_NO_WRITES) != 0,
-        .started_us = hub->now_us,
+        .started_us = host->state->now_us,
     };
     run.command.origin = ORIGIN_SCRIPT;
     run.command.reply = &vm->command_reply;
     vm->command_reply.resp3 = false;
-    vm->command_reply.len_max = hub->config->script_memory_limit;
+    vm->command_reply.len_max = host->config->script_memory_limit;
     size_t mark = call->reply->bytes.len;
 
     vm->run = &run;
@@ -193,10 +191,9 @@ void run_program(struct vm *vm, struct call *call, const struct program *program
         call->reply->bytes.len = mark;
         reply_failure(vm, &run, failure);
     }
-    if (hub->busy != NULL) {
-        hub->busy = NULL;
-        hub->time_is_stale = true;
-        log_warning(hub->log, "Script %s has %s", program->name,
+    if (host->state->busy != NULL) {
+        host->yield(host, NULL);
+        log_warning(host->log, "Script %s has %s", program->name,
                     run.is_killed ? "been killed" : "ended");
     }
 }

@@ -1,7 +1,7 @@
 /* One run of a script or function for a client. */
 #pragma once
 
-#include "node/clients/hub.h"
+#include "node/scripting/host.h"
 #include "node/scripting/vm.h"
 
 /* A script or a function. */

@@ -3,13 +3,13 @@
 #include "node/scripting/commands.h"
 #include "proto/memory.h"
 
-struct scripting *scripting_create(struct hub *hub)
+struct scripting *scripting_create(struct script_host *host)
 {
     struct scripting *scripting = memory_allocate(sizeof *scripting);
-    cache_init(&scripting->cache, hub);
-    libraries_init(&scripting->libraries, hub);
-    command_table_add(&hub->commands, &script_commands, scripting);
-    command_table_add(&hub->commands, &function_commands, scripting);
+    cache_init(&scripting->cache, host);
+    libraries_init(&scripting->libraries, host);
+    command_table_add(host->commands, &script_commands, scripting);
+    command_table_add(host->commands, &function_commands, scripting);
     return scripting;
 }
 

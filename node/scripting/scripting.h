@@ -1,7 +1,7 @@
 /* Lua scripts and functions. docs/scripting.md describes them. */
 #pragma once
 
-#include "node/clients/hub.h"
+#include "node/scripting/host.h"
 
 struct scripting;
 
@@ -14,8 +14,8 @@ struct scripting_usage {
     size_t function_count;
 };
 
-/* Adds its commands to the hub, and must be destroyed before it. */
-struct scripting *scripting_create(struct hub *hub);
+/* Adds its commands to the host, and must be destroyed before it. */
+struct scripting *scripting_create(struct script_host *host);
 void scripting_destroy(struct scripting *scripting);
 
 struct scripting_usage scripting_usage(struct scripting *scripting);

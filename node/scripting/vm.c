@@ -28,7 +28,7 @@ void vm_watch_soon(lua_State *lua)
 
 static size_t limit_of(const struct vm *vm)
 {
-    return vm->hub->config->script_memory_limit;
+    return vm->host->config->script_memory_limit;
 }
 
 /* Lua collects nothing when an allocation fails, so garbage must go well before the limit. */
@@ -215,9 +215,7 @@ void vm_release(struct vm *vm, struct vm_handle handle)
 
 int64_t vm_clock_us(const struct vm *vm)
 {
-    const struct hub_host *host = &vm->hub->host;
-    return host->read_clock_ns != NULL ? host->read_clock_ns(host->context) / 1000
-                                       : vm->hub->now_us;
+    return vm->host->read_clock_us(vm->host);
 }
 
 int vm_note_error_place(lua_State *lua)

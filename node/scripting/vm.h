@@ -6,7 +6,7 @@
  * it is next needed. */
 #pragma once
 
-#include "node/clients/hub.h"
+#include "node/scripting/host.h"
 #include "node/scripting/stack.h"
 
 #include <setjmp.h>
@@ -45,9 +45,9 @@ struct vm_handle {
 struct vm;
 typedef void vm_task(struct vm *vm, void *context);
 
-/* Set hub and furnish, and leave the rest zero. The state is made by the first task. */
+/* Set host and furnish, and leave the rest zero. The state is made by the first task. */
 struct vm {
-    struct hub *hub;
+    struct script_host *host;
     void (*furnish)(lua_State *lua); /* fills a new state and its slots */
     lua_State *lua;
     uint64_t generation; /* counts the states made */

@@ -8,7 +8,7 @@
 static void write_log(void *context, bool warning, const char *text)
 {
     const struct sync *sync = context;
-    sync->hooks.log(sync->hooks.context, warning, text);
+    log_write(sync->log, warning ? LEVEL_WARNING : LEVEL_NOTICE, "%s", text);
 }
 
 static void notify(void *context, enum replication_event event)
@@ -19,9 +19,7 @@ static void notify(void *context, enum replication_event event)
     if (event == REPLICATION_ROLE_CHANGED)
         config_set_replicaof(sync->config, slice_of(replication->replica ? primary->host : ""),
                              replication->replica ? primary->port : 0);
-    sync_refresh(sync);
-    if (sync->hooks.notify != NULL)
-        sync->hooks.notify(sync->hooks.context, event);
+    sync->listener.on_event(sync->listener.context, event);
 }
 
 /* Sending a full copy. Its link is dropped before the data is replaced, so the walk cannot break.
@@ -54,8 +52,7 @@ static size_t open_load(void *context)
 
 static void replace_data(struct sync *sync, struct store *staging)
 {
-    if (sync->hooks.before_replace != NULL)
-        sync->hooks.before_replace(sync->hooks.before_replace_context);
+    sync->listener.before_replace(sync->listener.context);
     sync->applying = true;
     store_adopt(sync->store, staging);
     sync->applying = false;

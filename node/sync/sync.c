@@ -1,7 +1,6 @@
 #include "node/sync/sync.h"
 
 #include "node/config/renames.h"
-#include "node/sync/gate.h"
 #include "node/sync/host.h"
 
 /* Longer settings mean "never", and must not overflow a sum. */
@@ -23,9 +22,9 @@ static void warn_of_teaching_mode(struct sync *sync)
 {
     enum replica_expiry mode = sync->config->replica_expiry;
     if (mode != sync->logged_mode && mode != REPLICA_EXPIRY_PRIMARY_CLOCK)
-        sync->hooks.log(sync->hooks.context, true,
-                        "replica-expiry is set to a teaching mode that models Redis: as a replica, "
-                        "this node breaks its promises on purpose and may serve expired keys");
+        log_warning(sync->log,
+                    "replica-expiry is set to a teaching mode that models Redis: as a replica, "
+                    "this node breaks its promises on purpose and may serve expired keys");
     sync->logged_mode = mode;
 }
 
@@ -38,8 +37,8 @@ static bool read_settings(void *context, struct buffer *error)
     sync->replication.settings = (struct replication_settings){
         .user = config->masteruser,
         .password = config->masterauth,
-        .auth_command = config_name_in_use(config, "auth"),
-        .sync_command = config_name_in_use(config, "lapse.sync"),
+        .auth_command = config_name_in_use(config, "AUTH"),
+        .sync_command = config_name_in_use(config, "LAPSE.SYNC"),
         .announced_host = config->replica_announce_ip,
         .announced_port = announced_port(config),
         .database_count = sync->store->database_count,
@@ -55,7 +54,6 @@ static bool read_settings(void *context, struct buffer *error)
     };
     sync->replication.upstream.dial_at_us = 0; /* what was refused may succeed now */
     warn_of_teaching_mode(sync);
-    sync_refresh(sync);
     return true;
 }
 
@@ -80,13 +78,14 @@ static void record(void *context, const struct change *change)
         replication_record(replication, change);
 }
 
-void sync_init(struct sync *sync, struct store *store, struct config *config,
-               struct sync_hooks hooks, struct instant now, uint64_t seed)
+void sync_init(struct sync *sync, struct store *store, struct config *config, const struct log *log,
+               struct sync_listener listener, struct instant now, uint64_t seed)
 {
     *sync = (struct sync){
         .store = store,
         .config = config,
-        .hooks = hooks,
+        .log = log,
+        .listener = listener,
         .observer = {.on_change = record, .context = sync},
     };
     replication_init(&sync->replication, &sync_host, sync, now, seed);
@@ -118,29 +117,10 @@ int64_t sync_now_us(const struct sync *sync)
                : clock->now_us;
 }
 
-static enum expiry_rule expiry_rule(const struct sync *sync)
+size_t sync_good_replica_count(const struct sync *sync)
 {
-    const struct replication *replication = &sync->replication;
-    if (replication->replica)
-        return sync->config->replica_expiry == REPLICA_EXPIRY_NAIVE ? EXPIRY_SERVE : EXPIRY_HIDE;
-    return replication->paused || replication_delays_writes(replication) ? EXPIRY_HIDE
-                                                                         : EXPIRY_DELETE;
-}
-
-void sync_refresh(struct sync *sync)
-{
-    sync->store->now_ms = sync_now_us(sync) / US_PER_MS;
-    sync->store->date_offset_ms = sync->replication.clock.date_offset_ms;
-    sync->store->expiry_rule = expiry_rule(sync);
-    sync->guarded = gate_guarded_access(sync);
-    if (sync->hooks.refreshed != NULL)
-        sync->hooks.refreshed(sync->hooks.context);
-}
-
-void sync_set_time(struct sync *sync, struct instant now)
-{
-    replication_set_time(&sync->replication, now);
-    sync_refresh(sync);
+    return replication_count_heard(&sync->replication,
+                                   sync->config->min_replicas_max_lag_seconds * US_PER_SECOND);
 }
 
 void sync_tick(struct sync *sync)
@@ -151,5 +131,4 @@ void sync_tick(struct sync *sync)
     }
     replication_tick(&sync->replication);
     served_tick(&sync->served, &sync->replication);
-    sync_refresh(sync);
 }

@@ -1,5 +1,5 @@
 /* Reading two clocks, in a process that is paused between them. */
-#include "node/server/clocks.h"
+#include "node/server/state/clocks.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

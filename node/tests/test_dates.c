@@ -1,6 +1,6 @@
 /* Dates, wherever they enter and leave. Every test runs at the same date under several offsets of
  * the cluster time, and must see the same under all. */
-#include "node/clients/expired_stream.h"
+#include "node/clients/keys/expired_stream.h"
 #include "node/config/text_file.h"
 #include "node/persist/export.h"
 #include "node/persist/redis/replay.h"
@@ -164,7 +164,7 @@ static void the_expired_stream_has_dates(void **state)
     EXPECT(fixture, "SET k v PX 10", "+OK");
     fixture->store->now_ms += 11;
     expiry_step(fixture->store);
-    expired_stream_write(fixture->hub);
+    expired_stream_write(&fixture->engine->expired_stream);
     EXPECT(fixture, "XRANGE log - +",
            "*1 *2 $15 1700000000011-0 *10 $3 key $1 k $2 db $1 0 $4 type $6 string "
            "$8 deadline $13 1700000000010 $5 value $1 v");
@@ -239,7 +239,7 @@ static void copy_key(struct fixture *from, struct fixture *to, const char *key, 
                      const char *options)
 {
     struct buffer *reply = &from->client.reply.bytes;
-    dispatch_one(&from->client, (struct slice[]){SLICE("DUMP"), slice_of(key)}, 2);
+    dispatch_one(from->engine, &from->client, (struct slice[]){SLICE("DUMP"), slice_of(key)}, 2);
     const char *start = (const char *)memchr(reply->data, '\n', reply->len) + 1;
     struct buffer line = {0};
     buffer_printf(&line, "RESTORE %s %s ", key, ttl);

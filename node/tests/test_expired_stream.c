@@ -1,6 +1,6 @@
 /* expired-stream, on a clock that the test moves. */
-#include "node/clients/blocking.h"
-#include "node/clients/expired_stream.h"
+#include "node/clients/keys/blocking.h"
+#include "node/clients/keys/expired_stream.h"
 #include "node/store/keyspace/expiry.h"
 #include "node/tests/fixture.h"
 
@@ -15,9 +15,9 @@ static void record_into_log(struct fixture *fixture, int64_t max_length)
 static void expire_actively(struct fixture *fixture, int64_t later_ms)
 {
     fixture->store->now_ms += later_ms;
-    for (bool has_more = true; has_more; expired_stream_write(fixture->hub))
+    for (bool has_more = true; has_more; expired_stream_write(&fixture->engine->expired_stream))
         has_more = expiry_step(fixture->store);
-    blocking_serve(fixture->hub);
+    dispatch_blocked(fixture->engine);
 }
 
 static void entry_has_key_database_type_deadline_and_a_strings_value(void **state)
@@ -52,7 +52,7 @@ static void command_that_meets_an_expired_key_adds_its_entry(void **state)
         EXPECT(fixture, "SET k v PX 1", "+OK");
         fixture->store->now_ms += 2;
         fixture_run(fixture, &fixture->client, commands[i]);
-        assert_int_equal(fixture->hub->noted_expiries.len, 0);
+        assert_int_equal(fixture->engine->expired_stream.notes.len, 0);
         EXPECT(fixture, "XLEN log", length);
     }
 }
@@ -114,7 +114,7 @@ static void value_of_another_type_under_the_name_is_left_alone(void **state)
     EXPECT(fixture, "SET k v PX 1", "+OK");
     expire_actively(fixture, 2);
     EXPECT(fixture, "MGET log k", "*2 $4 mine $-1");
-    assert_true(fixture->hub->is_losing_expiries);
+    assert_true(fixture->engine->expired_stream.is_losing);
 }
 
 static void replica_adds_nothing_for_a_key_that_it_hides(void **state)
@@ -137,7 +137,7 @@ static void when_off_an_expiry_copies_nothing_and_is_one_change(void **state)
     uint64_t change_count = fixture->store->change_count;
     expire_actively(fixture, 2);
     assert_int_equal(fixture->store->change_count, change_count + 1);
-    assert_int_equal(fixture->hub->noted_expiries.capacity, 0);
+    assert_int_equal(fixture->engine->expired_stream.notes.capacity, 0);
     EXPECT(fixture, "DBSIZE", ":0");
 }
 

@@ -1,3 +1,4 @@
+#include "node/clients/client/output.h"
 #include "node/tests/fixture.h"
 
 #include <sys/mman.h>

@@ -13,11 +13,11 @@ static int64_t read_slow_clock_ns(void *readings)
 static int64_t count_timed_calls(struct fixture *fixture, const char *line)
 {
     int64_t readings = 0;
-    fixture->hub->host.read_clock_ns = read_slow_clock_ns;
-    fixture->hub->host.context = &readings;
+    fixture->engine->host.read_clock_ns = read_slow_clock_ns;
+    fixture->engine->host.context = &readings;
     for (size_t i = 0; i < CALLS; i++)
         fixture_run(fixture, &fixture->client, line);
-    fixture->hub->host.read_clock_ns = NULL;
+    fixture->engine->host = fixture_host(fixture);
     return readings / 2;
 }
 

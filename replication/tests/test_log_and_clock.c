@@ -79,7 +79,7 @@ static void history_forgets_its_oldest_term_when_full(void **state)
     assert_int_equal(history_judge(&history, (struct position){2, 25}), HISTORY_HOLDS);
 }
 
-static void sample_at(struct cluster_clock *clock, int64_t now_us, struct probe answer)
+static void sample_at(struct cluster_clock *clock, int64_t now_us, struct clock_probe answer)
 {
     clock_advance(clock, (struct instant){0, now_us});
     clock_sample(clock, answer);
@@ -91,12 +91,12 @@ static void replica_goes_by_the_tightest_bound_of_an_epoch(void **state)
     struct cluster_clock clock;
     clock_init(&clock, (struct instant){0, 0}, 1);
     clock_follow(&clock);
-    sample_at(&clock, 1100, (struct probe){1000, {7, 5000000, 0}});
+    sample_at(&clock, 1100, (struct clock_probe){1000, {7, 5000000, 0}});
     assert_int_equal(clock.now_us, 5000000 + clock_with_drift(100));
     /* This question was slow to arrive. */
-    sample_at(&clock, 9000, (struct probe){2000, {7, 5007000, 0}});
+    sample_at(&clock, 9000, (struct clock_probe){2000, {7, 5007000, 0}});
     assert_int_equal(clock.now_us, 5000000 + clock_with_drift(8000));
-    sample_at(&clock, 9100, (struct probe){9000, {8, 9000000, 0}});
+    sample_at(&clock, 9100, (struct clock_probe){9000, {8, 9000000, 0}});
     assert_int_equal(clock.now_us, 9000000 + clock_with_drift(100));
 }
 
@@ -109,7 +109,7 @@ static void lag_is_unknown_until_a_stamp_and_a_sample_share_an_epoch(void **stat
     clock_forget_applied(&clock);
     clock_note_applied(&clock, (struct stamp){7, 4000000, 0});
     assert_int_equal(clock_lag_us(&clock), LAG_UNKNOWN);
-    sample_at(&clock, 1000, (struct probe){1000, {7, 5000000, 0}});
+    sample_at(&clock, 1000, (struct clock_probe){1000, {7, 5000000, 0}});
     assert_int_equal(clock_lag_us(&clock), clock_with_drift(1000000));
 }
 

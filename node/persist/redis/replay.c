@@ -1,11 +1,12 @@
 #include "node/persist/redis/replay.h"
 
-#include "node/clients/commands.h"
-#include "node/clients/dispatch.h"
+#include "node/clients/auth/acl.h"
+#include "node/clients/pubsub/commands.h"
 #include "node/config/renames.h"
 #include "node/persist/redis/dialect.h"
 #include "node/scripting/scripting.h"
 #include "node/types/call/lookahead.h"
+#include "node/types/types.h"
 #include "proto/memory.h"
 #include "proto/words.h"
 
@@ -27,12 +28,12 @@ static void run_select(struct call *call)
 {
     unsigned database;
     if (call_database(call, 1, &database)) {
-        call_select(call, database);
+        call->database = database;
         reply_ok(call->reply);
     }
 }
 
-/* The node's own SELECT stands with the commands about connections, which this hub lacks. */
+/* The node's own SELECT stands with the commands about connections, which are not here. */
 static const struct command ROWS[] = {{.name = "select", run_select, 2, CMD_READ}, {0}};
 static const struct command_family FAMILY = {&GROUP_CONNECTION, ROWS};
 
@@ -44,21 +45,70 @@ static void refresh_config(struct redis_replay *replay)
     replay->config.proto_max_bulk_len = MAX(replay->config.proto_max_bulk_len, RDB_STRING_LEN_MAX);
 }
 
+static void ignore_timing(struct call *call)
+{
+    (void)call;
+}
+
+static void ignore_miss(struct call *call, struct slice key)
+{
+    (void)call, (void)key;
+}
+
+static bool may_read_every_key(const struct call *call)
+{
+    (void)call;
+    return true;
+}
+
+/* A script never counts as busy. */
+static int64_t read_stopped_clock(struct script_host *host)
+{
+    (void)host;
+    return 0;
+}
+
+static bool run_handler(struct call *call)
+{
+    call->context = call->command->context;
+    call->command->row->run(call);
+    return false;
+}
+
+static void set_up_commands(struct redis_replay *replay, const struct log *log)
+{
+    replay->call_host = (struct call_host){.config = &replay->config,
+                                           .state = &replay->state,
+                                           .start_timing = ignore_timing,
+                                           .announce_miss = ignore_miss,
+                                           .may_read_every_key = may_read_every_key};
+    replay->script_host = (struct script_host){.store = replay->store,
+                                               .config = &replay->config,
+                                               .log = log,
+                                               .state = &replay->state,
+                                               .heap = replay->clients.heap,
+                                               .commands = &replay->table,
+                                               .read_clock_us = read_stopped_clock,
+                                               .run = run_handler};
+    types_add_commands(&replay->table);
+    command_table_add(&replay->table, &pubsub_commands, &replay->pubsub);
+    command_table_add(&replay->table, &FAMILY, NULL);
+    replay->scripting = scripting_create(&replay->script_host);
+}
+
 struct redis_replay *redis_replay_create(struct store *store, const struct config *config,
                                          const struct log *log)
 {
     struct redis_replay *replay = memory_zeroed(1, sizeof *replay);
     replay->node_config = config;
     refresh_config(replay);
-    /* A hub hooks into the store that it is made for, and the real one has a hub already. */
-    replay->decoy = store_create_staging(store);
-    replay->hub = hub_create(replay->decoy, &replay->config, log);
-    replay->hub->store = store;
-    commands_add_all(&replay->hub->commands);
-    command_table_add(&replay->hub->commands, &FAMILY, NULL);
-    replay->scripting = scripting_create(replay->hub);
-    client_init(&replay->client, replay->hub, "", "");
-    replay->client.no_evict = true;
+    replay->store = store;
+    clients_init(&replay->clients, store, &replay->config, log, &replay->state);
+    pubsub_init(&replay->pubsub, &replay->clients);
+    replay->acl = acl_create(&replay->clients, &replay->table);
+    replay->clients.default_user = replay->acl->default_user;
+    client_init(&replay->client, &replay->clients, "", "");
+    set_up_commands(replay, log);
     replay->parser.argument_len_max = RDB_STRING_LEN_MAX;
     return replay;
 }
@@ -68,11 +118,11 @@ void redis_replay_destroy(struct redis_replay *replay)
     if (replay == NULL)
         return;
     refresh_config(replay);
-    client_release(&replay->client);
     scripting_destroy(replay->scripting);
-    replay->hub->store = replay->decoy;
-    hub_destroy(replay->hub);
-    store_destroy(replay->decoy);
+    client_free(&replay->client);
+    acl_destroy(replay->acl);
+    clients_free(&replay->clients);
+    command_table_free(&replay->table);
     request_parser_free(&replay->parser);
     buffer_free(&replay->problem);
     buffer_free(&replay->commands);
@@ -105,20 +155,17 @@ static bool run(struct redis_replay *replay, struct served_command *command,
         .argv = argv,
         .argc = argc,
         .reply = &client->reply,
-        .store = replay->hub->store,
+        .store = replay->store,
         .database = replay->database,
         .origin = ORIGIN_TRANSACTION, /* so that nothing blocks */
         .is_replayed = true,
         .client = client,
-        .hub = replay->hub,
-        .host = &replay->hub->call_host,
+        .host = &replay->call_host,
         .command = command,
-        .context = command->context,
     };
-    client->database = replay->database;
     client->reply.bytes.len = 0;
-    command->row->run(&call);
-    replay->database = client->database;
+    run_handler(&call);
+    replay->database = call.database;
     struct slice reply = buffer_slice(&client->reply.bytes);
     return reply.len == 0 || reply.data[0] != '-' ||
            fail(replay, argv[0], (struct slice){reply.data + 1, reply.len - 3});
@@ -127,7 +174,7 @@ static bool run(struct redis_replay *replay, struct served_command *command,
 static bool run_rephrased(void *context, const struct slice *argv, size_t argc)
 {
     struct redis_replay *replay = context;
-    return run(replay, command_resolve(&replay->hub->commands, argv, argc), argv, argc);
+    return run(replay, command_resolve(&replay->table, argv, argc), argv, argc);
 }
 
 /* Looks up the commands from `next` on and prefetches their keys. Returns where it stopped. */
@@ -142,11 +189,11 @@ static struct parsed *prepare_window(struct redis_replay *replay, struct parsed 
         if (next->argc > 0 && replay->config.renames.len > 0)
             argv[0] = config_original_name(&replay->config, argv[0]);
         if (next->argc > 0)
-            next->command = command_resolve(&replay->hub->commands, argv, next->argc);
+            next->command = command_resolve(&replay->table, argv, next->argc);
         if (next->command != NULL)
             lookahead_add(&ahead, next->command->row, replay->database, argv, next->argc);
     }
-    lookahead_prefetch(&ahead, replay->hub->store);
+    lookahead_prefetch(&ahead, replay->store);
     return next;
 }
 
@@ -161,7 +208,7 @@ static bool run_parsed(struct redis_replay *replay, size_t count, struct slice *
             prepared = prepare_window(replay, &commands[i], commands + count, argv);
         if (argc > 0) {
             rephrase_fn *rephrase = dialect_find(redis_dialect, argv, argc);
-            struct rephrasing rephrasing = {replay->hub->store, replay->database, &replay->words,
+            struct rephrasing rephrasing = {replay->store, replay->database, &replay->words,
                                             run_rephrased, replay};
             if (!(rephrase != NULL ? rephrase(&rephrasing, argv, argc)
                                    : run(replay, commands[i].command, argv, argc)))
@@ -261,7 +308,7 @@ enum rdb_status redis_replay_run(struct redis_replay *replay, struct slice *byte
     if (replay->scanned_len > 0 && !scan_for_exec(replay, *bytes))
         return RDB_INCOMPLETE;
     refresh_config(replay);
-    struct store *store = replay->hub->store;
+    struct store *store = replay->store;
     enum expiry_rule rule = store->expiry_rule;
     struct store_stats stats = store->stats;
     store->expiry_rule = EXPIRY_SERVE;

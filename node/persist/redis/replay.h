@@ -1,10 +1,11 @@
 /* Runs the commands that Redis writes to its append-only files and sends to its replicas.
  *
- * They go to lapse's own handlers, on a hub that has no gates and no other client. Nothing expires
+ * They go to lapse's own handlers, unchecked, since Redis has admitted them. Nothing expires
  * meanwhile: Redis has written a DEL wherever something did. */
 #pragma once
 
-#include "node/clients/hub.h"
+#include "node/clients/pubsub/pubsub.h"
+#include "node/scripting/host.h"
 #include "proto/rdb/input.h"
 #include "proto/request.h"
 
@@ -15,8 +16,14 @@ struct redis_replay {
 
     const struct config *node_config;
     struct config config; /* that, without the limits on values; its pointers are borrowed */
-    struct hub *hub;
-    struct store *decoy;
+    struct store *store;
+    struct node_state state;
+    struct command_table table;
+    struct call_host call_host;
+    struct clients clients; /* only the one below, which scripts run for */
+    struct pubsub pubsub;   /* with no subscribers: messages go out as changes */
+    struct acl *acl;
+    struct script_host script_host;
     struct scripting *scripting;
     struct client client;
     struct request_parser parser;

@@ -2,7 +2,7 @@
  * thread's or an I/O thread's, and deals with the other half only by messages. */
 #pragma once
 
-#include "node/clients/dispatch.h"
+#include "node/engine/commands/dispatch.h"
 #include "node/server/connections/buffer_pool.h"
 #include "node/server/connections/message_queue.h"
 #include "node/server/sockets/channel.h"

@@ -1,6 +1,8 @@
 #include "node/server/connections/connection.h"
 
-#include "node/clients/acl.h"
+#include "node/clients/client/output.h"
+#include "node/engine/lifecycle.h"
+#include "node/engine/turn/flush.h"
 #include "node/server/connections/io_threads.h"
 #include "node/server/connections/request_reader.h"
 #include "proto/memory.h"
@@ -34,7 +36,7 @@ static struct read_state publish_read_state(struct connection *connection)
     const struct client *client = &connection->client;
     const struct command_queue *queue = &client->transaction.queue;
     connection->socket_is_paused = client->state != CLIENT_READY;
-    return (struct read_state){connection->socket_is_paused, acl_needs_auth(client),
+    return (struct read_state){connection->socket_is_paused, client_needs_auth(client),
                                queue->bytes.len + queue->argv.len};
 }
 
@@ -74,25 +76,25 @@ static void run_batch(struct message *message)
 
     struct request_batch *interrupted = server->running_batch;
     server->running_batch = batch;
-    int64_t start_us = monotonic_now_us();
-    dispatch_requests(server->hub, BUFFER_ITEMS(&batch->requests, struct request),
+    int64_t start_ns = engine_clock_ns(server->engine);
+    dispatch_requests(server->engine, BUFFER_ITEMS(&batch->requests, struct request),
                       BUFFER_COUNT(&batch->requests, struct request));
-    server->client_work_us += monotonic_now_us() - start_us;
+    server->engine->client_work_us += (engine_clock_ns(server->engine) - start_ns + 500) / 1000;
     server->running_batch = interrupted;
 
     bool wants_flush =
-        server->flush_at_work_us != 0 && server->client_work_us >= server->flush_at_work_us;
+        server->flush_at_work_us != 0 && server->engine->client_work_us >= server->flush_at_work_us;
     for (size_t i = 0; i < sender_count; i++) {
         if (senders[i].socket == NULL)
             continue;
         if (server->flush_at_work_us == 0 &&
             senders[i].socket->client->consumed_len < SHORT_INPUT_LEN)
-            server->flush_at_work_us = server->client_work_us + SHORT_INPUT_WAIT_US;
+            server->flush_at_work_us = server->engine->client_work_us + SHORT_INPUT_WAIT_US;
         wants_flush |= finish_sender(&senders[i]);
     }
     request_reader_recycle(batch);
     if (wants_flush)
-        server_flush(server);
+        engine_flush(server->engine);
 }
 
 void connections_leave_batch(struct server *server)
@@ -102,7 +104,7 @@ void connections_leave_batch(struct server *server)
     struct buffer *senders = &server->running_batch->senders;
     for (size_t i = 0; i < BUFFER_COUNT(senders, struct sender); i++) {
         struct sender *sender = &BUFFER_ITEMS(senders, struct sender)[i];
-        if (sender->socket != NULL && sender->socket->client != server->hub->current)
+        if (sender->socket != NULL && sender->socket->client != server->engine->clients.current)
             finish_sender(sender);
     }
 }
@@ -112,24 +114,24 @@ static void refuse_malformed(struct connection *connection, bool was_unauthentic
 {
     struct client *client = &connection->client;
     /* The password was lifted since its last request, and with it the smaller limits. */
-    if (was_unauthenticated && !acl_needs_auth(client)) {
+    if (was_unauthenticated && !client_needs_auth(client)) {
         connection->socket_is_paused = true;
         client_attend(client);
         return;
     }
-    log_verbose(client->hub->log, "Protocol error from %s: %s", client->address, cause);
+    log_verbose(client->clients->log, "Protocol error from %s: %s", client->address, cause);
     reply_errorf(&client->reply, "ERR Protocol error: %s", cause);
-    hub_count_error(client->hub, SLICE("-ERR"));
+    clients_count_error(client->clients, SLICE("-ERR"));
     client_close_after_replies(client);
 }
 
 static void close_over_limit(struct client *client, size_t len)
 {
-    log_warning(client->hub->log,
+    log_warning(client->clients->log,
                 "Closing client id=%" PRIu64
                 " addr=%s: %zu bytes of requests pass client-query-buffer-limit",
                 client->id, client->address, len);
-    client->hub->stats.input_limit_closes++;
+    client->clients->stats.input_limit_closes++;
     client_close(client);
 }
 
@@ -137,12 +139,13 @@ static void release(struct connection *connection)
 {
     struct client *client = &connection->client;
     struct client_socket *socket = &connection->socket;
+    const struct server *server = socket->io->owner;
     if (client->state != CLIENT_HANDED_OVER)
         channel_close(&socket->channel);
     if (client->hand_over != NULL)
         client->hand_over->take(client->hand_over, socket->channel,
                                 slice_after(buffer_slice(&socket->input), socket->input_start));
-    client_release(client);
+    engine_release_client(server->engine, client);
     client_socket_free(socket, connection);
 }
 
@@ -171,7 +174,7 @@ static void on_event(struct message *message)
         }
         break;
     case SOCKET_BROKEN:
-        log_verbose(client->hub->log, "Closing %s: %s", client->address, message->bytes.data);
+        log_verbose(client->clients->log, "Closing %s: %s", client->address, message->bytes.data);
         client_close(client);
         break;
     case SOCKET_MALFORMED:
@@ -232,7 +235,7 @@ void connection_attend(struct client *client)
 {
     struct connection *connection = connection_of(client);
     /* Its script is busy. It is attended to when that ends. */
-    if (client == client->hub->current)
+    if (client == client->clients->current)
         return;
     if (client->reply.bytes.capacity > 0 && client->state != CLIENT_CLOSED &&
         connection->requested_ending == SOCKET_KEEP_OPEN)
@@ -251,12 +254,12 @@ struct client *connection_open(struct server *server, struct channel channel, co
 {
     struct connection *connection = memory_zeroed(1, sizeof *connection);
     struct client *client = &connection->client;
-    client_init(client, server->hub, address, local_address);
+    client_init(client, &server->engine->clients, address, local_address);
     client->descriptor = channel.descriptor;
     connection->socket = (struct client_socket){.io = io_threads_next_loop(server->io_threads),
                                                 .client = client,
                                                 .channel = channel,
-                                                .is_unauthenticated = acl_needs_auth(client)};
+                                                .is_unauthenticated = client_needs_auth(client)};
     ev_init(&connection->socket.reader, request_reader_on_readable);
     client_socket_start(&connection->socket);
     return client;
@@ -271,11 +274,11 @@ void connections_start(struct server *server)
 void connections_stop(struct server *server)
 {
     struct client *client;
-    TAILQ_FOREACH (client, &server->hub->clients, in_hub)
+    TAILQ_FOREACH (client, &server->engine->clients.all, in_all)
         client_close(client);
     io_threads_stop(server->io_threads);
     io_threads_finish_turn(server->io_threads);
-    while (!TAILQ_EMPTY(&server->hub->clients))
-        connection_attend(TAILQ_FIRST(&server->hub->clients));
+    while (!TAILQ_EMPTY(&server->engine->clients.all))
+        connection_attend(TAILQ_FIRST(&server->engine->clients.all));
     io_threads_destroy(server->io_threads);
 }

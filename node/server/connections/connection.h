@@ -2,8 +2,8 @@
  * replies, and ends it. */
 #pragma once
 
-#include "node/server/server.h"
 #include "node/server/sockets/channel.h"
+#include "node/server/state/server.h"
 
 /* Takes over the connection of a client whose state is CLIENT_HANDED_OVER, once its replies are
  * written. If the client goes before that, take gets a descriptor of -1. */
@@ -22,5 +22,5 @@ struct client *connection_open(struct server *server, struct channel channel, co
                                const char *local_address);
 /* Sends the client's replies, and ends or resumes its socket as its state asks. */
 void connection_attend(struct client *client);
-/* The hub's send_string. */
+/* The engine's send_string. */
 bool connection_send_string(struct client *client, struct slice string);

@@ -161,7 +161,7 @@ static uint64_t growth(const _Atomic uint64_t *total, _Atomic uint64_t *counted)
     return now - atomic_exchange(counted, now);
 }
 
-void io_threads_count_traffic(struct io_threads *pool, struct hub_stats *stats)
+void io_threads_count_traffic(struct io_threads *pool, struct client_stats *stats)
 {
     for (struct io_thread *thread = pool->threads; thread < pool->threads + pool->count; thread++) {
         stats->input_bytes += growth(&thread->io.read.bytes, &thread->read_counted.bytes);

@@ -19,6 +19,6 @@ bool io_threads_have_backlog(const struct io_threads *pool);
 /* Hands the messages so far to the threads. */
 void io_threads_flush(struct io_threads *pool);
 /* Adds what was read and written since the last call. */
-void io_threads_count_traffic(struct io_threads *pool, struct hub_stats *stats);
+void io_threads_count_traffic(struct io_threads *pool, struct client_stats *stats);
 /* Frees spare memory. */
 void io_threads_trim(struct io_threads *pool);

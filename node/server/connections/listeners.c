@@ -1,6 +1,6 @@
 #include "node/server/connections/listeners.h"
 
-#include "node/clients/acl.h"
+#include "node/clients/auth/acl.h"
 #include "node/server/connections/connection.h"
 #include "node/server/sockets/tls.h"
 #include "proto/memory.h"
@@ -54,11 +54,11 @@ static void accept_client(struct listeners *listeners, struct channel channel, b
                           const struct sockaddr *peer, socklen_t peer_len)
 {
     struct server *server = listeners->server;
-    if (server->hub->client_count >= server->config->maxclients) {
+    if (server->engine->clients.count >= server->config->maxclients) {
         if (!uses_tls)
             channel_write(&channel, SLICE("-ERR max number of clients reached\r\n"));
         channel_close(&channel);
-        server->hub->stats.rejected_connections++;
+        server->engine->clients.stats.rejected_connections++;
         return;
     }
     if (uses_tls)
@@ -74,10 +74,10 @@ static void accept_client(struct listeners *listeners, struct channel channel, b
     }
     client->is_local = client->is_unix || address_is_loopback(peer);
     if (!client->is_local && server->config->protected_mode &&
-        server->hub->acl->default_user->no_password) {
+        server->engine->acl->default_user->no_password) {
         reply_error(&client->reply, PROTECTED_MODE_ERROR);
         client_close_after_replies(client);
-        server->hub->stats.rejected_connections++;
+        server->engine->clients.stats.rejected_connections++;
     }
 }
 
@@ -98,7 +98,7 @@ static void on_acceptable(struct ev_loop *loop, ev_io *watcher, int events)
 {
     (void)events;
     struct listeners *listeners = watcher->data;
-    server_set_time(listeners->server);
+    engine_read_time(listeners->server->engine);
     for (size_t i = 0; i < ACCEPTS_PER_TURN; i++) {
         struct sockaddr_storage peer = {0};
         socklen_t len = sizeof peer;

@@ -1,7 +1,7 @@
 /* The listening sockets, and who is let in. */
 #pragma once
 
-#include "node/server/server.h"
+#include "node/server/state/server.h"
 
 struct listeners *listeners_create(struct server *server);
 void listeners_destroy(struct listeners *listeners);

@@ -1,8 +1,8 @@
 /* Connects to a host by name or address without holding up the loop. */
 #pragma once
 
-#include "node/server/server.h"
 #include "node/server/sockets/channel.h"
+#include "node/server/state/server.h"
 
 struct dial;
 

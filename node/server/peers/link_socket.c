@@ -30,12 +30,12 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
     (void)loop, (void)events;
     struct link_socket *socket = CONTAINER_OF(watcher, struct link_socket, reader);
     struct link *link = socket->link;
-    if (socket->server->hub->busy != NULL || !link_wants_input(link))
+    if (socket->server->engine->state.busy != NULL || !link_wants_input(link))
         return;
     size_t room_len = link_carries_stream(link) ? STREAM_READ_LEN : CHANNEL_READ_MIN;
     ssize_t len = channel_read(&socket->channel, buffer_reserve(&link->input, room_len), room_len);
     /* After the read: a probe's answer must not be older than its question. */
-    server_set_time(socket->server);
+    engine_read_time(socket->server->engine);
     if (len < 0) {
         link_drop(link, "%s",
                   len == CHANNEL_ENDED ? "the connection was closed" : socket->channel.problem);
@@ -64,7 +64,7 @@ static void on_dialled(void *context, struct channel channel, const char *proble
 {
     struct link_socket *socket = context;
     socket->dial = NULL;
-    server_set_time(socket->server);
+    engine_read_time(socket->server->engine);
     if (problem != NULL) {
         link_drop(socket->link, "%s", problem);
         return;

@@ -1,7 +1,7 @@
 /* The socket under one replication link. */
 #pragma once
 
-#include "node/server/server.h"
+#include "node/server/state/server.h"
 #include "replication/replication.h"
 
 /* The client's connection carries the link, once its replies are written. */

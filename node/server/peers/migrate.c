@@ -1,8 +1,8 @@
 #include "node/server/peers/migrate.h"
 
-#include "node/clients/blocking.h"
-#include "node/clients/departures.h"
-#include "node/clients/dispatch.h"
+#include "node/clients/keys/blocking.h"
+#include "node/clients/keys/key_locks.h"
+#include "node/engine/commands/dispatch.h"
 #include "node/server/peers/remote_call.h"
 #include "node/store/keyspace/date.h"
 #include "node/types/rdb/dump.h"
@@ -18,9 +18,8 @@ enum {
 
 struct migrator {
     struct server *server;
-    struct server_module module;
     struct connection_pool *pool;
-    struct departures departures;
+    struct key_locks *key_locks;
     struct migration *finished; /* while its command runs again */
 };
 
@@ -41,7 +40,7 @@ struct migration {
     struct served_command *command;
     struct remote_call remote;
     struct wait wait;
-    struct departure departure;
+    struct key_lock key_lock;
     uint64_t generation;
     bool copies;
     struct buffer texts; /* the host, and the keys' names */
@@ -131,15 +130,14 @@ static void write_restore(struct reply *out, const struct key_ref *ref, bool rep
 /* Keeps each key that exists, once. */
 static void pack_keys(struct call *call, const struct options *options, struct migration *migration)
 {
-    struct departure *departure = &migration->departure;
-    struct departing_key *keys = departure->keys =
-        memory_zeroed(options->key_count + 1, sizeof *keys);
+    struct key_lock *key_lock = &migration->key_lock;
+    struct locked_key *keys = key_lock->keys = memory_zeroed(options->key_count + 1, sizeof *keys);
     size_t texts_len = call->argv[1].len + 1;
     for (size_t i = 0; i < options->key_count; i++) {
         keys[i].name = call->argv[options->keys_at + i];
         texts_len += keys[i].name.len;
     }
-    qsort(keys, options->key_count, sizeof *keys, departing_key_compare);
+    qsort(keys, options->key_count, sizeof *keys, locked_key_compare);
     char *texts = buffer_extend(&migration->texts, texts_len);
     migration->remote.host = texts;
     texts = slice_copy_to(texts, call->argv[1]);
@@ -155,7 +153,7 @@ static void pack_keys(struct call *call, const struct options *options, struct m
         keys[count++].name = (struct slice){texts, ref.key.len};
         texts = slice_copy_to(texts, ref.key);
     }
-    departure->key_count = count;
+    key_lock->key_count = count;
     migration->remote.commands = (struct pipeline){out.bytes, count};
 }
 
@@ -163,7 +161,7 @@ static void migration_destroy(struct migration *migration)
 {
     remote_call_free(&migration->remote);
     buffer_free(&migration->texts);
-    free(migration->departure.keys);
+    free(migration->key_lock.keys);
     free(migration);
 }
 
@@ -179,9 +177,9 @@ static struct slice take_line(struct slice *lines)
 
 /* False if the key has to stay. */
 static bool delete_moved(const struct call *call, const struct migration *migration,
-                         const struct departing_key *key)
+                         const struct locked_key *key)
 {
-    struct key_ref ref = key_find(call->store, migration->departure.database, key->name);
+    struct key_ref ref = key_find(call->store, migration->key_lock.database, key->name);
     if (ref.entry == NULL)
         return true;
     if (key->has_changed || call->store->generation != migration->generation)
@@ -201,7 +199,7 @@ static void delete_and_reply(struct call *call, const struct migration *migratio
         if (line.data[0] == '-' && error.len == 0)
             error = line;
         else if (line.data[0] == '+' && !remote->is_refused && !migration->copies)
-            are_all_gone &= delete_moved(call, migration, &migration->departure.keys[i]);
+            are_all_gone &= delete_moved(call, migration, &migration->key_lock.keys[i]);
     }
     if (error.len > 0)
         reply_errorf(call->reply, "ERR Target instance replied with error: %.*s",
@@ -218,7 +216,7 @@ static void delete_and_reply(struct call *call, const struct migration *migratio
 
 static void end_migration(struct migration *migration)
 {
-    departures_remove(&migration->migrator->departures, &migration->departure);
+    key_locks_remove(migration->migrator->key_locks, &migration->key_lock);
     migration_destroy(migration);
 }
 
@@ -228,32 +226,42 @@ static void finish_migration(struct migration *migration)
 {
     struct migrator *migrator = migration->migrator;
     struct client *client = migration->wait.client;
-    server_set_time(migrator->server);
+    engine_read_time(migrator->server->engine);
     migrator->finished = migration;
-    bool has_replied = dispatch_again(client, migration->command, &SLICE("migrate"), 1);
+    bool has_replied =
+        dispatch_again(migrator->server->engine, client, migration->command, &SLICE("migrate"), 1);
     migrator->finished = NULL;
     if (!has_replied)
         return;
     wait_end(client);
     end_migration(migration);
-    blocking_serve(client->hub);
+    dispatch_blocked(migrator->server->engine);
 }
 
-static struct migration *migration_of(struct departure *departure)
+static struct migration *migration_of(struct key_lock *key_lock)
 {
-    return CONTAINER_OF(departure, struct migration, departure);
+    return CONTAINER_OF(key_lock, struct migration, key_lock);
 }
 
-/* Not as soon as its remote call ends, since a busy script may be halfway then. */
-static void before_replies(void *context)
+void migrator_finish_arrived(struct migrator *migrator)
 {
-    struct migrator *migrator = context;
-    for (struct departure *each = TAILQ_FIRST(&migrator->departures.list), *next; each != NULL;
+    for (struct key_lock *each = TAILQ_FIRST(&migrator->key_locks->list), *next; each != NULL;
          each = next) {
         next = TAILQ_NEXT(each, link);
         if (remote_call_is_over(&migration_of(each)->remote))
             finish_migration(migration_of(each));
     }
+}
+
+bool migrator_has_work(const struct migrator *migrator)
+{
+    const struct node_state *state = &migrator->server->engine->state;
+    struct key_lock *each;
+    TAILQ_FOREACH (each, &migrator->key_locks->list, link) {
+        if (remote_call_is_over(&migration_of(each)->remote))
+            return state->may_write && !state->disk_is_behind;
+    }
+    return false;
 }
 
 static void on_cancel(struct wait *wait, struct client *client)
@@ -279,13 +287,13 @@ static void run_migrate(struct call *call)
         .remote.port = (int)options.port,
         .remote.timeout_ms = options.timeout_ms > 0 ? options.timeout_ms : DEFAULT_TIMEOUT_MS,
         .wait.on_cancel = on_cancel,
-        .departure.database = call->database,
+        .key_lock.database = call->database,
         .generation = call->store->generation,
         .copies = options.copies,
     };
     write_setup(call, &options, &migration->remote.setup);
     pack_keys(call, &options, migration);
-    if (migration->departure.key_count == 0) {
+    if (migration->key_lock.key_count == 0) {
         reply_status(call->reply, "NOKEY");
         migration_destroy(migration);
     } else if (!call_may_wait(call)) {
@@ -293,7 +301,8 @@ static void run_migrate(struct call *call)
         delete_and_reply(call, migration);
         migration_destroy(migration);
     } else {
-        departures_add(&migrator->departures, &migration->departure);
+        key_locks_add(migrator->key_locks, &migration->key_lock);
+        engine_refresh(call->engine);
         wait_begin(call->client, &migration->wait, NO_TIMEOUT);
         remote_call_start(migrator->pool, &migration->remote);
     }
@@ -314,18 +323,15 @@ struct migrator *migrator_create(struct server *server)
     static const struct command_family family = {&GROUP_KEYSPACE, ROWS};
     struct migrator *migrator = memory_allocate(sizeof *migrator);
     *migrator = (struct migrator){.server = server, .pool = connection_pool_create(server)};
-    migrator->module = (struct server_module){migrator, .before_replies = before_replies};
-    server_add_module(server, &migrator->module);
-    departures_init(&migrator->departures, server->hub);
-    command_table_add(&server->hub->commands, &family, migrator);
+    migrator->key_locks = &server->engine->key_locks;
+    command_table_add(&server->engine->commands, &family, migrator);
     return migrator;
 }
 
 void migrator_destroy(struct migrator *migrator)
 {
-    while (!TAILQ_EMPTY(&migrator->departures.list))
-        wait_cancel(migration_of(TAILQ_FIRST(&migrator->departures.list))->wait.client);
-    hub_remove_gate(migrator->server->hub, &migrator->departures.gate);
+    while (!TAILQ_EMPTY(&migrator->key_locks->list))
+        wait_cancel(migration_of(TAILQ_FIRST(&migrator->key_locks->list))->wait.client);
     connection_pool_destroy(migrator->pool);
     free(migrator);
 }

@@ -50,9 +50,9 @@ static void try_as_acl_file(const char *path)
     struct fixture *fixture = subject.fixture;
     free(fixture->config.aclfile);
     fixture->config.aclfile = memory_copy_text(slice_of(path));
-    if (acl_file_load(fixture->hub->acl, &fixture->text)) {
-        bool loads_again = acl_file_save(fixture->hub->acl, &fixture->text) &&
-                           acl_file_load(fixture->hub->acl, &fixture->text);
+    if (acl_file_load(fixture->engine->acl, &fixture->text)) {
+        bool loads_again = acl_file_save(fixture->engine->acl, &fixture->text) &&
+                           acl_file_load(fixture->engine->acl, &fixture->text);
         assert(loads_again);
         fixture_run(fixture, &fixture->client, "ACL DRYRUN a SET key value GET");
     }

@@ -1,3 +1,4 @@
+#include "node/clients/client/output.h"
 #include "node/tests/fuzz/fuzz.h"
 
 enum {
@@ -18,7 +19,8 @@ static const char *const USES[TYPE_COUNT] = {
                     "XTRIM K MAXLEN 1;XGROUP DELCONSUMER K g d;",
 };
 
-static void run_each(struct client *client, const char *commands, struct slice key)
+static void run_each(struct engine *engine, struct client *client, const char *commands,
+                     struct slice key)
 {
     for (const char *at = commands; *at != '\0';) {
         struct slice words[WORDS_MAX];
@@ -28,7 +30,7 @@ static void run_each(struct client *client, const char *commands, struct slice k
             words[count++] = slice_equal(word, SLICE("K")) ? key : word;
             at += word.len + 1;
         } while (at[-1] != ';');
-        dispatch_one(client, words, count);
+        dispatch_one(engine, client, words, count);
         client->reply.bytes.len = 0;
     }
 }
@@ -49,22 +51,22 @@ static void add_to_sample(void *context, struct entry *entry)
     sample->types[sample->count++] = entry->type;
 }
 
-void use_every_key(struct hub *hub)
+void use_every_key(struct engine *engine)
 {
     struct client client;
-    client_init(&client, hub, "user:1", "node:1");
+    client_init(&client, &engine->clients, "user:1", "node:1");
     client_limit_reply(&client);
-    for (; client.database < hub->store->database_count; client.database++) {
+    for (; client.database < engine->store->database_count; client.database++) {
         struct sample sample = {0};
-        table_each(&hub->store->databases[client.database].keys, add_to_sample, &sample);
+        table_each(&engine->store->databases[client.database].keys, add_to_sample, &sample);
         for (size_t i = 0; i < sample.count; i++) {
             struct slice key = buffer_slice(&sample.names[i]);
-            run_each(&client, "PTTL K;MEMORY USAGE K;DUMP K;COPY K copy REPLACE;", key);
-            run_each(&client, USES[sample.types[i]], key);
+            run_each(engine, &client, "PTTL K;MEMORY USAGE K;DUMP K;COPY K copy REPLACE;", key);
+            run_each(engine, &client, USES[sample.types[i]], key);
             buffer_free(&sample.names[i]);
         }
     }
     client.database = 0;
-    run_each(&client, "FUNCTION LIST;INFO keyspace;", SLICE(""));
-    client_release(&client);
+    run_each(engine, &client, "FUNCTION LIST;INFO keyspace;", SLICE(""));
+    engine_release_client(engine, &client);
 }

@@ -12,7 +12,7 @@ typedef enum load_status load_fn(struct fixture *fixture, const char *path, stru
 
 static void use_and_let_expire(struct fixture *fixture)
 {
-    use_every_key(fixture->hub);
+    use_every_key(fixture->engine);
     fixture->store->now_ms = INT64_C(1) << 46;
     while (expiry_step(fixture->store))
         continue;

@@ -32,10 +32,10 @@ static void accept_and_drop(void *machine, struct client *client, const struct h
 static void say_hello(struct machine *machine, struct slice frame)
 {
     struct process *process = machine->process;
-    process->sync_clients.adopt_link = accept_and_drop;
-    dispatch_one(&process->clients[OPERATOR].client,
+    process->engine->host.adopt_link = accept_and_drop;
+    dispatch_one(process->engine, &process->clients[OPERATOR].client,
                  (struct slice[]){SLICE("LAPSE.SYNC"), SLICE("STREAM"), frame}, 3);
-    process->sync_clients.adopt_link = network_adopt_link;
+    process->engine->host.adopt_link = network_adopt_link;
 }
 
 int fuzz_frames(const uint8_t *data, size_t size)
@@ -52,7 +52,7 @@ int fuzz_frames(const uint8_t *data, size_t size)
     EACH_MACHINE (sim, machine) {
         feed(machine, state, buffer_slice(&frames));
         say_hello(machine, buffer_slice(&frames));
-        use_every_key(machine->process->hub);
+        use_every_key(machine->process->engine);
     }
     for (int i = 0; i < 3; i++)
         sim_step(sim, 200 * US_PER_MS);

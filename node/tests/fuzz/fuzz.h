@@ -2,7 +2,6 @@
 #pragma once
 
 #include "node/admin/admin.h"
-#include "node/scripting/scripting.h"
 #include "node/tests/fixture.h"
 
 #include <assert.h>
@@ -13,19 +12,17 @@ int fuzz_files(const uint8_t *data, size_t size);
 int fuzz_rdb(const uint8_t *data, size_t size);
 int fuzz_config(const uint8_t *data, size_t size);
 
-/* A fixture that also has scripts and the commands about the server, with small limits. */
+/* A fixture that also has the commands about the server, with small limits. */
 struct subject {
     struct fixture *fixture;
     struct admin *admin;
-    struct scripting *scripting;
-    int64_t clock_ns;
 };
 
 void subject_open(struct subject *subject);
 void subject_close(struct subject *subject);
 
 /* Reads, changes and dumps each key as its type allows: what has loaded must be fit for use. */
-void use_every_key(struct hub *hub);
+void use_every_key(struct engine *engine);
 /* A copy whose frames have the right checksums, which a fuzzer would never find. */
 struct buffer frames_resealed(struct slice bytes);
 

@@ -1,8 +1,7 @@
 /* A client's bytes, parsed and run. A replica must end with the same data. */
-#include "node/clients/blocking.h"
-#include "node/clients/expired_stream.h"
+#include "node/clients/client/output.h"
+#include "node/engine/turn/turn.h"
 #include "node/store/keyspace/apply.h"
-#include "node/store/keyspace/expiry.h"
 #include "node/tests/fuzz/fuzz.h"
 #include "node/tests/sim/sim.h"
 #include "proto/request.h"
@@ -13,39 +12,31 @@ static void send_to_replica(void *replica, const struct change *change)
     assert(fits);
 }
 
-static void pass_a_millisecond(struct hub *hub)
-{
-    hub->store->now_ms++;
-    hub->now_us += 1000;
-    while (expiry_step(hub->store))
-        continue;
-    expired_stream_write(hub);
-    blocking_serve(hub);
-    hub_run_timers(hub);
-}
-
 /* A second client takes over while the first is blocked or has gone. */
-static void run_requests(struct hub *hub, struct slice input)
+static void run_requests(struct fixture *fixture, struct slice input)
 {
+    struct engine *engine = fixture->engine;
     struct client clients[2];
     for (size_t i = 0; i < COUNT_OF(clients); i++)
-        client_init(&clients[i], hub, "fuzzer:1", "node:1");
-    struct request_parser parser = {.argument_len_max = hub->config->proto_max_bulk_len};
+        client_init(&clients[i], &engine->clients, "fuzzer:1", "node:1");
+    struct request_parser parser = {.argument_len_max = engine->config->proto_max_bulk_len};
     size_t len;
-    while (request_parse(&parser, &(struct request_progress){0}, input, &len) == REQUEST_COMPLETE) {
+    while (engine->phase == PHASE_SERVING &&
+           request_parse(&parser, &(struct request_progress){0}, input, &len) == REQUEST_COMPLETE) {
         struct client *client = &clients[clients[0].state != CLIENT_READY];
         client_limit_reply(client);
         if (parser.arguments.len > 0)
-            dispatch_one(client, BUFFER_ITEMS(&parser.arguments, struct slice),
+            dispatch_one(engine, client, BUFFER_ITEMS(&parser.arguments, struct slice),
                          BUFFER_COUNT(&parser.arguments, struct slice));
         client->reply.bytes.len = 0;
-        pass_a_millisecond(hub);
+        fixture->now_us += 1000;
+        engine_end_turn(engine);
         request_parser_reset(&parser);
         input = slice_after(input, len);
     }
     request_parser_free(&parser);
     for (size_t i = 0; i < COUNT_OF(clients); i++)
-        client_release(&clients[i]);
+        engine_release_client(engine, &clients[i]);
 }
 
 int fuzz_requests(const uint8_t *data, size_t size)
@@ -57,7 +48,7 @@ int fuzz_requests(const uint8_t *data, size_t size)
     struct store_observer observer = {.on_change = send_to_replica, .context = replica};
     store_observe(primary, &observer);
 
-    run_requests(subject.fixture->hub, (struct slice){(const char *)data, size});
+    run_requests(subject.fixture, (struct slice){(const char *)data, size});
 
     assert(digest_of_store(primary) == digest_of_store(replica));
     store_unobserve(primary, &observer);

@@ -12,13 +12,13 @@ static const char LIMITS[] = "proto-max-bulk-len 1mb\n"
 
 static int64_t read_clock_ns(void *context)
 {
-    struct subject *subject = context;
-    return subject->clock_ns += 1000000;
+    struct fixture *fixture = context;
+    return (fixture->now_us += 1000) * 1000;
 }
 
 static void kill_script(void *context)
 {
-    struct fixture *fixture = ((struct subject *)context)->fixture;
+    struct fixture *fixture = context;
     fixture_run(fixture, &fixture->other, "SCRIPT KILL");
     fixture_run(fixture, &fixture->other, "FUNCTION KILL");
 }
@@ -30,16 +30,14 @@ void subject_open(struct subject *subject)
     struct fixture *fixture = subject->fixture;
     bool is_loaded = config_load_text(&fixture->config, "limits", slice_of(LIMITS), &fixture->text);
     assert(is_loaded);
-    fixture->hub->host = (struct hub_host){
-        .context = subject, .read_clock_ns = read_clock_ns, .serve_while_busy = kill_script};
-    subject->scripting = scripting_create(fixture->hub);
-    subject->admin = admin_create(fixture->hub, &fixture->config, (struct admin_host){0});
+    fixture->engine->host.read_clock_ns = read_clock_ns;
+    fixture->engine->host.serve_while_busy = kill_script;
+    subject->admin = admin_create(fixture->engine);
 }
 
 void subject_close(struct subject *subject)
 {
     admin_destroy(subject->admin);
-    scripting_destroy(subject->scripting);
     fixture_tear_down((void **)&subject->fixture);
 }
 

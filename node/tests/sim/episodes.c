@@ -57,8 +57,8 @@ static void disturb_replica(struct sim *sim, bool may_crash)
     else if (kind == 1)
         machine_follow(replica, upstream);
     else
-        hub_pause(replica->process->hub, PAUSE_WRITE,
-                  replica->process->hub->now_us + sim_below(sim, 200 * US_PER_MS));
+        engine_pause(replica->process->engine, PAUSE_WRITE,
+                     replica->process->engine->state.now_us + sim_below(sim, 200 * US_PER_MS));
 }
 
 static void disturb(struct sim *sim, bool may_crash)
@@ -160,9 +160,9 @@ static struct machine *furthest_replica(struct sim *sim, bool returning)
 /* Nothing that the replica hid comes back, and no TTL jumps. */
 static void promote(struct sim *sim, struct machine *replica)
 {
-    int64_t before_us = sync_now_us(&replica->process->sync_clients.sync);
+    int64_t before_us = sync_now_us(&replica->process->engine->sync);
     machine_call(replica, OPERATOR, "REPLICAOF NO ONE");
-    if (sync_now_us(&replica->process->sync_clients.sync) != before_us)
+    if (sync_now_us(&replica->process->engine->sync) != before_us)
         sim_violate(sim, "time jumped when node %d was promoted", replica->index);
     sim->primary = replica->index;
 }
@@ -239,7 +239,9 @@ static void kill_and_promote(struct sim *sim)
         if (idle) {
             machine_call(old, OPERATOR, "SET careful %d", step);
             sent = replication_position(replication_on(old));
-            sent.offset = sync_clients_written_offset(&old->process->clients[OPERATOR].client);
+            sent.offset = client_writes_of(&old->process->engine->confirmations,
+                                           &old->process->clients[OPERATOR].client)
+                              ->written_offset;
         }
         sim_load(sim, 1);
     }

@@ -1,8 +1,9 @@
-#include "node/admin/persistence.h"
-#include "node/admin/replication.h"
-#include "node/clients/commands.h"
-#include "node/clients/dispatch.h"
-#include "node/store/keyspace/expiry.h"
+#include "node/admin/admin.h"
+#include "node/engine/commands/dispatch.h"
+#include "node/engine/lifecycle.h"
+#include "node/engine/turn/last_save.h"
+#include "node/engine/turn/loading.h"
+#include "node/engine/turn/turn.h"
 #include "node/tests/sim/sim.h"
 #include "proto/memory.h"
 
@@ -12,7 +13,9 @@
 #define FIRST_WALL_US INT64_C(1800000000000000)
 
 enum {
-    WORDS_MAX = 256
+    WORDS_MAX = 256,
+    /* So that background work runs out of time, and spreads over turns. */
+    NS_PER_CLOCK_READING = 60 * 1000,
 };
 
 static struct instant read_clocks(const struct machine *machine)
@@ -28,15 +31,19 @@ int64_t machine_wall_ms(const struct machine *machine)
     return read_clocks(machine).wall_us / US_PER_MS;
 }
 
-static void set_time(void *context)
+static struct instant host_read_clocks(void *context, struct instant last)
 {
-    struct machine *machine = context;
-    sync_clients_set_time(&machine->process->sync_clients, read_clocks(machine));
+    (void)last;
+    const struct machine *machine = context;
+    machine->process->work_ns = 0;
+    return read_clocks(machine);
 }
 
-static int64_t read_clock_ns(void *context)
+static int64_t host_read_clock_ns(void *context)
 {
-    return read_clocks(context).monotonic_us * 1000;
+    const struct machine *machine = context;
+    machine->process->work_ns += NS_PER_CLOCK_READING;
+    return read_clocks(machine).monotonic_us * 1000 + machine->process->work_ns;
 }
 
 /* Clients */
@@ -44,12 +51,12 @@ static int64_t read_clock_ns(void *context)
 static void connect_client(struct process *process, enum client_role role)
 {
     struct client *client = &process->clients[role].client;
-    client_init(client, process->hub, SIM_HOST ":1", SIM_HOST ":2");
+    client_init(client, &process->engine->clients, SIM_HOST ":1", SIM_HOST ":2");
     if (role == SENTINEL)
         client->name = memory_copy_text(SLICE("sentinel-0123abcd-cmd"));
 }
 
-static void run_pending(struct sim_client *sender)
+static void run_pending(struct engine *engine, struct sim_client *sender)
 {
     struct client *client = &sender->client;
     while (sender->pending.len > 0 && client->state == CLIENT_READY) {
@@ -61,7 +68,7 @@ static void run_pending(struct sim_client *sender)
             words[count] = (struct slice){at, strcspn(at, " ;")};
             at += words[count++].len + 1;
         } while (at[-1] != ';');
-        if (!dispatch_one(client, words, count))
+        if (!dispatch_one(engine, client, words, count))
             return;
         buffer_drop_front(&sender->pending, (size_t)(at - sender->pending.data));
     }
@@ -80,36 +87,42 @@ static void write_replies(struct process *process, enum client_role role)
         (client->state == CLIENT_LEAVING && client->reply.bytes.len == 0)) {
         buffer_append(&receiver->received, SLICE("(closed)"));
         receiver->pending.len = 0;
-        client_release(client);
+        engine_release_client(process->engine, client);
         connect_client(process, role);
     }
 }
 
-/* One turn of the server's loop. */
+static void send_to_links(void *machine)
+{
+    check_note_state(machine);
+    network_serve_links(machine);
+}
+
+static void send_replies(void *context)
+{
+    struct machine *machine = context;
+    check_note_state(machine);
+    for (int role = 0; role < CLIENT_ROLES; role++)
+        write_replies(machine->process, role);
+}
+
+static bool copy_string(void *machine, struct client *client, struct slice string)
+{
+    (void)machine, (void)client, (void)string;
+    return false;
+}
+
+/* As the server's loop does. */
 static void take_turn(struct machine *machine)
 {
     struct process *process = machine->process;
-    struct replication *replication = replication_on(machine);
     process->woken = machine->disk.has_news = false;
     for (int role = 0; role < CLIENT_ROLES; role++) {
-        run_pending(&process->clients[role]);
-        replication_seal(replication);
+        run_pending(process->engine, &process->clients[role]);
+        replication_seal(replication_on(machine));
         check_note_state(machine);
     }
-    while (expiry_step(process->store) || reclaimer_run(process->store->reclaimer, 1000))
-        continue;
-    replication_seal(replication);
-    check_note_state(machine);
-    sync_clients_tick(&process->sync_clients);
-    check_note_state(machine);
-    network_serve_links(machine);
-    persistence_tick(&process->persistence);
-    if (persistence_step(&process->persistence))
-        process->woken = true;
-    persistence_tick(&process->persistence);
-    check_note_state(machine);
-    for (int role = 0; role < CLIENT_ROLES; role++)
-        write_replies(process, role);
+    process->wake_at_us = engine_end_turn(process->engine);
 }
 
 /* A sleeping loop is woken only by what would wake the real one, which tests the timers too. */
@@ -122,10 +135,7 @@ static bool is_due(const struct machine *machine)
             return true;
     }
     return process->woken || machine->disk.has_news ||
-           process->hub->now_us >= process->persistence.recorder.wake_at_us ||
-           process->hub->now_us >= sync_clients_wake_at_us(&process->sync_clients) ||
-           (process->store->expiry_rule == EXPIRY_DELETE &&
-            process->store->now_ms > expiry_next_deadline(process->store));
+           process->engine->state.now_us >= process->wake_at_us;
 }
 
 void sim_step(struct sim *sim, int64_t elapsed_us)
@@ -136,11 +146,8 @@ void sim_step(struct sim *sim, int64_t elapsed_us)
         if (machine->is_paused)
             continue;
         if (process != NULL) {
-            set_time(machine);
+            engine_read_time(machine->process->engine);
             sim_disk_run_due_jobs(&machine->disk);
-            size_t waiting = process->hub->waiting_count + process->hub->pause_mode;
-            hub_run_timers(process->hub);
-            process->woken |= waiting != process->hub->waiting_count + process->hub->pause_mode;
         }
         network_deliver(machine);
         if (process != NULL && is_due(machine))
@@ -166,10 +173,10 @@ const char *machine_call(struct machine *machine, enum client_role role, const c
     va_end(arguments);
     if (sender->pending.len > pending_before)
         buffer_printf(&sender->pending, ";");
-    set_time(machine);
+    engine_read_time(machine->process->engine);
     if (role == READER) {
         /* The checks read after every step, and must not wake the loop. */
-        run_pending(sender);
+        run_pending(machine->process->engine, sender);
         write_replies(machine->process, role);
     } else {
         take_turn(machine);
@@ -218,25 +225,12 @@ void machine_step_clock(struct machine *machine, int64_t by_us)
     if (machine->process != NULL && !replication_on(machine)->replica && by_us > 0)
         check_excuse_lifetimes(machine->sim, false);
     if (machine_is_running(machine)) {
-        set_time(machine);
+        engine_read_time(machine->process->engine);
         machine->process->woken = true;
     }
 }
 
 /* Starting and stopping */
-
-/* The real one comes with commands that need a whole server. */
-static void cmd_select(struct call *call)
-{
-    unsigned database;
-    if (call_database(call, 1, &database)) {
-        call_select(call, database);
-        reply_ok(call->reply);
-    }
-}
-
-static const struct command select_rows[] = {{"select", cmd_select, 2, .flags = CMD_FAST}, {0}};
-static const struct command_family select_commands = {&GROUP_CONNECTION, select_rows};
 
 static void configure(struct machine *machine, const struct machine *primary)
 {
@@ -258,14 +252,13 @@ static void configure(struct machine *machine, const struct machine *primary)
 
 static void load_files(struct machine *machine)
 {
-    struct persistence *persistence = &machine->process->persistence;
-    struct buffer error = {0};
-    enum load_status status = persistence_open(persistence, &error) ? LOAD_MORE : LOAD_FAILED;
-    while (status == LOAD_MORE)
-        status = persistence_load_step(persistence, &error);
-    if (status == LOAD_FAILED)
-        sim_violate(machine->sim, "node %d does not start: %s", machine->index, error.data);
-    buffer_free(&error);
+    struct engine *engine = machine->process->engine;
+    bool is_open = engine_open_files(engine, &engine->load_error);
+    while (is_open && engine->phase == PHASE_LOADING)
+        loading_work(engine);
+    if (engine->phase != PHASE_SERVING)
+        sim_violate(machine->sim, "node %d does not start: %s", machine->index,
+                    engine->load_error.data);
 }
 
 void machine_start(struct machine *machine, const struct machine *primary)
@@ -277,23 +270,24 @@ void machine_start(struct machine *machine, const struct machine *primary)
     machine_note(machine, "it starts, with %zu save rules and appendonly %d",
                  process->config.save.count, process->config.appendonly);
     process->log = (struct log){.config = &process->config, .capture = &machine->log};
+    struct engine_host host = {
+        .context = machine,
+        .disk = &machine->disk.disk,
+        .read_clocks = host_read_clocks,
+        .read_clock_ns = host_read_clock_ns,
+        .send_to_links = send_to_links,
+        .send_replies = send_replies,
+        .send_string = copy_string,
+        .adopt_link = network_adopt_link,
+    };
     process->store = store_create(process->config.databases, random_next(&sim->random));
-    process->hub = hub_create(process->store, &process->config, &process->log);
-    process->hub->host =
-        (struct hub_host){.context = machine, .read_clock_ns = read_clock_ns, .set_time = set_time};
-    struct sync_clients *clients = &process->sync_clients;
-    sync_clients_init(clients, process->hub, &process->config, &process->log, read_clocks(machine),
-                      random_next(&sim->random));
-    clients->adopt_link = network_adopt_link;
-    clients->adopt_link_context = machine;
+    process->engine = engine_create(process->store, &process->config, &process->log, host,
+                                    random_next(&sim->random));
+    process->admin = admin_create(process->engine);
+    /* Here maxmemory only says whether a copy fits: the checks know of no refused write. */
+    process->engine->memory_limit.guarded_flags = 0;
     if (sim->frame_bytes > 0)
-        clients->sync.replication.frame_bytes = sim->frame_bytes;
-    persistence_init(&process->persistence, clients, &machine->disk.disk);
-    command_table_add(&process->hub->commands, &persistence_commands, &process->persistence);
-    commands_add_all(&process->hub->commands);
-    command_table_add(&process->hub->commands, &select_commands, NULL);
-    command_table_add(&process->hub->commands, &replication_commands, clients);
-    command_table_add(&process->hub->commands, &replication_waiting_commands, clients);
+        replication_on(machine)->frame_bytes = sim->frame_bytes;
     for (int role = 0; role < CLIENT_ROLES; role++)
         connect_client(process, role);
     load_files(machine);
@@ -305,8 +299,8 @@ void machine_start(struct machine *machine, const struct machine *primary)
 
 bool machine_shut_down(struct machine *machine)
 {
-    set_time(machine);
-    return persistence_finish(&machine->process->persistence, 0);
+    engine_read_time(machine->process->engine);
+    return last_save(machine->process->engine, 0);
 }
 
 void machine_crash(struct machine *machine)
@@ -318,15 +312,14 @@ void machine_crash(struct machine *machine)
     sim_disk_kill_process(&machine->disk);
     network_forget_machine(machine);
     for (int role = 0; role < CLIENT_ROLES; role++) {
-        client_release(&process->clients[role].client);
+        engine_release_client(process->engine, &process->clients[role].client);
         buffer_free(&process->clients[role].pending);
         buffer_free(&process->clients[role].received);
     }
-    persistence_free(&process->persistence);
+    engine_close_files(process->engine);
     sim_disk_revive(&machine->disk);
-    sync_clients_free(&process->sync_clients);
-    hub_destroy(process->hub);
-    store_destroy(process->store);
+    admin_destroy(process->admin);
+    engine_destroy(process->engine);
     config_free(&process->config);
     free(process);
     machine->process = NULL;

@@ -1,5 +1,6 @@
 /* Connections that behave as those of TCP do: in order, with a window, and late or never. */
-#include "node/clients/dispatch.h"
+#include "node/engine/commands/dispatch.h"
+#include "node/engine/lifecycle.h"
 #include "node/tests/sim/sim.h"
 #include "proto/memory.h"
 #include "proto/request.h"
@@ -45,7 +46,7 @@ static struct route *route_to(struct endpoint *end)
 static void close_end(struct endpoint *end)
 {
     if (end->is_client)
-        client_release(&end->client);
+        engine_release_client(end->machine->process->engine, &end->client);
     if (end->link != NULL)
         end->link->transport = NULL;
     end->link = NULL;
@@ -93,9 +94,9 @@ static void serve_requests(struct endpoint *end)
     size_t used_len;
     enum request_status status =
         request_parse(&parser, &progress, buffer_slice(&end->requests), &used_len);
-    if (status == REQUEST_COMPLETE &&
-        dispatch_one(&end->client, BUFFER_ITEMS(&parser.arguments, struct slice),
-                     BUFFER_COUNT(&parser.arguments, struct slice))) {
+    if (status == REQUEST_COMPLETE && dispatch_one(end->machine->process->engine, &end->client,
+                                                   BUFFER_ITEMS(&parser.arguments, struct slice),
+                                                   BUFFER_COUNT(&parser.arguments, struct slice))) {
         buffer_drop_front(&end->requests, used_len);
         send_to(peer_of(end), buffer_slice(&end->client.reply.bytes));
         end->client.reply.bytes.len = 0;
@@ -104,7 +105,7 @@ static void serve_requests(struct endpoint *end)
     if (status == REQUEST_MALFORMED) {
         close_end(end);
     } else if (end->link != NULL) {
-        client_release(&end->client);
+        engine_release_client(end->machine->process->engine, &end->client);
         end->is_client = false;
     }
 }
@@ -180,8 +181,8 @@ static void dial(struct machine *machine, struct link *link)
         (struct endpoint){.connection = connection, .machine = machine, .link = link};
     connection->ends[1] = (struct endpoint){
         .connection = connection, .machine = &sim->machines[index], .is_client = true};
-    client_init(&connection->ends[1].client, sim->machines[index].process->hub, SIM_HOST ":1",
-                SIM_HOST ":2");
+    client_init(&connection->ends[1].client, &sim->machines[index].process->engine->clients,
+                SIM_HOST ":1", SIM_HOST ":2");
     link->transport = &connection->ends[0];
     link_connected(link);
 }

@@ -90,7 +90,7 @@ bool operator_save(struct machine *machine)
         is_saved = strcmp(machine_call(machine, OPERATOR, "%s", ""), "+OK\r\n") == 0;
     }
     /* As in Redis, an append-only file that is still to be written anew wins over a snapshot. */
-    const struct journal *journal = &machine->process->persistence.journal;
+    const struct journal *journal = &machine->process->engine->persistence.journal;
     if (is_saved && (!journal->is_on || journal->current != NULL))
         check_note_durable(machine, &held);
     return is_saved;

@@ -2,7 +2,7 @@
  * simulated clocks, connections and disks. The same seed always gives the same run. */
 #pragma once
 
-#include "node/persist/persistence.h"
+#include "node/engine/state/engine.h"
 #include "node/tests/sim/disk.h"
 #include "node/tests/sim/ledger.h"
 
@@ -39,11 +39,12 @@ struct process {
     struct config config;
     struct log log;
     struct store *store;
-    struct hub *hub;
-    struct sync_clients sync_clients;
-    struct persistence persistence;
+    struct engine *engine;
+    struct admin *admin;
     struct sim_client clients[CLIENT_ROLES];
-    bool woken; /* something happened that calls for a turn of its loop */
+    int64_t wake_at_us;
+    int64_t work_ns; /* since the clocks were last read */
+    bool woken;      /* something happened that calls for a turn of its loop */
 
     /* For the checks. */
     struct position checked_position;
@@ -149,7 +150,7 @@ static inline int64_t sim_below(struct sim *sim, int64_t limit)
 
 static inline struct replication *replication_on(const struct machine *machine)
 {
-    return &machine->process->sync_clients.sync.replication;
+    return &machine->process->engine->sync.replication;
 }
 
 static inline bool machine_is_running(const struct machine *machine)

@@ -40,7 +40,7 @@ static void check_lifetime(struct machine *machine, int key)
 
 void check_lifetimes(struct machine *machine)
 {
-    const struct persistence *persistence = &machine->process->persistence;
+    const struct persistence *persistence = &machine->process->engine->persistence;
     if (machine_keeps_files(machine) && !machine->disk.is_full &&
         sim_disk_is_idle(&machine->disk) && !saver_is_busy(&persistence->snapshots.saver) &&
         machine->sim->now_us - machine->stepped_at_us > 2 * US_PER_SECOND)

@@ -96,8 +96,7 @@ static void add_word(struct sim *sim, char letter, struct buffer *line)
 static bool runs_at_once(const struct machine *machine)
 {
     const struct process *process = machine->process;
-    return process->sync_clients.sync.guarded == 0 && process->hub->pause_mode == PAUSE_NONE &&
-           process->persistence.gate.concerns == 0 && machine_has_answered(machine, WRITER);
+    return process->engine->guarded_flags == 0 && machine_has_answered(machine, WRITER);
 }
 
 /* What the checks read. Returns the date that it gives a key, or 0. */

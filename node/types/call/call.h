@@ -2,6 +2,7 @@
 #pragma once
 
 #include "node/config/config.h"
+#include "node/state/node_state.h"
 #include "node/store/keyspace/key.h"
 #include "node/types/call/lookahead.h"
 #include "proto/reply.h"
@@ -53,6 +54,7 @@ union call_result {
 /* What a handler may need of its node while it runs. */
 struct call_host {
     const struct config *config;
+    const struct node_state *state;
     void (*start_timing)(struct call *call);
     void (*announce_miss)(struct call *call, struct slice key);
     bool (*may_read_every_key)(const struct call *call);
@@ -79,7 +81,7 @@ struct call {
     int64_t timed_from_ns;
     /* Opaque to data commands. */
     struct client *client;
-    struct hub *hub;
+    struct engine *engine;
 };
 
 /* Keys. A ref's entry is NULL where the key is absent. */

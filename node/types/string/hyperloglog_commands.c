@@ -154,7 +154,7 @@ static __attribute__((noinline)) void count_afresh(struct call *call, struct key
     hll_merge_into(&registers, entry_value(ref->entry));
     uint64_t count = estimate_count(&registers);
     /* Only a primary that may write keeps the result. */
-    if (call->store->expiry_rule == EXPIRY_DELETE)
+    if (call->host->state->may_write)
         save_count(ref, count, EVENT_NONE);
     reply_integer(call->reply, (int64_t)count);
 }

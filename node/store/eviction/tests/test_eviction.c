@@ -1,4 +1,3 @@
-#include "node/clients/memory_limit.h"
 #include "node/store/keyspace/expiry.h"
 #include "node/store/keyspace/key.h"
 #include "node/store/keyspace/usage.h"
@@ -14,8 +13,6 @@ enum {
 
 #define OOM "-OOM command not allowed when used memory > 'maxmemory'."
 
-static struct memory_limit limit;
-
 static void configure(struct fixture *fixture, const char *name, const char *value)
 {
     const struct slice words[] = {slice_of(name), slice_of(value)};
@@ -24,18 +21,9 @@ static void configure(struct fixture *fixture, const char *name, const char *val
     buffer_free(&error);
 }
 
-static int tear_down(void **state)
-{
-    memory_limit_free(&limit);
-    return fixture_tear_down(state);
-}
-
-#define LIMIT_TEST(name) cmocka_unit_test_setup_teardown(name, fixture_set_up, tear_down)
-
 static struct fixture *limited(void **state, const char *policy)
 {
     struct fixture *fixture = *state;
-    memory_limit_init(&limit, fixture->hub, &fixture->config);
     configure(fixture, "maxmemory", "256kb");
     configure(fixture, "maxmemory-policy", policy);
     return fixture;
@@ -106,7 +94,7 @@ static void every_policy_keeps_the_cache_full_and_within_the_limit(void **state)
         for (int i = 0; i < 2 * CAPACITY; i++) {
             run(fixture, "SELECT %d", i % 3 * 5);
             assert_string_equal(set(fixture, policies[policy], i, "EX 100"), "+OK");
-            assert_true(memory_limit_excess_bytes(&limit) < 2048);
+            assert_true(memory_limit_excess_bytes(&fixture->engine->memory_limit) < 2048);
         }
         assert_true(eviction_counted_bytes(fixture->store) > (size_t)LIMIT_BYTES / 100 * 98);
     }
@@ -230,7 +218,7 @@ static void a_value_beyond_the_limit_is_refused_and_evicts_nothing(void **state)
     assert_non_null(strstr(run(fixture, "SET huge %0*d", LIMIT_BYTES - 100, 0), "-OOM a value of"));
     assert_non_null(strstr(run(fixture, "SETRANGE huge 100000000 x"), "-OOM a value of"));
     assert_non_null(strstr(run(fixture, "SETBIT huge 100000000 1"), "-OOM a value of"));
-    assert_false(memory_limit_step(&limit));
+    assert_false(memory_limit_step(&fixture->engine->memory_limit));
     EXPECT(fixture, "DBSIZE", ":500");
 }
 
@@ -246,7 +234,7 @@ static void a_write_that_timed_keys_cannot_make_room_for_evicts_none(void **stat
     EXPECT(fixture, "SETRANGE large 150000 x", OOM);
     EXPECT(fixture, "SETBIT large 1200000 1", OOM);
     EXPECT(fixture, "BITFIELD large SET u8 #150000 1", OOM);
-    assert_false(memory_limit_step(&limit));
+    assert_false(memory_limit_step(&fixture->engine->memory_limit));
     EXPECT(fixture, "DBSIZE", ":900");
     assert_string_equal(run(fixture, "SET large %080000d", 0), "+OK");
     assert_in_range(count_present(fixture, "timed", 300), 1, 299);
@@ -318,7 +306,7 @@ static void a_transaction_that_stores_nothing_evicts_nothing(void **state)
             assert_string_equal(run(fixture, "SET absent %0100000d XX", 0), "+QUEUED");
         fixture_run(fixture, &fixture->other, endings[i][0]);
         EXPECT(fixture, endings[i][1], endings[i][2]);
-        assert_false(memory_limit_step(&limit));
+        assert_false(memory_limit_step(&fixture->engine->memory_limit));
         assert_int_equal(fixture->store->stats.evicted, 0);
     }
 }
@@ -327,7 +315,7 @@ static void a_small_write_that_stores_nothing_evicts_nothing(void **state)
 {
     struct fixture *fixture = limited(state, "allkeys-lru");
     fill(fixture, "k", 2 * CAPACITY, "");
-    assert_false(memory_limit_step(&limit));
+    assert_false(memory_limit_step(&fixture->engine->memory_limit));
     uint64_t evicted = fixture->store->stats.evicted;
     assert_string_equal(run(fixture, "SET absent %08000d XX", 0), "$-1");
     assert_int_equal(fixture->store->stats.evicted, evicted);
@@ -341,9 +329,9 @@ static void a_write_is_not_evicted_to_make_its_own_room(void **state)
     for (int i = 0; i < 100; i++)
         assert_string_equal(run(fixture, "SET new%d %02000d", i, 0), "+QUEUED");
     assert_memory_equal(run(fixture, "EXEC"), "*100 +OK", 8);
-    while (memory_limit_step(&limit))
+    while (memory_limit_step(&fixture->engine->memory_limit))
         continue;
-    assert_int_equal(memory_limit_excess_bytes(&limit), 0);
+    assert_int_equal(memory_limit_excess_bytes(&fixture->engine->memory_limit), 0);
     assert_int_equal(count_present(fixture, "new", 100), 100);
 }
 
@@ -353,15 +341,16 @@ static void small_writes_go_on_while_room_is_made_for_a_large_one(void **state)
     for (int i = 0; i < 12000; i++)
         run(fixture, "SET %d v", i);
     assert_string_equal(run(fixture, "SET large %0200000d", 0), "+OK");
-    size_t excess_bytes = memory_limit_excess_bytes(&limit);
+    size_t excess_bytes = memory_limit_excess_bytes(&fixture->engine->memory_limit);
     assert_true(excess_bytes > 64 << 10);
     assert_int_equal(fixture->client.state, CLIENT_PARKED);
     for (int i = 0; i < 100; i++)
         assert_int_equal(fixture_run(fixture, &fixture->other, "APPEND small 0123456789")[0], ':');
-    assert_in_range(memory_limit_excess_bytes(&limit), excess_bytes - 4096, excess_bytes);
-    while (memory_limit_step(&limit))
+    assert_in_range(memory_limit_excess_bytes(&fixture->engine->memory_limit), excess_bytes - 4096,
+                    excess_bytes);
+    while (memory_limit_step(&fixture->engine->memory_limit))
         continue;
-    assert_int_equal(memory_limit_excess_bytes(&limit), 0);
+    assert_int_equal(memory_limit_excess_bytes(&fixture->engine->memory_limit), 0);
     EXPECT(fixture, "STRLEN large", ":200000");
 }
 
@@ -374,7 +363,7 @@ static void the_expired_stream_is_evicted_last(void **state)
     fill(fixture, "k", 20 * CAPACITY, "");
     EXPECT(fixture, "XLEN expired", ":10");
     configure(fixture, "maxmemory", "1");
-    while (memory_limit_step(&limit))
+    while (memory_limit_step(&fixture->engine->memory_limit))
         continue;
     EXPECT(fixture, "DBSIZE", ":0");
 }
@@ -388,7 +377,7 @@ static void a_lowered_limit_is_reached_in_slices_while_writes_go_on(void **state
     fill(fixture, "new", 20, "");
     assert_in_range(eviction_counted_bytes(fixture->store), bytes - 4096, bytes + 1024);
     size_t steps = 0;
-    while (memory_limit_step(&limit))
+    while (memory_limit_step(&fixture->engine->memory_limit))
         steps++;
     assert_in_range(steps, 30, 900);
     assert_in_range(eviction_counted_bytes(fixture->store), 28 << 10, 32 << 10);
@@ -427,27 +416,27 @@ static void a_sweep_meets_each_entry_once(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        LIMIT_TEST(every_policy_keeps_the_cache_full_and_within_the_limit),
-        LIMIT_TEST(a_full_node_refuses_writes_and_serves_reads_and_deletes),
-        LIMIT_TEST(a_transaction_needs_room_for_all_its_commands),
-        LIMIT_TEST(volatile_policies_spare_keys_without_a_ttl),
-        LIMIT_TEST(volatile_ttl_takes_the_soonest_and_leaves_expiry_exact),
-        LIMIT_TEST(overdue_keys_go_before_any_live_one),
-        LIMIT_TEST(lru_tells_keys_apart_within_one_second),
-        LIMIT_TEST(lfu_outlasts_a_scan_and_follows_a_shift),
-        LIMIT_TEST(object_shows_what_the_policy_keeps),
-        LIMIT_TEST(a_value_beyond_the_limit_is_refused_and_evicts_nothing),
-        LIMIT_TEST(a_write_that_timed_keys_cannot_make_room_for_evicts_none),
-        LIMIT_TEST(one_large_member_of_a_timed_key_counts_as_room),
-        LIMIT_TEST(a_large_write_that_stores_nothing_evicts_nothing),
-        LIMIT_TEST(a_transaction_that_stores_nothing_evicts_nothing),
-        LIMIT_TEST(a_small_write_that_stores_nothing_evicts_nothing),
-        LIMIT_TEST(a_write_is_not_evicted_to_make_its_own_room),
-        LIMIT_TEST(small_writes_go_on_while_room_is_made_for_a_large_one),
-        LIMIT_TEST(the_expired_stream_is_evicted_last),
-        LIMIT_TEST(a_lowered_limit_is_reached_in_slices_while_writes_go_on),
-        LIMIT_TEST(a_deleted_collection_is_freed_before_any_key_is_evicted),
-        LIMIT_TEST(a_sweep_meets_each_entry_once),
+        FIXTURE_TEST(every_policy_keeps_the_cache_full_and_within_the_limit),
+        FIXTURE_TEST(a_full_node_refuses_writes_and_serves_reads_and_deletes),
+        FIXTURE_TEST(a_transaction_needs_room_for_all_its_commands),
+        FIXTURE_TEST(volatile_policies_spare_keys_without_a_ttl),
+        FIXTURE_TEST(volatile_ttl_takes_the_soonest_and_leaves_expiry_exact),
+        FIXTURE_TEST(overdue_keys_go_before_any_live_one),
+        FIXTURE_TEST(lru_tells_keys_apart_within_one_second),
+        FIXTURE_TEST(lfu_outlasts_a_scan_and_follows_a_shift),
+        FIXTURE_TEST(object_shows_what_the_policy_keeps),
+        FIXTURE_TEST(a_value_beyond_the_limit_is_refused_and_evicts_nothing),
+        FIXTURE_TEST(a_write_that_timed_keys_cannot_make_room_for_evicts_none),
+        FIXTURE_TEST(one_large_member_of_a_timed_key_counts_as_room),
+        FIXTURE_TEST(a_large_write_that_stores_nothing_evicts_nothing),
+        FIXTURE_TEST(a_transaction_that_stores_nothing_evicts_nothing),
+        FIXTURE_TEST(a_small_write_that_stores_nothing_evicts_nothing),
+        FIXTURE_TEST(a_write_is_not_evicted_to_make_its_own_room),
+        FIXTURE_TEST(small_writes_go_on_while_room_is_made_for_a_large_one),
+        FIXTURE_TEST(the_expired_stream_is_evicted_last),
+        FIXTURE_TEST(a_lowered_limit_is_reached_in_slices_while_writes_go_on),
+        FIXTURE_TEST(a_deleted_collection_is_freed_before_any_key_is_evicted),
+        FIXTURE_TEST(a_sweep_meets_each_entry_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-struct recording {
+struct seen_changes {
     struct store_observer observer;
     struct change changes[8];
     size_t count;
@@ -12,14 +12,14 @@ struct recording {
 
 static void record(void *context, const struct change *change)
 {
-    struct recording *recording = context;
+    struct seen_changes *recording = context;
     assert_true(recording->count < COUNT_OF(recording->changes));
     recording->changes[recording->count++] = *change;
 }
 
-static void start_recording(struct fixture *fixture, struct recording *recording)
+static void start_recording(struct fixture *fixture, struct seen_changes *recording)
 {
-    *recording = (struct recording){.observer = {.on_change = record, .context = recording}};
+    *recording = (struct seen_changes){.observer = {.on_change = record, .context = recording}};
     store_observe(fixture->store, &recording->observer);
 }
 
@@ -51,7 +51,7 @@ static void the_delete_of_an_expired_key_comes_before_the_write_over_it(void **s
     struct fixture *fixture = *state;
     EXPECT(fixture, "SET k 5 PX 10", "+OK");
     fixture->store->now_ms += 11;
-    struct recording recording;
+    struct seen_changes recording;
     start_recording(fixture, &recording);
     EXPECT(fixture, "INCR k", ":1");
     store_unobserve(fixture->store, &recording.observer);
@@ -65,7 +65,7 @@ static void the_delete_of_an_expired_key_comes_before_the_write_over_it(void **s
 static void a_relative_ttl_travels_as_a_deadline(void **state)
 {
     struct fixture *fixture = *state;
-    struct recording recording;
+    struct seen_changes recording;
     start_recording(fixture, &recording);
     EXPECT(fixture, "SETEX k 10 1", "+OK");
     fixture->store->now_ms += 500;

@@ -1,0 +1,107 @@
+#include "node/clients/client/interest.h"
+
+#include "node/clients/client/budget.h"
+#include "node/store/table/index.h"
+#include "proto/memory.h"
+
+static const size_t INTEREST_BYTES = sizeof(struct interest) + sizeof(struct topic);
+
+void topics_init(struct topics *topics, const struct clients *clients)
+{
+    table_init(&topics->by_name, clients->heap, clients->store->seed);
+}
+
+struct topic *topics_find(const struct topics *topics, struct slice name)
+{
+    return index_find(&topics->by_name, name);
+}
+
+struct topic_visitor {
+    topic_fn *visit;
+    void *context;
+};
+
+static void visit_topic(void *context, struct entry *entry)
+{
+    const struct topic_visitor *visitor = context;
+    visitor->visit(visitor->context, entry_pointer(entry));
+}
+
+void topics_each(const struct topics *topics, topic_fn *visit, void *context)
+{
+    table_each(&topics->by_name, visit_topic, &(struct topic_visitor){visit, context});
+}
+
+/* Searches the shorter side: one client may have many topics, and one topic many clients. */
+static struct interest *find_in(const struct topic *topic, const struct interest_list *own,
+                                unsigned database)
+{
+    if (topic == NULL || own->count == 0)
+        return NULL;
+    const struct client *client = TAILQ_FIRST(&own->items)->client;
+    bool by_client = own->count < topic->interests.count;
+    struct interest *each = TAILQ_FIRST(by_client ? &own->items : &topic->interests.items);
+    while (each != NULL &&
+           (each->topic != topic || each->client != client || each->database != database))
+        each = by_client ? TAILQ_NEXT(each, in_client) : TAILQ_NEXT(each, in_topic);
+    return each;
+}
+
+struct interest *interest_find(const struct topics *topics, const struct interest_list *own,
+                               unsigned database, struct slice name)
+{
+    return find_in(topics_find(topics, name), own, database);
+}
+
+static struct topic *create_topic(struct topics *topics, struct slice name)
+{
+    struct topic *topic = memory_zeroed(1, sizeof *topic);
+    TAILQ_INIT(&topic->interests.items);
+    topic->owner = topics;
+    topic->name = index_put(&topics->by_name, name, topic);
+    return topic;
+}
+
+struct interest *interest_add(struct topics *topics, struct interest_list *own,
+                              struct client *client, unsigned database, struct slice name)
+{
+    struct topic *topic = topics_find(topics, name);
+    if (client->state == CLIENT_CLOSED || find_in(topic, own, database) != NULL)
+        return NULL;
+    if (topic == NULL)
+        topic = create_topic(topics, name);
+    if (own->count++ == 0)
+        TAILQ_INIT(&own->items);
+    topic->interests.count++;
+    struct interest *interest = memory_allocate(sizeof *interest);
+    *interest = (struct interest){.topic = topic, .client = client, .database = database};
+    TAILQ_INSERT_TAIL(&topic->interests.items, interest, in_topic);
+    TAILQ_INSERT_TAIL(&own->items, interest, in_client);
+    client->interest_bytes += INTEREST_BYTES;
+    client->interest_name_bytes += name.len;
+    client_budget_note_growth(client);
+    return interest;
+}
+
+void interest_remove(struct interest_list *own, struct interest *interest)
+{
+    struct topic *topic = interest->topic;
+    TAILQ_REMOVE(&topic->interests.items, interest, in_topic);
+    TAILQ_REMOVE(&own->items, interest, in_client);
+    own->count--;
+    interest->client->interest_bytes -= INTEREST_BYTES;
+    interest->client->interest_name_bytes -= topic->name.len;
+    free(interest);
+    if (--topic->interests.count > 0)
+        return;
+    index_remove(&topic->owner->by_name, topic->name);
+    free(topic);
+}
+
+void interest_remove_all(struct interest_list *own)
+{
+    for (struct interest *each = TAILQ_FIRST(&own->items), *next; each != NULL; each = next) {
+        next = TAILQ_NEXT(each, in_client);
+        interest_remove(own, each);
+    }
+}

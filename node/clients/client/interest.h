@@ -1,0 +1,52 @@
+/* Which clients care about which names: watched keys, awaited keys, channels and patterns. */
+#pragma once
+
+#include "node/clients/client/client.h"
+
+struct interest {
+    TAILQ_ENTRY(interest) in_topic;
+    TAILQ_ENTRY(interest) in_client;
+    struct topic *topic;
+    struct client *client;
+    unsigned database;   /* 0 for a channel */
+    unsigned seen_count; /* for WATCH: how many things that can expire the key had left */
+};
+
+/* A name that at least one client cares about. */
+struct topic {
+    struct interest_list interests; /* linked by in_topic */
+    struct topics *owner;
+    struct slice name;
+    bool is_ready; /* for an awaited key: it is among the ready ones */
+};
+
+struct topics {
+    struct table by_name;
+};
+
+typedef void topic_fn(void *context, struct topic *topic);
+
+void topics_init(struct topics *topics, const struct clients *clients);
+
+static inline struct slice topic_name(const struct topic *topic)
+{
+    return topic->name;
+}
+
+static inline size_t topics_count(const struct topics *topics)
+{
+    return topics->by_name.count;
+}
+
+struct topic *topics_find(const struct topics *topics, struct slice name);
+/* The visitor must not add or remove an interest. */
+void topics_each(const struct topics *topics, topic_fn *visit, void *context);
+
+/* own is the client's list for these topics, linked by in_client. All zeroes is an empty one. */
+struct interest *interest_find(const struct topics *topics, const struct interest_list *own,
+                               unsigned database, struct slice name);
+/* NULL if the client had that interest already, or is closed, as it may be for having too many. */
+struct interest *interest_add(struct topics *topics, struct interest_list *own,
+                              struct client *client, unsigned database, struct slice name);
+void interest_remove(struct interest_list *own, struct interest *interest);
+void interest_remove_all(struct interest_list *own);

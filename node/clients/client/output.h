@@ -1,0 +1,23 @@
+/* What may be written to a client, and how much. */
+#pragma once
+
+#include "node/clients/client/client.h"
+
+/* For a message that is no reply to its own command. Write to the result, then call
+ * client_pushed. The message never lands inside a reply that is being written. NULL if the client
+ * is closed. */
+struct reply *client_push(struct client *client);
+void client_pushed(struct client *client);
+/* Call once its command has replied, if there are any. */
+void client_send_deferred_pushes(struct client *client);
+/* Call once a command has replied: drops the output from mark on, if CLIENT REPLY says so. */
+void client_mute_reply(struct client *client, size_t mark);
+/* Call after adding to its output: has that written, and enforces the output limit. */
+void client_replied(struct client *client);
+void client_enforce_output_limit(struct client *client);
+/* Call before its commands run, and when other limits come to apply to it: bounds what one of them
+ * can reply. */
+void client_limit_reply(struct client *client);
+/* Call after a command. Without an output limit, this is what keeps a client that does not read
+ * from filling the memory: it runs nothing more until its output is written. */
+void client_throttle_if_behind(struct client *client);

@@ -1,0 +1,8 @@
+/* Clients as an operator sees them. */
+#pragma once
+
+#include "node/clients/client/client.h"
+#include "node/types/call/call.h"
+
+/* Appends its line of CLIENT LIST, without a line end. */
+void client_describe(const struct client *client, struct buffer *text);

@@ -1,7 +1,0 @@
-/* Keeps passwords out of MONITOR and the slow log. */
-#pragma once
-
-#include "node/clients/hub.h"
-
-/* The argument, or a placeholder if it may be a secret. */
-struct slice secrets_shown_argument(const struct call *call, size_t position);

@@ -1,0 +1,16 @@
+/* SAVE and WAITAOF. */
+#pragma once
+
+#include "node/engine/replies/confirmations.h"
+
+#define ERR_NO_LOCAL_LOG \
+    "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled."
+
+/* Both reply now or later. A timeout of zero is none. */
+void wait_for_snapshot(struct confirmations *confirmations, struct call *call);
+void wait_for_logs(struct confirmations *confirmations, struct call *call, bool local,
+                   size_t replicas, int64_t timeout_ms);
+/* Answers each that can be answered. */
+void disk_waits_review(struct confirmations *confirmations, enum saver_outcome snapshot);
+/* Whether a client waits for this node's log to be synced. */
+bool disk_waits_want_sync(const struct confirmations *confirmations);

@@ -1,0 +1,121 @@
+/* A node: its state, and the parts that act on it. No I/O and no clock: those are its host's. */
+#pragma once
+
+#include "node/clients/keys/blocking.h"
+#include "node/clients/keys/expired_stream.h"
+#include "node/clients/keys/key_locks.h"
+#include "node/clients/pubsub/pubsub.h"
+#include "node/engine/memory/expirer.h"
+#include "node/engine/memory/upkeep.h"
+#include "node/engine/replies/confirmations.h"
+#include "node/scripting/host.h"
+
+/* What only the process around the engine can do. The server is one host, the simulation another.
+ */
+struct engine_host {
+    void *context;
+    struct disk *disk;
+    struct instant (*read_clocks)(void *context, struct instant last);
+    int64_t (*read_clock_ns)(void *context); /* monotonic, to time work by */
+    /* Writes what the replication links have to send, and releases those that were dropped. */
+    void (*send_to_links)(void *context);
+    /* Writes, closes or resumes each client that needs attention. */
+    void (*send_replies)(void *context);
+    /* Serves other clients for a moment, while state.busy is set. */
+    void (*serve_while_busy)(void *context);
+    /* Sends a string as the client's next reply, from where it lies. False if it cannot now. */
+    bool (*send_string)(void *context, struct client *client, struct slice string);
+    /* Takes over the client's connection as a link, once its replies are written. */
+    void (*adopt_link)(void *context, struct client *client, const struct hello *hello,
+                       bool for_clock);
+};
+
+enum engine_phase {
+    PHASE_LOADING,
+    PHASE_SERVING,
+    PHASE_STOPPED,
+    PHASE_FAILED, /* to load */
+};
+
+struct role_change {
+    uint64_t demoter_id;   /* the client that ordered the last one, or 0 */
+    int64_t dismiss_at_us; /* when to close those who came back after a demotion, or NEVER */
+    bool sentinel_is_parked;
+};
+
+struct shutdown {
+    bool in_progress;
+    unsigned flags;
+    int64_t until_us;
+};
+
+struct background {
+    int64_t next_tick_us;
+    unsigned tick_count;
+    bool is_trimming;
+};
+
+struct engine {
+    struct node_state state;
+    unsigned guarded_flags; /* the state lets any command run that has none of these */
+    bool time_is_stale;     /* a long command has run since the clocks were read */
+    bool rule_is_stale;     /* the store keeps its expiry rule until the running unit ends */
+    bool batch_abandoned;   /* the requests after the current one are no longer valid */
+    uint64_t write_count;   /* of commands with CMD_WRITE that have run */
+    struct store *store;
+    struct config *config;
+    struct log *log;
+    struct engine_host host;
+    struct call_host call_host;
+
+    struct clients clients;
+    struct store_observer observer;
+    struct topics watched_keys;
+    struct blocking blocking;
+    struct pubsub pubsub;
+    struct expiry_notes expired_stream;
+    struct key_locks key_locks;
+    struct acl *acl;
+    struct tracking *tracking;
+    struct slowlog *slowlog;
+    struct monitors *monitors;
+    struct latency *latency;
+    int64_t next_http_warning_us;
+
+    struct script_host script_host;
+    struct scripting *scripting;
+    struct sync sync;
+    struct redis_follower *redis_follower;
+    struct persistence persistence;
+    struct confirmations confirmations;
+    struct role_change role_change;
+
+    struct memory_limit memory_limit;
+    struct memory_upkeep memory_upkeep;
+    struct expirer expirer;
+
+    enum engine_phase phase;
+    struct buffer load_error;
+    int64_t client_work_us;        /* spent on requests in this turn; the host adds to it */
+    uint64_t flushed_change_count; /* the store's, when changes were last sent */
+    struct background background;
+    struct shutdown shutdown;
+
+    struct command_table commands;
+};
+
+static inline int64_t engine_clock_ns(const struct engine *engine)
+{
+    return engine->host.read_clock_ns(engine->host.context);
+}
+
+/* Reads the clocks, and refreshes the state. An event handler calls this first; a command never. */
+void engine_read_time(struct engine *engine);
+/* Gives the store the time of the cluster's clock, which a change of role can move. */
+void engine_take_time(struct engine *engine);
+/* Works out what the node may do now, and lets parked clients try again once nothing holds them. */
+void engine_refresh(struct engine *engine);
+
+/* A pause only ever gets longer and stricter, until engine_unpause. */
+void engine_pause(struct engine *engine, enum pause_mode mode, int64_t until_us);
+void engine_unpause(struct engine *engine);

@@ -1,0 +1,48 @@
+#include "node/engine/turn/flush.h"
+
+#include "node/clients/tracking/tracking.h"
+#include "node/engine/commands/dispatch.h"
+#include "node/engine/commands/sentinel.h"
+#include "node/engine/replies/disk_waits.h"
+#include "node/engine/replies/held.h"
+#include "node/engine/replies/replica_waits.h"
+#include "node/engine/state/role.h"
+
+static void flush_to_replicas(struct engine *engine)
+{
+    sync_tick(&engine->sync);
+    engine_refresh(engine);
+    role_tick(engine);
+    /* On a replica, keys become ready through the link and not through a command. */
+    if (replication_is_settled_replica(&engine->sync.replication))
+        dispatch_blocked(engine);
+    hold_review_all(&engine->confirmations);
+    replica_waits_review(&engine->confirmations);
+    sentinel_review(engine);
+    engine->host.send_to_links(engine->host.context);
+}
+
+void engine_flush_to_files(struct engine *engine)
+{
+    struct confirmations *confirmations = &engine->confirmations;
+    if (engine->state.is_loading)
+        return;
+    enum saver_outcome snapshot =
+        persistence_tick(&engine->persistence, disk_waits_want_sync(confirmations));
+    engine_refresh(engine);
+    hold_review_stored(confirmations);
+    disk_waits_review(confirmations, snapshot);
+}
+
+void engine_flush(struct engine *engine)
+{
+    if (engine->state.busy == NULL) {
+        if (engine->clients.has_unparked)
+            dispatch_blocked(engine);
+        engine->flushed_change_count = engine->store->change_count;
+        tracking_end_turn(engine->tracking);
+        flush_to_replicas(engine);
+        engine_flush_to_files(engine);
+    }
+    engine->host.send_replies(engine->host.context);
+}

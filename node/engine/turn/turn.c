@@ -1,0 +1,40 @@
+#include "node/engine/turn/turn.h"
+
+#include "node/engine/commands/dispatch.h"
+#include "node/engine/turn/background.h"
+#include "node/engine/turn/flush.h"
+#include "node/engine/turn/loading.h"
+#include "node/engine/turn/shutdown.h"
+
+#include <sys/param.h>
+
+/* Ends the pause and the waits that are due. Returns when the next is. */
+static int64_t run_timers(struct engine *engine)
+{
+    const struct node_state *state = &engine->state;
+    if (state->pause != PAUSE_NONE && state->now_us >= state->pause_until_us)
+        engine_unpause(engine);
+    /* A command whose key is ready is served, and does not time out. */
+    dispatch_blocked(engine);
+    int64_t next_us = wait_run_timeouts(&engine->clients);
+    return state->pause != PAUSE_NONE ? MIN(next_us, state->pause_until_us) : next_us;
+}
+
+int64_t engine_end_turn(struct engine *engine)
+{
+    engine_flush(engine);
+    engine_read_time(engine);
+    loading_work(engine);
+    int64_t background_at_us = background_work(engine);
+    int64_t timers_at_us = run_timers(engine);
+    int64_t shutdown_at_us = shutdown_work(engine);
+    engine->client_work_us = 0;
+    engine_flush(engine);
+
+    /* Clients that the last flush has resumed may have left work behind. */
+    if (engine->phase == PHASE_LOADING || dispatch_has_blocked_to_serve(engine))
+        return 0;
+    int64_t data_at_us =
+        MIN(engine->sync.replication.wake_at_us, engine->persistence.recorder.wake_at_us);
+    return MIN(MIN(background_at_us, timers_at_us), MIN(shutdown_at_us, data_at_us));
+}

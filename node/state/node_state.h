@@ -1,0 +1,52 @@
+/* What a node is and may do at this moment. The engine alone writes it; all else reads it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum pause_mode {
+    PAUSE_NONE,
+    PAUSE_WRITE,
+    PAUSE_ALL
+};
+
+/* What a node's part in replication lets a kind of command do. From the third on, it is refused. */
+enum access {
+    ACCESS_GRANTED,
+    ACCESS_HELD,
+    ACCESS_RECOVERING,
+    ACCESS_NO_WHOLE_COPY,
+    ACCESS_LINK_DOWN,
+    ACCESS_TOO_STALE,
+    ACCESS_READ_ONLY,
+    ACCESS_TOO_FEW_REPLICAS,
+};
+
+enum verdict {
+    VERDICT_RUN,
+    VERDICT_REFUSE, /* an error has been replied */
+    VERDICT_PARK,   /* to be asked again after clients_unpark */
+};
+
+struct node_state {
+    /* The machine's clocks. The time of the data is the store's. */
+    int64_t now_us; /* monotonic */
+    int64_t wall_us;
+    int64_t date_us; /* by the primary's clock */
+
+    bool is_replica;
+    enum access reads;
+    enum access writes;
+    bool holds_messages;
+    /* Whether it may change data unasked, as by expiry: it is a primary, and no write is held. */
+    bool may_write;
+
+    bool is_loading;
+    bool disk_has_failed;
+    bool disk_is_behind;
+    enum pause_mode pause;
+    int64_t pause_until_us;
+    /* While a script runs too long: the error for commands without CMD_BUSY. The script's changes
+     * are unfinished then, so nothing may be sent, applied, expired or evicted. */
+    const char *busy;
+};
