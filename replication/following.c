@@ -64,10 +64,10 @@ static bool is_too_late(struct replication *replication, struct clock_probe answ
 
 /* A source that has restarted too only guesses the time, by its wall clock. Of two guesses the
  * earlier stands, since the later would delete keys, but none is earlier than the source's file. */
-static struct probe time_of_source(const struct replication *replication,
-                                   const struct welcome *welcome)
+static struct clock_probe time_of_source(const struct replication *replication,
+                                         const struct welcome *welcome)
 {
-    struct probe answer = welcome->clock;
+    struct clock_probe answer = welcome->clock;
     int64_t floor_us = welcome->file_clock.time_us;
     if (floor_us != 0 && history_is_related(&replication->history, &welcome->history))
         answer.stamp.time_us = MIN(answer.stamp.time_us, MAX(floor_us, replication->clock.now_us));
