@@ -68,14 +68,16 @@ static void primary_whose_clock_changed_while_it_was_down_asks_a_replica(void **
         struct sim *sim = cluster_with_files(2, SNAPSHOTS, "");
         struct machine *primary = &sim->machines[0];
         assert_reply(primary, "SET k v PX 20000", OK);
+        int64_t set_at_us = sim->now_us;
         sim_converge(sim);
         assert_true(operator_stop(primary));
         machine_step_clock(primary, sign * DAY_US);
         sim_run_for(sim, 8000);
         operator_start(primary);
         sim_converge(sim);
+        int64_t left_ms = 20000 - (sim->now_us - set_at_us) / US_PER_MS;
         EACH_MACHINE (sim, machine)
-            assert_in_range(ask(machine, "PTTL k"), 11500, 12000);
+            assert_in_range(ask(machine, "PTTL k"), left_ms - 100, left_ms + 5);
         assert_int_equal(machine_info(primary, "sync_recoveries"), 0);
         machine_write(primary, 20);
         cluster_destroy(sim);
