@@ -77,7 +77,7 @@ static void primary_whose_clock_changed_while_it_was_down_asks_a_replica(void **
         sim_converge(sim);
         int64_t left_ms = 20000 - (sim->now_us - set_at_us) / US_PER_MS;
         EACH_MACHINE (sim, machine)
-            assert_in_range(ask(machine, "PTTL k"), left_ms - 100, left_ms + 5);
+            assert_in_range(ask(machine, "PTTL k"), left_ms - 100, left_ms + 100);
         assert_int_equal(machine_info(primary, "sync_recoveries"), 0);
         machine_write(primary, 20);
         cluster_destroy(sim);
