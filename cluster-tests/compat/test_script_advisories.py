@@ -44,9 +44,9 @@ CASES = {
     "2025-46819": ("local signs, first = ('='):rep(2^20), {'return ['} "
                    "assert(load(function() return table.remove(first) or signs end))",
                    "longer than 512 MB"),
-    "2025-49844": ("local left = {'(\"x\")', 'error'} assert(load(function() collectgarbage() "
-                   "for i = 1, 99 do local _ = 'other' .. i end return table.remove(left) end))()",
-                   "(load):1: x"),
+    "2025-49844": ("local kept = {} local function read() collectgarbage() "
+                   "for i = 1, 99 do kept[i] = ('%07d'):format(i) end end "
+                   "return string.dump(load(read)):match('=%(load%)')", b"=(load)"),
     "pattern-find": ("return ('a'):rep(3e5):find(('a?'):rep(3e5))", "pattern too complex"),
     "pattern-match": ("return ('a'):match(('b*'):rep(3e5))", "pattern too complex"),
     "pattern-gmatch": ("return ('a'):gmatch(('b-'):rep(3e5))()", "pattern too complex"),
