@@ -1,7 +1,7 @@
 #include "node/scripting/cache.h"
 
-#include "node/scripting/sandbox.h"
-#include "node/scripting/shebang.h"
+#include "node/scripting/run/sandbox.h"
+#include "node/scripting/run/shebang.h"
 #include "node/store/table/index.h"
 #include "proto/memory.h"
 

@@ -1,8 +1,8 @@
 /* The scripts of EVAL and SCRIPT LOAD. */
 #pragma once
 
-#include "node/scripting/digest.h"
-#include "node/scripting/run.h"
+#include "node/scripting/run/digest.h"
+#include "node/scripting/run/run.h"
 
 #include <sys/queue.h>
 

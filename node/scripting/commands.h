@@ -2,7 +2,7 @@
 #pragma once
 
 #include "node/scripting/cache.h"
-#include "node/scripting/libraries.h"
+#include "node/scripting/functions/libraries.h"
 
 struct scripting {
     struct script_cache cache;

@@ -1,6 +1,6 @@
 #include "node/clients/client/client.h"
 #include "node/scripting/commands.h"
-#include "node/scripting/shebang.h"
+#include "node/scripting/run/shebang.h"
 #include "node/types/call/help.h"
 #include "proto/glob.h"
 #include "proto/memory.h"

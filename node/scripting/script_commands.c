@@ -1,5 +1,5 @@
 #include "node/scripting/commands.h"
-#include "node/scripting/shebang.h"
+#include "node/scripting/run/shebang.h"
 #include "node/types/call/help.h"
 
 #define ERR_NO_SCRIPT "NOSCRIPT No matching script. Please use EVAL."

@@ -1,6 +1,6 @@
 #include "node/persist/redis/snapshot.h"
 
-#include "node/scripting/shebang.h"
+#include "node/scripting/run/shebang.h"
 #include "node/store/keyspace/date.h"
 #include "proto/number.h"
 #include "proto/words.h"
