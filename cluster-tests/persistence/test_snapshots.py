@@ -230,3 +230,32 @@ def test_a_shutdown_saves_what_came_after_a_snapshot_that_is_under_way(cluster, 
     assert node.wait_for_exit() == 0
     start(node)
     assert node.call("GET", "later") == b"1"
+
+
+def test_a_flush_during_a_snapshot_is_answered_only_once_it_is_saved(cluster, disk):
+    node = cluster.node(save=RARELY, environment=disk.environment)
+    fill(node, 3000, 1000)
+    flusher = node.connect()
+    with disk.fault("new-files-stall"):
+        node.call("BGSAVE")
+        disk.wait_for_stall()
+        flusher.send("FLUSHALL")
+        wait_for(lambda: node.call("DBSIZE") == 0)
+    assert flusher.read() == "OK"
+    crash_and_restart(node)
+    assert node.call("DBSIZE") == 0
+
+
+def test_what_only_a_snapshot_holds_causes_no_eviction(cluster, disk):
+    node = cluster.node(maxmemory="6mb", maxmemory_policy="allkeys-lru",
+                        environment=disk.environment)
+    fill(node, 5, 1_000_000)
+    with disk.fault("new-files-stall"):
+        node.call("BGSAVE")
+        disk.wait_for_stall()
+        node.call("FLUSHDB")
+        fill(node, 4000, 1000)
+        assert node.call("DBSIZE") == 4000
+    wait_for_info(node, rdb_saves=1)
+    crash_and_restart(node)
+    assert node.call("DBSIZE") == 5

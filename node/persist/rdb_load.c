@@ -3,7 +3,8 @@
 #include <inttypes.h>
 
 enum {
-    READ_BYTES = 128 << 10
+    READ_BYTES = 128 << 10,
+    RECORD_BYTES_MIN = 3,
 };
 
 static enum load_status fail(const struct rdb_load *load, const char *cause, struct buffer *error)
@@ -26,6 +27,7 @@ bool rdb_load_open(struct rdb_load *load, struct disk *disk, const char *path,
     staging->loading = false;
     staging->date_offset_ms = state->clock.date_offset_ms;
     redis_snapshot_open(&load->snapshot, staging);
+    load->snapshot.reservable_count = (uint64_t)size / RECORD_BYTES_MIN;
     return true;
 }
 

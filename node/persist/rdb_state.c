@@ -81,7 +81,8 @@ static const char *stop_at_function(void *context, struct slice source)
 
 static struct snapshot_head read_head(struct disk *disk, int file)
 {
-    static const struct rdb_visitor visitor = {stop_at_key, NULL, stop_at_function, take_note};
+    static const struct rdb_visitor visitor = {stop_at_key, NULL, stop_at_function, take_note,
+                                               NULL};
     struct snapshot_head head = {.form = SNAPSHOT_FOREIGN};
     struct rdb_reader *reader = rdb_reader_create(&visitor, &head);
     char room[HEAD_BYTES];

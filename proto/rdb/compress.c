@@ -116,3 +116,49 @@ bool compress_seems_worthwhile(struct slice text)
     free(compressor);
     return len < (size_t)SAMPLE_COUNT * SAMPLE_BYTES;
 }
+
+/* A copy may overlap what it writes, and so repeat itself. */
+static inline void repeat(char *out, size_t distance, size_t len)
+{
+    const char *from = out - distance;
+    if (distance >= sizeof(uint64_t)) {
+        for (size_t done = 0; done < len; done += sizeof(uint64_t))
+            memcpy(out + done, from + done, sizeof(uint64_t));
+    } else if (distance == 1) {
+        memset(out, *from, len);
+    } else {
+        for (size_t done = 0; done < len; done++)
+            out[done] = from[done];
+    }
+}
+
+bool compress_expand(struct slice bytes, char *room, size_t len)
+{
+    const uint8_t *at = (const uint8_t *)bytes.data;
+    const uint8_t *end = at + bytes.len;
+    size_t done = 0;
+    while (at < end) {
+        size_t first = *at++;
+        size_t left = (size_t)(end - at);
+        size_t run = first < LITERALS_MAX ? first + 1 : (first >> 5) + 2;
+        if (first < LITERALS_MAX) {
+            if (run > left || run > len - done)
+                return false;
+            if (left >= LITERALS_MAX)
+                memcpy(room + done, at, LITERALS_MAX);
+            else
+                memcpy(room + done, at, run);
+            at += run;
+        } else {
+            if (left < 1U + (run == COPY_LONG))
+                return false;
+            run += run == COPY_LONG ? *at++ : 0;
+            size_t distance = ((first % LITERALS_MAX) << 8 | *at++) + 1;
+            if (distance > done || run > len - done)
+                return false;
+            repeat(room + done, distance, run);
+        }
+        done += run;
+    }
+    return done == len;
+}

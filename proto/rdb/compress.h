@@ -1,5 +1,5 @@
-/* Writes LZF. liblzf's own compressor goes byte by byte, also through long runs and through data
- * that does not compress, and cannot go on where an earlier piece ended. */
+/* LZF, the compression of RDB's strings. liblzf goes byte by byte, also through long runs and
+ * through data that does not compress, and cannot go on where an earlier piece ended. */
 #pragma once
 
 #include "proto/slice.h"
@@ -7,6 +7,7 @@
 enum {
     COMPRESS_WINDOW_BYTES = 8192,
     COMPRESS_HASH_BITS = 16,
+    EXPAND_SLACK_BYTES = 32,
 };
 
 /* Where each three bytes were seen last. Any contents will do at the start. */
@@ -26,3 +27,7 @@ size_t compress_piece(struct compressor *compressor, struct slice text, size_t h
                       char *room);
 /* Judges a text of 64 KB or more by a few samples. */
 bool compress_seems_worthwhile(struct slice text);
+
+/* False unless the bytes are sound and give a text of exactly that length. The room must have
+ * EXPAND_SLACK_BYTES more. */
+bool compress_expand(struct slice bytes, char *room, size_t len);

@@ -7,6 +7,9 @@ enum {
     HEADER_BYTES = sizeof "REDIS0009" - 1,
     COMPRESSED_HEAD_MAX = 1 + 2 * (1 + sizeof(uint32_t)),
     SHORT_KEY_BYTES = 20,
+    LENGTH_CLASS_BYTES = 32,
+    MISSES_MAX = 1024,
+    RETRY_INTERVAL = 31,
 };
 
 /* The checksum's polynomial, with the bit of x to the power of 0 highest. */
@@ -74,7 +77,14 @@ static void close_count(struct rdb_finisher *finisher, uint64_t count)
 
 /* Strings */
 
-static void put_string(struct rdb_finisher *finisher, struct slice text)
+static inline void put_as_it_is(struct buffer *out, struct slice text)
+{
+    rdb_put_length(out, text.len);
+    buffer_append(out, text);
+}
+
+/* True if it has shrunk. */
+static bool put_string(struct rdb_finisher *finisher, struct slice text)
 {
     struct buffer *out = &finisher->out;
     size_t start = out->len;
@@ -83,14 +93,30 @@ static void put_string(struct rdb_finisher *finisher, struct slice text)
     size_t len = compress_piece(&finisher->compressor, text, 0, room);
     rdb_put_byte(out, RDB_COMPRESSED);
     rdb_put_length(out, len);
-    if (out->len - start + len < text.len) {
-        rdb_put_length(out, text.len);
-        memmove(buffer_extend(out, len), room, len);
-    } else {
+    if (out->len - start + len >= text.len) {
         out->len = start;
-        rdb_put_length(out, text.len);
-        buffer_append(out, text);
+        put_as_it_is(out, text);
+        return false;
     }
+    rdb_put_length(out, text.len);
+    memmove(buffer_extend(out, len), room, len);
+    return true;
+}
+
+/* Trying is most of what a short string costs. Once very many of about one length have not shrunk,
+ * as with tokens or ciphertext, only some are tried, until one does. */
+static inline void put_string_by_experience(struct rdb_finisher *finisher, struct slice text)
+{
+    size_t class = text.len / LENGTH_CLASS_BYTES;
+    if (class >= RDB_LENGTH_CLASSES) {
+        put_string(finisher, text);
+        return;
+    }
+    uint32_t *miss_count = &finisher->miss_counts[class];
+    if (++*miss_count > MISSES_MAX && *miss_count % RETRY_INTERVAL != 0)
+        put_as_it_is(&finisher->out, text);
+    else if (put_string(finisher, text))
+        *miss_count = 0;
 }
 
 static void start_long_string(struct rdb_finisher *finisher, uint64_t len)
@@ -152,7 +178,7 @@ static void finish_span(struct rdb_finisher *finisher, const struct rdb_span *sp
 {
     switch (span->kind) {
     case SPAN_STRING:
-        put_string(finisher, bytes);
+        put_string_by_experience(finisher, bytes);
         break;
     case SPAN_COLLECTION:
         put_collection(finisher, bytes);

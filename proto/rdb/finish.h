@@ -5,7 +5,8 @@
 #include "proto/rdb/write.h"
 
 enum {
-    RDB_PATCH_BYTES_MAX = 16
+    RDB_PATCH_BYTES_MAX = 16,
+    RDB_LENGTH_CLASSES = 32,
 };
 
 /* Bytes that were taken out before their value was known. */
@@ -26,6 +27,7 @@ struct rdb_finisher {
     uint64_t gap_offset;
     uint64_t long_left; /* of a long string's text */
     uint64_t long_start;
+    uint32_t miss_counts[RDB_LENGTH_CLASSES]; /* of short strings in a row that did not shrink */
     struct buffer packed;
     struct compressor compressor;
 };

@@ -1,9 +1,9 @@
 #include "proto/rdb/input.h"
 
 #include "proto/number.h"
+#include "proto/rdb/compress.h"
 
 #include <isa-l/crc64.h>
-#include <liblzf/lzf.h>
 
 enum {
     LZF_RATIO_MAX = 88 /* three bytes can repeat 264 */
@@ -49,7 +49,7 @@ static struct slice take_compressed(struct rdb_input *input, struct buffer *room
     if (len > RDB_STRING_LEN_MAX)
         rdb_refuse(input, "a string of more than 1 GB");
     if (len == 0 || len > compressed.len * LZF_RATIO_MAX ||
-        lzf_decompress(compressed.data, compressed.len, buffer_reserve(room, len), len) != len)
+        !compress_expand(compressed, buffer_reserve(room, len + EXPAND_SLACK_BYTES), len))
         rdb_refuse(input, "a damaged compressed string");
     return rdb_is_ok(input) ? (struct slice){room->data, len} : SLICE("");
 }

@@ -172,6 +172,14 @@ static void skip_module_state(struct rdb_reader *reader, struct rdb_input *input
         reader->step = read_record;
 }
 
+static void read_sizes(struct rdb_reader *reader, struct rdb_input *input)
+{
+    uint64_t key_count = rdb_take_length(input);
+    rdb_take_length(input); /* of those with a deadline */
+    if (rdb_is_ok(input) && reader->visitor->size != NULL)
+        reader->visitor->size(reader->context, reader->database, key_count);
+}
+
 /* A database or deadline that is cut short is simply set again when the rest has come. */
 static void read_record(struct rdb_reader *reader, struct rdb_input *input)
 {
@@ -194,7 +202,7 @@ static void read_record(struct rdb_reader *reader, struct rdb_input *input)
         skip_lengths(input, 1);
         break;
     case RDB_DATABASE_SIZES:
-        skip_lengths(input, 2);
+        read_sizes(reader, input);
         break;
     case RDB_SLOT_SIZES:
         skip_lengths(input, 3);

@@ -22,6 +22,8 @@ struct rdb_visitor {
     bool (*value_step)(void *context, struct rdb_input *input);
     const char *(*function)(void *context, struct slice source);
     const char *(*note)(void *context, struct slice name, struct slice value);
+    /* Optional: how many keys the file says that the database has. */
+    void (*size)(void *context, uint64_t database, uint64_t key_count);
 };
 
 /* Files. A reader reads one. */

@@ -49,6 +49,11 @@ void rdb_write_sizes(struct rdb_writer *writer, size_t key_count, size_t deadlin
 
 void rdb_write_deadline(struct rdb_writer *writer, int64_t deadline_ms)
 {
+    if (deadline_ms % 1000 == 0 && (uint64_t)deadline_ms / 1000 <= INT32_MAX) {
+        rdb_put_byte(writer->out, RDB_DEADLINE_SECONDS);
+        rdb_put_unsigned(writer->out, (uint64_t)deadline_ms / 1000, sizeof(int32_t));
+        return;
+    }
     rdb_put_byte(writer->out, RDB_DEADLINE_MS);
     rdb_put_unsigned(writer->out, (uint64_t)deadline_ms, sizeof deadline_ms);
 }

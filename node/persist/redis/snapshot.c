@@ -126,9 +126,22 @@ static const char *take_note(void *context, struct slice name, struct slice valu
     return check_database(snapshot, database);
 }
 
+static void reserve(void *context, uint64_t database, uint64_t key_count)
+{
+    struct redis_snapshot *snapshot = context;
+    if (database >= snapshot->store->database_count || key_count == 0 ||
+        key_count > snapshot->reservable_count)
+        return;
+    struct table *keys = &snapshot->store->databases[database].keys;
+    snapshot->reservable_count -= key_count;
+    if (keys->routes == NULL)
+        table_reserve(keys, key_count);
+}
+
 void redis_snapshot_open(struct redis_snapshot *snapshot, struct store *store)
 {
-    static const struct rdb_visitor visitor = {note_key, read_value, add_library, take_note};
+    static const struct rdb_visitor visitor = {note_key, read_value, add_library, take_note,
+                                               reserve};
     *snapshot = (struct redis_snapshot){.store = store};
     snapshot->reader = rdb_reader_create(&visitor, snapshot);
 }

@@ -9,7 +9,6 @@
 #include "proto/rdb/finish.h"
 
 #include <inttypes.h>
-#include <liblzf/lzf.h>
 #include <xxhash.h>
 
 enum {
@@ -345,36 +344,12 @@ static void a_large_value_goes_in_slices_and_outlives_its_key(void **state)
     drafts_destroy(drafts);
 }
 
-static void liblzf_reads_what_is_compressed(void **state)
-{
-    (void)state;
-    struct random random = {1};
-    struct compressor *compressor = memory_zeroed(1, sizeof *compressor);
-    for (int round = 0; round < 3000; round++) {
-        size_t len = 1 + random_below(&random, round % 100 == 0 ? 100000 : 700);
-        uint64_t letters = 1 + random_below(&random, round % 2 == 0 ? 4 : 256);
-        char *text = memory_allocate(len);
-        char *room = memory_allocate(compress_room_needed(len));
-        char *back = memory_allocate(len);
-        for (size_t i = 0; i < len; i++)
-            text[i] = (char)random_below(&random, letters);
-        size_t packed_len = compress_piece(compressor, (struct slice){text, len}, 0, room);
-        assert_int_equal(lzf_decompress(room, packed_len, back, len), len);
-        assert_memory_equal(text, back, len);
-        free(text);
-        free(room);
-        free(back);
-    }
-    free(compressor);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_holds_the_data_of_its_start),
         FIXTURE_TEST(the_version_is_the_lowest_that_holds_the_data),
         FIXTURE_TEST(a_large_value_goes_in_slices_and_outlives_its_key),
-        cmocka_unit_test(liblzf_reads_what_is_compressed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,10 +1,12 @@
 #include "node/store/keyspace/moment.h"
 
+#include "node/store/heap/prefetch.h"
 #include "node/store/keyspace/value.h"
 #include "proto/memory.h"
 
 #include <assert.h>
 #include <limits.h>
+#include <sys/param.h>
 #include <sys/queue.h>
 
 enum {
@@ -13,6 +15,9 @@ enum {
     WEIGHED_KEYS = 64,
     STEP_SCANS = 16,
     STEP_BYTES = 64 << 10,
+    BATCH_ENTRIES = 32,
+    LINE_BYTES = 64,
+    PREFETCHED_BYTES = 512,
 };
 
 #define CURSOR_DONE UINT64_MAX
@@ -54,6 +59,8 @@ struct moment {
 
     bool checks_hashes;
     size_t step_bytes;
+    const struct entry *batch[BATCH_ENTRIES]; /* to be yielded, once they are in the cache */
+    size_t batch_count;
 };
 
 void moment_start(struct store *store, struct moment_sink sink)
@@ -303,6 +310,24 @@ void moment_swap(struct moment *moment, unsigned first, unsigned second)
 
 /* The cursor */
 
+static void yield_batch(struct moment *moment)
+{
+    for (size_t i = 0; i < moment->batch_count; i++)
+        yield(moment, moment->current, moment->batch[i]);
+    moment->batch_count = 0;
+}
+
+static void add_to_batch(struct moment *moment, const struct entry *entry)
+{
+    if (moment->batch_count == BATCH_ENTRIES)
+        yield_batch(moment);
+    moment->batch[moment->batch_count++] = entry;
+    size_t size = entry_size(entry);
+    for (size_t offset = MIN(size, PREFETCHED_BYTES); offset > LINE_BYTES; offset -= LINE_BYTES)
+        prefetch_line((const char *)entry + offset - 1);
+    moment->step_bytes += entry->indirect ? STEP_BYTES / 4 : size;
+}
+
 static void visit(void *context, struct entry *entry)
 {
     struct moment *moment = context;
@@ -316,8 +341,7 @@ static void visit(void *context, struct entry *entry)
         entry->is_exception = moment->has_marked = true;
         line_up(moment, number, entry_key(entry));
     } else {
-        yield(moment, number, entry);
-        moment->step_bytes += entry->indirect ? STEP_BYTES / 4 : entry_value(entry).len;
+        add_to_batch(moment, entry);
     }
 }
 
@@ -334,6 +358,7 @@ static void advance_cursor(struct moment *moment)
         uint64_t next = table_scan(table, *cursor, visit, moment);
         *cursor = next != 0 ? next : CURSOR_DONE;
     }
+    yield_batch(moment);
 }
 
 static void release_flushed(struct moment *moment, struct source *source)
