@@ -98,7 +98,7 @@ def test_there_and_back_again(cluster, peer):
         other = node_from(cluster, file, program=peer)
         assert other.call("SET", "where", visit, "GET") == b"lapse"
         other.call("SAVE")
-        shutil.copy(other.directory / "dump.rdb", file)
+        shutil.copy(Path(other.call("CONFIG", "GET", "dir")[1].decode()) / "dump.rdb", file)
         theirs.append(file.read_bytes())
         node.start()
         assert wait_until_loaded(node).call("SET", "where", "lapse", "GET") == b"%d" % visit

@@ -5,8 +5,9 @@ import time
 from support import Error
 
 from ..cluster import Cluster, Stage
+from ..load import Work
 from ..measures import READER, seconds_until, speed
-from ..rows import COST, MILLISECONDS, SECONDS, Cut, Experiment, Figure, Rounds, Row
+from ..rows import COST, MEGABYTES, MILLISECONDS, SECONDS, Cut, Experiment, Figure, Rounds, Row
 from ..server import PeakMemory
 from ..settings import Failure
 from .strings import SET, THREE_MILLION
@@ -15,14 +16,14 @@ from .sync import CAP_S, WRITES
 LOGGED = Stage((SET,), ("appendonly yes", "appendfsync everysec"))
 
 
-def _save(cluster: Cluster) -> list[Figure]:
+def _save(cluster: Cluster, writes: Work) -> list[Figure]:
     primary = cluster.primary
 
     def is_done() -> bool:
         peak.sample()
         return primary.number("persistence", "rdb_bgsave_in_progress") == 0
 
-    with cluster.background(WRITES), cluster.connect(READER.but(keys=WRITES.keys)) as reader:
+    with cluster.background(writes), cluster.connect(READER.but(keys=writes.keys)) as reader:
         peak = PeakMemory(primary)
         reader.start()
         started = time.monotonic()
@@ -32,6 +33,10 @@ def _save(cluster: Cluster) -> list[Figure]:
     if isinstance(seconds, Cut) or primary.info("persistence")["rdb_last_bgsave_status"] != "ok":
         raise Failure(f"BGSAVE failed, or took over {CAP_S} s")
     return [seconds, peak.extra_percent(), p99_ms]
+
+
+def _file_megabytes(cluster: Cluster) -> Figure:
+    return (cluster.primary.directory / "dump.rdb").stat().st_size / 1e6
 
 
 def _restart(cluster: Cluster) -> Figure:
@@ -52,10 +57,18 @@ EXPERIMENTS = [
                     SECONDS, 3, headline="Saving a snapshot"),
                 Row("persistence/save-memory", "Extra memory meanwhile", COST, bound=10),
                 Row("persistence/save-p99", "A reader's p99 meanwhile", MILLISECONDS, bound=2),
+                Row("persistence/save-size", "The file's size", MEGABYTES, 1),
                 Row("persistence/load", "From a restart with that file to the first read", SECONDS,
                     3, headline="Loading a snapshot")),
-               THREE_MILLION, lambda cluster: [*_save(cluster), _restart(cluster)], Rounds.LONG,
-               spoils=True),
+               THREE_MILLION,
+               lambda cluster: [*_save(cluster, WRITES), _file_megabytes(cluster),
+                                _restart(cluster)],
+               Rounds.LONG, spoils=True),
+    Experiment((Row("persistence/busy-save-memory",
+                    "Extra memory for BGSAVE under as many writes as the server takes", COST,
+                    bound=10),),
+               THREE_MILLION, lambda cluster: [_save(cluster, THREE_MILLION.data[0])[1]],
+               Rounds.LONG, spoils=True),
     speed("persistence/everysec", "SET with `appendfsync everysec`, rewrites included", LOGGED, SET,
           2),
 ]
