@@ -47,6 +47,7 @@ TAILQ_HEAD(line, large);
 struct moment {
     struct store *store;
     struct moment_sink sink;
+    struct store_observer observer;
     bool is_abandoned;
     bool has_marked;
     struct source *sources; /* by the number that a database had at the start */
@@ -63,6 +64,8 @@ struct moment {
     size_t batch_count;
 };
 
+static change_fn check_edit;
+
 void moment_start(struct store *store, struct moment_sink sink)
 {
     assert(store->moment == NULL);
@@ -70,6 +73,7 @@ void moment_start(struct store *store, struct moment_sink sink)
     *moment = (struct moment){
         .store = store,
         .sink = sink,
+        .observer = {.on_change = check_edit, .context = moment},
         .sources = memory_zeroed(store->database_count, sizeof *moment->sources),
         .numbers = memory_zeroed(store->database_count, sizeof *moment->numbers),
     };
@@ -82,6 +86,7 @@ void moment_start(struct store *store, struct moment_sink sink)
             moment->sources[i] = (struct source){CURSOR_DONE, .database = NO_DATABASE};
     }
     store->moment = moment;
+    store_observe(store, &moment->observer);
 }
 
 size_t moment_held_bytes(const struct moment *moment)
@@ -232,6 +237,18 @@ void moment_before_edit(struct moment *moment, unsigned database, uint64_t hash,
         yield(moment, number, entry);
     }
     mark_settled(moment, number, hash, entry);
+}
+
+/* A type that forgot key_before_edit() would spoil a file that then replaces a good one. */
+static void check_edit(void *context, const struct change *change)
+{
+    const struct moment *moment = context;
+    if (change->kind < CHANGE_DEADLINE || change->kind > CHANGE_EDIT)
+        return;
+    const struct table *table = &moment->store->databases[change->database].keys;
+    uint64_t hash = table_hash(table, change->key);
+    const struct entry *entry = table_find(table, change->key, hash);
+    assert(entry == NULL || !is_owed(moment, moment->numbers[change->database], hash, entry));
 }
 
 struct entry *moment_replace(struct moment *moment, unsigned database, uint64_t hash,
@@ -415,6 +432,7 @@ void moment_destroy(struct moment *moment)
     while (moment->current < moment->store->database_count)
         end_source(moment);
     moment->store->moment = NULL;
+    store_unobserve(moment->store, &moment->observer);
     free(moment->sources);
     free(moment->numbers);
     free(moment);
