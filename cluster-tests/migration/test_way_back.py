@@ -8,8 +8,8 @@ import pytest
 
 from support import run
 
-from .contents import (FAR_MS, RandomWriter, assert_same_contents, is_valkey, node_from,
-                       wait_until_loaded, write_all)
+from .contents import (FAR_MS, RandomWriter, assert_same_contents, contents, is_valkey,
+                       node_from, wait_until_loaded, write_all)
 from .sample_data import COMMANDS
 from .test_export import drop_field_deadlines
 
@@ -51,6 +51,20 @@ def check_with_the_peers_tool(peer, file):
     assert result.returncode == 0 and "Checksum OK" in result.stdout, result
 
 
+def drop_what_it_cannot_hold(node, peer):
+    if is_valkey(peer):
+        drop_field_deadlines(node)
+    if is_valkey(peer) or peer.version < (8, 8):
+        for database, key in contents(node):
+            if database < 0:  # the libraries
+                continue
+            node.call("SELECT", database)
+            payload_version = node.call("DUMP", key)[-10]
+            if payload_version > 12:
+                node.call("DEL", key)
+        node.call("SELECT", 0)
+
+
 @pytest.fixture(params=["redis", "redis_7", "valkey"])
 def reader(request):
     return request.getfixturevalue(request.param)
@@ -59,8 +73,7 @@ def reader(request):
 def test_every_type_and_encoding_loads_in_a_peer(cluster, node, reader):
     write_all(node, sized_values())
     write_all(node, COMMANDS)
-    if is_valkey(reader):
-        drop_field_deadlines(node)
+    drop_what_it_cannot_hold(node, reader)
     node.call("SAVE")
     file = node.directory / "dump.rdb"
     assert file.read_bytes().startswith(b"REDIS0011" if is_valkey(reader) else b"REDIS0012")
@@ -73,8 +86,7 @@ def test_random_data_loads_in_a_peer(cluster, reader, seeds):
     for seed in seeds:
         node = cluster.node()
         RandomWriter(node, seed).fill_databases()
-        if is_valkey(reader):
-            drop_field_deadlines(node)
+        drop_what_it_cannot_hold(node, reader)
         node.call("SAVE")
         assert_same_contents(node, node_from(cluster, node.directory / "dump.rdb", program=reader))
 
