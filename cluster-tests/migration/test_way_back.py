@@ -56,7 +56,7 @@ def drop_what_it_cannot_hold(node, peer):
         drop_field_deadlines(node)
     if is_valkey(peer) or peer.version < (8, 8):
         for database, key in contents(node):
-            if database < 0:  # the libraries
+            if database < 0:  # the function libraries
                 continue
             node.call("SELECT", database)
             payload_version = node.call("DUMP", key)[-10]

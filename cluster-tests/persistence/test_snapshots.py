@@ -259,3 +259,52 @@ def test_what_only_a_snapshot_holds_causes_no_eviction(cluster, disk):
     wait_for_info(node, rdb_saves=1)
     crash_and_restart(node)
     assert node.call("DBSIZE") == 5
+
+
+def test_a_change_to_a_large_value_waits_for_the_snapshot_and_nobody_else_does(cluster, disk):
+    node = cluster.node(environment=disk.environment)
+    for name in "edited", "deleted", "scripted":
+        node.call("RPUSH", name, *[name * 100] * 5000)
+    editor = node.connect()
+    with disk.fault("new-files-stall"):
+        node.call("BGSAVE")
+        disk.wait_for_stall()
+        editor.send("RPUSH", "edited", "later")
+        wait_for(lambda: node.info("clients")["blocked_clients"] == "1", "the edit to wait")
+        write_all(node, [("SET", "new", 1), ("UNLINK", "deleted")])
+        assert node.call("LLEN", "edited") == 5000
+    assert editor.read() == 5001
+    assert node.call("EVAL", "return redis.call('RPUSH', 'scripted', 1)", 0) == 5001
+    wait_for_info(node, rdb_saves=1)
+    crash_and_restart(node)
+    assert [node.call("LLEN", key) for key in ("edited", "deleted", "scripted", "new")] == [
+        5000, 5000, 5000, 0]
+
+
+def test_writers_wait_for_a_slow_disk_rather_than_fill_the_memory(cluster, disk):
+    node = cluster.node(environment=disk.environment)
+    fill(node, 2000, 10_000)
+    writer = node.connect()
+    with disk.fault("new-files-stall"):
+        node.call("BGSAVE")
+        disk.wait_for_stall()
+        for i in range(2000):
+            writer.send("SET", f"key:{i}", "new")
+        wait_for(lambda: node.info("clients")["blocked_clients"] == "1", "the writer to wait")
+        assert int(node.info("memory")["mem_aof_buffer"]) < 2_000_000
+    assert [writer.read() for _ in range(2000)] == ["OK"] * 2000
+    wait_for_info(node, rdb_saves=1)
+    crash_and_restart(node)
+    assert {len(value) for value in node.call("MGET", *node.call("KEYS", "*"))} == {10_000}
+
+
+def test_a_disk_that_has_stalled_stops_no_writer_for_long(cluster, disk):
+    node = cluster.node(environment=disk.environment)
+    node.call("SETRANGE", "large", 5_000_000, "x")
+    with disk.fault("new-files-stall"):
+        node.call("BGSAVE")
+        disk.wait_for_stall()
+        assert node.call("APPEND", "large", "y") == 5_000_002
+    wait_for_info(node, rdb_saves=1)
+    crash_and_restart(node)
+    assert node.call("STRLEN", "large") == 5_000_001

@@ -44,6 +44,7 @@ struct node_state {
     bool is_loading;
     bool disk_has_failed;
     bool disk_is_behind;
+    bool is_copying_for_rdb;
     enum pause_mode pause;
     int64_t pause_until_us;
     /* While a script runs too long: the error for commands without CMD_BUSY. The script's changes

@@ -29,8 +29,9 @@ struct search {
     bool has_found;
 };
 
-static void look_for_key(void *context, struct slice key)
+static void look_for_key(void *context, struct slice key, enum key_access access)
 {
+    (void)access;
     struct search *search = context;
     search->has_found |= find(search->key_locks, search->database, key) != NULL;
 }

@@ -46,9 +46,8 @@ struct key_visitor {
 
 static void visit_argument(void *context, size_t position, enum key_access access)
 {
-    (void)access;
     const struct key_visitor *visitor = context;
-    visitor->visit(visitor->context, visitor->argv[position]);
+    visitor->visit(visitor->context, visitor->argv[position], access);
 }
 
 void transaction_each_key(struct call *call, key_name_fn *visit, void *context)

@@ -10,7 +10,7 @@ void transaction_add(struct client *client, struct served_command *command, unsi
 /* Drops the queue and the watches. */
 void transaction_end(struct client *client);
 
-typedef void key_name_fn(void *context, struct slice key);
+typedef void key_name_fn(void *context, struct slice key, enum key_access access);
 /* Visits the keys that the call names or, for EXEC, that the queued commands do. */
 void transaction_each_key(struct call *call, key_name_fn *visit, void *context);
 

@@ -70,6 +70,29 @@ static enum verdict check_files(struct call *call, unsigned flags)
     return state->disk_is_behind && (flags & CHANGING_FLAGS) != 0 ? VERDICT_PARK : VERDICT_RUN;
 }
 
+struct rdb_debts {
+    const struct call *call;
+    bool must_wait;
+};
+
+static void ask_rdb_maker(void *context, struct slice key, enum key_access access)
+{
+    struct rdb_debts *debts = context;
+    if ((access & KEY_WRITE) != 0)
+        debts->must_wait |=
+            rdb_maker_must_wait(&debts->call->engine->persistence.maker, debts->call->database, key,
+                                (access & KEY_WHOLE) == 0);
+}
+
+static enum verdict check_rdb_file(struct call *call, unsigned flags)
+{
+    struct rdb_debts debts = {call, false};
+    if (call->engine->state.is_copying_for_rdb && (flags & CHANGING_FLAGS) != 0 &&
+        call->origin != ORIGIN_SCRIPT)
+        transaction_each_key(call, ask_rdb_maker, &debts);
+    return debts.must_wait ? VERDICT_PARK : VERDICT_RUN;
+}
+
 static enum verdict check_pause(struct call *call, unsigned flags)
 {
     enum pause_mode pause = call->engine->state.pause;
@@ -82,7 +105,8 @@ static enum verdict check_pause(struct call *call, unsigned flags)
 static __attribute__((noinline)) enum verdict check_node(struct call *call, unsigned flags)
 {
     static enum verdict (*const CHECKS[])(struct call * call, unsigned flags) = {
-        check_key_locks, sentinel_check_promotion, check_replication, check_files, check_pause,
+        check_key_locks, sentinel_check_promotion, check_replication, check_files,
+        check_pause,     check_rdb_file,
     };
     for (size_t i = 0; i < COUNT_OF(CHECKS); i++) {
         enum verdict verdict = CHECKS[i](call, flags);

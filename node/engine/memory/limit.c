@@ -124,8 +124,9 @@ void memory_limit_evict_for_write(struct memory_limit *limit, struct client *cli
     }
 }
 
-static void spare_key(void *evictor, struct slice key)
+static void spare_key(void *evictor, struct slice key, enum key_access access)
 {
+    (void)access;
     eviction_spare(evictor, key);
 }
 

@@ -8,8 +8,8 @@ static unsigned guarded_flags_of(const struct engine *engine)
     if (state->is_loading || state->disk_has_failed || state->pause == PAUSE_ALL)
         return CMD_ANY;
     unsigned flags = state->reads != ACCESS_GRANTED ? CMD_READ | CMD_HEALTH_CHECK : 0;
-    if (state->writes != ACCESS_GRANTED || state->disk_is_behind || state->pause != PAUSE_NONE ||
-        key_locks_exist(&engine->key_locks))
+    if (state->writes != ACCESS_GRANTED || state->disk_is_behind || state->is_copying_for_rdb ||
+        state->pause != PAUSE_NONE || key_locks_exist(&engine->key_locks))
         flags |= CMD_WRITE | CMD_MAY_REPLICATE;
     /* Sentinel's promotion is a SLAVEOF, or the EXEC after one. */
     return state->is_replica ? flags | CMD_ADMIN | CMD_NOT_QUEUED : flags;
@@ -49,6 +49,7 @@ void engine_refresh(struct engine *engine)
     state->is_loading = engine->sync.loading;
     state->disk_has_failed = engine->persistence.refusal.len > 0;
     state->disk_is_behind = engine->persistence.holds_writers;
+    state->is_copying_for_rdb = rdb_maker_is_copying(&engine->persistence.maker);
 
     engine->guarded_flags = guarded_flags_of(engine);
     set_expiry_rule(engine);
