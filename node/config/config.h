@@ -238,6 +238,7 @@ struct config {
     enum replica_expiry replica_expiry;
     int64_t replica_max_lag_ms;
     bool replica_serve_stale_data;
+    int64_t replica_wait_ms;
     int replica_priority;
     bool replica_announced;
     char *replica_announce_ip;

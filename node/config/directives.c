@@ -123,6 +123,7 @@ const struct directive directives[] = {
      CHOICE(replica_expiry, "primary-clock", "primary-clock local-clock relative-ttl naive")},
     {"replica-max-lag-ms", INTEGER(replica_max_lag_ms, 60000, 0, MILLISECONDS_MAX)},
     {"replica-serve-stale-data", "slave-serve-stale-data", BOOL(replica_serve_stale_data, "yes")},
+    {"replica-wait-ms", INTEGER(replica_wait_ms, 5000, 1, MILLISECONDS_MAX)},
     {"replica-priority", "slave-priority", INTEGER(replica_priority, 100, 0, INT_MAX)},
     {"replica-announced", BOOL(replica_announced, "yes")},
     {"replica-announce-ip", "slave-announce-ip", TEXT(replica_announce_ip, "")},
