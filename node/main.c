@@ -2,7 +2,7 @@
 #include "node/admin/admin.h"
 #include "node/config/version.h"
 #include "node/engine/turn/loading.h"
-#include "node/persist/offline.h"
+#include "node/persist/restore/offline.h"
 #include "node/server/connections/listeners.h"
 #include "node/server/loop.h"
 #include "node/server/process.h"

@@ -102,7 +102,7 @@ enum saver_outcome persistence_tick(struct persistence *persistence, bool wants_
     persistence->recorder.wake_at_us = NEVER;
     if (has_left_history(journal->current) || has_left_history(journal->rewrite))
         journal_restart(journal);
-    recorder_tick(&persistence->recorder);
+    recordings_close_some(&persistence->recorder);
     journal->wants_sync = persistence->is_finishing || wants_sync;
     journal_tick(journal);
     rdb_maker_tick(&persistence->maker);
@@ -111,7 +111,7 @@ enum saver_outcome persistence_tick(struct persistence *persistence, bool wants_
     rdb_maker_tick(&persistence->maker);
     spill_tick(&persistence->spill);
     state_note_tick(&persistence->note);
-    recorder_tick(&persistence->recorder);
+    recordings_close_some(&persistence->recorder);
     word_refusal(persistence);
     pace_writers(persistence);
     uint64_t offset;
@@ -172,7 +172,8 @@ void persistence_free(struct persistence *persistence)
 {
     struct recorder *recorder = &persistence->recorder;
     persistence_stop_recording(persistence);
-    for (recorder_tick(recorder); !LIST_EMPTY(&recorder->closing); recorder_tick(recorder))
+    for (recordings_close_some(recorder); !LIST_EMPTY(&recorder->closing);
+         recordings_close_some(recorder))
         recorder->disk->ops->wait(recorder->disk);
     rdb_maker_free(&persistence->maker);
     state_note_free(&persistence->note);

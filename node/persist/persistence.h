@@ -2,11 +2,11 @@
  * between commands, and when the disk wakes it. */
 #pragma once
 
-#include "node/persist/journal.h"
-#include "node/persist/restore.h"
-#include "node/persist/set_aside.h"
-#include "node/persist/snapshots.h"
-#include "node/persist/spill.h"
+#include "node/persist/aof/journal.h"
+#include "node/persist/restore/restore.h"
+#include "node/persist/snapshot/set_aside.h"
+#include "node/persist/snapshot/snapshots.h"
+#include "node/persist/upkeep/spill.h"
 #include "node/state/node_state.h"
 
 struct persistence {

@@ -2,9 +2,9 @@
  * the cluster time, and must see the same under all. */
 #include "node/clients/keys/expired_stream.h"
 #include "node/config/text_file.h"
-#include "node/persist/export.h"
 #include "node/persist/redis/replay.h"
 #include "node/persist/redis/snapshot.h"
+#include "node/persist/restore/export.h"
 #include "node/store/keyspace/expiry.h"
 #include "node/tests/fixture.h"
 #include "proto/words.h"

@@ -1,7 +1,7 @@
 #include "node/persist/redis/files.h"
 
 #include "node/config/text_file.h"
-#include "node/persist/load.h"
+#include "node/persist/disk/load.h"
 #include "proto/rdb/read.h"
 
 #include <dirent.h>

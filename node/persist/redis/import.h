@@ -3,7 +3,7 @@
 #pragma once
 
 #include "node/config/log.h"
-#include "node/persist/load.h"
+#include "node/persist/disk/load.h"
 #include "node/store/keyspace/store.h"
 
 struct import;

@@ -1,6 +1,6 @@
 /* Stored files: lapse's own, and those of Redis. RESTORE reads values as RDB files do. */
-#include "node/persist/format.h"
-#include "node/persist/reader.h"
+#include "node/persist/aof/reader.h"
+#include "node/persist/disk/format.h"
 #include "node/persist/redis/import.h"
 #include "node/store/keyspace/expiry.h"
 #include "node/tests/fuzz/fuzz.h"

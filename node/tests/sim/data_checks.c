@@ -1,5 +1,5 @@
 /* Promise 9: which client writes a node must have, must not have, and may drop. */
-#include "node/persist/rdb_load.h"
+#include "node/persist/rdb/rdb_load.h"
 #include "node/tests/sim/sim.h"
 
 #define REPLACEMENT_US (3 * US_PER_SECOND)

@@ -2,7 +2,7 @@
  * process may die between any two of its calls. */
 #pragma once
 
-#include "node/persist/worker.h"
+#include "node/persist/disk/worker.h"
 #include "node/store/table/random.h"
 #include "proto/buffer.h"
 

@@ -1,0 +1,212 @@
+#include "node/persist/rdb/drafts.h"
+
+#include "node/persist/rdb/rdb_state.h"
+#include "node/store/keyspace/date.h"
+#include "node/types/rdb/dump.h"
+#include "proto/memory.h"
+
+#include <limits.h>
+#include <sys/param.h>
+
+enum {
+    /* Small jobs keep a worker from holding up the keyspace's thread on a shared core. */
+    DRAFT_BYTES = 96 << 10,
+    DRAFT_ROOM_BYTES = 128 << 10,
+    SLICE_BYTES = 32 << 10,
+};
+
+#define NO_DATABASE UINT_MAX
+
+/* Records in the order in which they will stand in the file. */
+struct lane {
+    struct draft_list sealed;
+    size_t sealed_bytes;
+    struct draft *open;
+    struct rdb_writer writer; /* into that */
+    unsigned database;        /* that its last record is in */
+};
+
+struct sizes {
+    size_t key_count; /* 0 once they are written */
+    size_t deadline_count;
+};
+
+struct drafts {
+    struct store dates; /* only its offset is set, which may move in the real one */
+    enum rdb_version version_max;
+    enum rdb_version version;
+    struct sizes *sizes;
+    struct lane main;
+    /* A value lies in the file in one piece, so others wait here while a large one is written. */
+    struct lane side;
+    struct rdb_dump large;
+};
+
+void draft_list_free(struct draft_list *list)
+{
+    for (struct draft *draft; (draft = STAILQ_FIRST(list)) != NULL;) {
+        STAILQ_REMOVE_HEAD(list, next);
+        buffer_free(&draft->bytes);
+        buffer_free(&draft->spans);
+        free(draft);
+    }
+}
+
+/* Lanes */
+
+static void seal(struct lane *lane)
+{
+    if (lane->open == NULL)
+        return;
+    STAILQ_INSERT_TAIL(&lane->sealed, lane->open, next);
+    lane->sealed_bytes += lane->open->bytes.len + lane->open->spans.len;
+    lane->open = NULL;
+}
+
+static inline struct rdb_writer *writer_of(struct lane *lane)
+{
+    if (lane->open == NULL) {
+        lane->open = memory_zeroed(1, sizeof *lane->open);
+        lane->writer.out = &lane->open->bytes;
+        lane->writer.spans = &lane->open->spans;
+        buffer_reserve(lane->writer.out, DRAFT_ROOM_BYTES - 1);
+    }
+    return &lane->writer;
+}
+
+static void join_lanes(struct lane *main, struct lane *side)
+{
+    if (side->database == NO_DATABASE)
+        return;
+    seal(main);
+    seal(side);
+    STAILQ_CONCAT(&main->sealed, &side->sealed);
+    main->sealed_bytes += side->sealed_bytes;
+    main->database = side->database;
+    side->sealed_bytes = 0;
+    side->database = NO_DATABASE;
+}
+
+/* Keys */
+
+static void select_database(struct drafts *drafts, struct lane *lane, unsigned database)
+{
+    struct sizes *sizes = &drafts->sizes[database];
+    lane->database = database;
+    rdb_write_database(&lane->writer, database);
+    if (sizes->key_count > 0)
+        rdb_write_sizes(&lane->writer, sizes->key_count, sizes->deadline_count);
+    sizes->key_count = 0;
+}
+
+static inline void begin_key(struct drafts *drafts, struct lane *lane, unsigned database,
+                             const struct entry *entry, struct rdb_dump *dump)
+{
+    struct rdb_writer *writer = writer_of(lane);
+    if (lane->database != database)
+        select_database(drafts, lane, database);
+    if (entry->has_deadline)
+        rdb_write_deadline(writer, date_from_time(&drafts->dates, entry_deadline(entry)));
+    writer->version = rdb_version_for(entry, drafts->version_max);
+    drafts->version = MAX(drafts->version, writer->version);
+    *dump = (struct rdb_dump){writer, &drafts->dates, entry, INT64_MIN, .has_key = true};
+}
+
+static inline bool write_slice(struct lane *lane, struct rdb_dump *dump)
+{
+    dump->stop_len = writer_of(lane)->out->len + SLICE_BYTES;
+    bool is_done = rdb_dump_slice(dump);
+    if (lane->open->bytes.len >= DRAFT_BYTES)
+        seal(lane);
+    return is_done;
+}
+
+static void take(void *context, unsigned database, const struct entry *entry)
+{
+    struct drafts *drafts = context;
+    struct lane *lane = drafts->large.entry != NULL ? &drafts->side : &drafts->main;
+    struct rdb_dump dump;
+    begin_key(drafts, lane, database, entry, &dump);
+    while (!write_slice(lane, &dump))
+        continue;
+}
+
+static bool take_slice(void *context, unsigned database, const struct entry *entry)
+{
+    struct drafts *drafts = context;
+    if (drafts->large.entry == NULL)
+        begin_key(drafts, &drafts->main, database, entry, &drafts->large);
+    drafts->large.entry = entry;
+    if (!write_slice(&drafts->main, &drafts->large))
+        return false;
+    drafts->large.entry = NULL;
+    join_lanes(&drafts->main, &drafts->side);
+    return true;
+}
+
+static void write_library(void *context, struct entry *library)
+{
+    struct drafts *drafts = context;
+    drafts->version = RDB_VERSION_FUNCTIONS;
+    rdb_write_function(&drafts->main.writer, entry_value(library));
+}
+
+struct drafts *drafts_start(struct store *store, enum rdb_version version_max,
+                            const struct stored_state *state)
+{
+    struct drafts *drafts = memory_allocate(sizeof *drafts);
+    *drafts = (struct drafts){
+        .dates.date_offset_ms = state != NULL ? state->clock.date_offset_ms : store->date_offset_ms,
+        .version_max = version_max,
+        .version = RDB_VERSION_PLAIN,
+        .sizes = memory_zeroed(store->database_count, sizeof *drafts->sizes),
+        .main.database = NO_DATABASE,
+        .side.database = NO_DATABASE,
+    };
+    STAILQ_INIT(&drafts->main.sealed);
+    STAILQ_INIT(&drafts->side.sealed);
+    for (unsigned i = 0; i < store->database_count; i++)
+        drafts->sizes[i] =
+            (struct sizes){store->databases[i].keys.count, store->databases[i].deadline_count};
+    struct rdb_writer *writer = writer_of(&drafts->main);
+    if (state != NULL)
+        rdb_state_write(writer, state);
+    table_each(&store->functions, write_library, drafts);
+    moment_start(store, (struct moment_sink){take, take_slice, drafts});
+    return drafts;
+}
+
+void drafts_destroy(struct drafts *drafts)
+{
+    seal(&drafts->main);
+    seal(&drafts->side);
+    draft_list_free(&drafts->main.sealed);
+    draft_list_free(&drafts->side.sealed);
+    free(drafts->sizes);
+    free(drafts);
+}
+
+size_t drafts_take(struct drafts *drafts, struct draft_list *list, bool is_last)
+{
+    if (is_last)
+        seal(&drafts->main);
+    size_t bytes = drafts->main.sealed_bytes;
+    STAILQ_CONCAT(list, &drafts->main.sealed);
+    drafts->main.sealed_bytes = 0;
+    return bytes;
+}
+
+size_t drafts_ready_bytes(const struct drafts *drafts)
+{
+    return drafts->main.sealed_bytes;
+}
+
+size_t drafts_bytes(const struct drafts *drafts)
+{
+    return drafts->main.sealed_bytes + drafts->side.sealed_bytes;
+}
+
+enum rdb_version drafts_version(const struct drafts *drafts)
+{
+    return drafts->version;
+}
