@@ -53,6 +53,7 @@ def test_the_package_holds_a_server_that_runs(make, build, cluster, tmp_path):
     make("deb-package", f"DEB_FOLDER={tmp_path}")
     [package] = tmp_path.glob("lapse_*.deb")
     assert "libev4" in quiet_output_of("dpkg-deb", "--field", package, "Depends")
+    assert "lua5.1 (= " in quiet_output_of("dpkg-deb", "--field", package, "Static-Built-Using")
     root = tmp_path / "root"
     quiet_output_of("dpkg-deb", "--extract", package, root)
     node = cluster.node(Program(f"{root}/usr/bin/lapse-server"),

@@ -71,6 +71,7 @@ def test_a_script_past_the_memory_limit_is_stopped_and_leaves_nothing(small):
         "local t = {} while true do t[#t + 1] = {} end",
         "local s = 'x' while true do pcall(function() s = s .. s end) end",
         "return #('x'):rep(1e9)",
+        "return loadstring(('x'):rep(5e6))",
         "coroutine.wrap(function() local t = {} for i = 1, 1e9 do t[i] = i end end)()",
         "return #redis.call('GET', 'large')",
         "return #cjson.decode('[' .. ('[],'):rep(500000) .. '1]')",

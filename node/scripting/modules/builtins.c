@@ -50,14 +50,11 @@ static int base_unpack(lua_State *lua)
 static int base_collectgarbage(lua_State *lua)
 {
     const char *option = luaL_optstring(lua, 1, "");
-    if (strcmp(option, "stop") == 0)
-        lua_pushinteger(lua, 0);
-    else if (strcmp(option, "setpause") == 0)
-        lua_pushinteger(lua, LUAI_GCPAUSE);
-    else if (strcmp(option, "setstepmul") == 0)
-        lua_pushinteger(lua, LUAI_GCMUL);
-    else
+    bool is_tuning = strcmp(option, "setpause") == 0 || strcmp(option, "setstepmul") == 0;
+    if (!is_tuning && strcmp(option, "stop") != 0)
         return stack_call_original(lua);
+    /* The earlier value, whose default is the same for both. */
+    lua_pushinteger(lua, is_tuning ? LUAI_GCPAUSE : 0);
     return 1;
 }
 

@@ -1,5 +1,7 @@
 #include "node/scripting/vm/source.h"
 
+#include "node/scripting/vm/vm.h"
+
 enum {
     /* The lexer counts lines and the signs of a long bracket in an int, and doubles the latter. */
     SOURCE_BYTES_MAX = 512 << 20
@@ -34,9 +36,9 @@ bool source_compile(lua_State *lua, struct slice source, const char *chunk_name)
     /* The parser does not keep its copy of the name from the collector. */
     lua_pushstring(lua, chunk_name);
     /* Lua knows bytecode by its first byte. */
-    int status = lua_load(lua, read_piece, &(struct reader){SLICE(" "), source}, chunk_name);
+    bool is_compiled = vm_parse(lua, read_piece, &(struct reader){SLICE(" "), source}, chunk_name);
     lua_remove(lua, -2);
-    return status == 0;
+    return is_compiled;
 }
 
 /* Returns nil and the error that is on top. */

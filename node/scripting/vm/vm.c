@@ -46,15 +46,19 @@ static void collect(struct vm *vm, lua_State *lua)
     plan_collection(vm);
 }
 
-static __attribute__((noinline)) void on_much_memory(struct vm *vm, size_t wanted_bytes)
+static __attribute__((noinline)) bool may_grow_to(struct vm *vm, size_t wanted_bytes)
 {
     if (!vm->is_in_task)
-        return;
-    if (wanted_bytes > limit_of(vm) && !vm->may_pass_limit)
+        return true;
+    if (wanted_bytes > limit_of(vm) && !vm->may_pass_limit) {
+        if (vm->is_parsing)
+            return false;
         vm_abandon(vm, ERR_MEMORY);
+    }
     if (!vm->wants_collection)
         vm_watch_soon(vm->lua);
     vm->wants_collection = true;
+    return true;
 }
 
 static __attribute__((noinline)) void on_no_memory(struct vm *vm, size_t size)
@@ -68,12 +72,13 @@ static __attribute__((noinline)) void *resize(struct vm *vm, void *block, size_t
                                               size_t size)
 {
     size_t wanted_bytes = vm->used_bytes - old_size + size;
-    if (wanted_bytes > vm->collect_at_bytes && size > old_size)
-        on_much_memory(vm, wanted_bytes);
+    if (wanted_bytes > vm->collect_at_bytes && size > old_size && !may_grow_to(vm, wanted_bytes))
+        return NULL;
     void *result = block == NULL ? malloc(size) : realloc(block, size);
-    if (result == NULL)
+    if (result != NULL)
+        vm->used_bytes = wanted_bytes;
+    else if (!vm->is_parsing)
         on_no_memory(vm, size);
-    vm->used_bytes = wanted_bytes;
     return result;
 }
 
@@ -200,6 +205,17 @@ void vm_require_room(struct vm *vm, size_t bytes)
 {
     if (!vm_has_room(vm, bytes))
         vm_abandon(vm, ERR_MEMORY);
+}
+
+bool vm_parse(lua_State *lua, lua_Reader read, void *context, const char *chunk_name)
+{
+    struct vm *vm = vm_of(lua);
+    vm->is_parsing = true;
+    int status = lua_load(lua, read, context, chunk_name);
+    vm->is_parsing = false;
+    if (status == LUA_ERRMEM)
+        vm_abandon(vm, ERR_MEMORY);
+    return status == 0;
 }
 
 struct vm_handle vm_keep(lua_State *lua)

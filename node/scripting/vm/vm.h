@@ -58,6 +58,7 @@ struct vm {
     char error_source[ERROR_SOURCE_BYTES]; /* the name of that line's chunk */
     unsigned short random[3];              /* the state of math.random */
     bool json_is_altered;
+    bool is_parsing;
     bool may_pass_limit; /* while a C library holds memory that a jump would leak */
 
     /* For one call of a C function at a time. Large ones are freed when the task ends. */
@@ -102,6 +103,9 @@ static inline bool vm_holds(const struct vm *vm, struct vm_handle handle)
 {
     return vm->lua != NULL && handle.generation == vm->generation;
 }
+
+/* lua_load, which a jump would make leak its buffer: it fails first, and then the task does. */
+bool vm_parse(lua_State *lua, lua_Reader read, void *context, const char *chunk_name);
 
 /* Pops a value. */
 struct vm_handle vm_keep(lua_State *lua);
