@@ -49,8 +49,8 @@ static const char *const commands[] = {
     "XAUTOCLAIM $K group $M $N 0",
     "XADD stream IDMP $M $N ACKED MAXLEN 5 * $M $V;XCFGSET stream IDMP-DURATION 1 IDMP-MAXSIZE 3",
     "XADD stream IDMPAUTO $M DELREF MAXLEN 9 * $M $N;XGROUP CREATE stream group 0",
-    "XADD queue $N $M $V;XGROUP CREATE queue group 0;XREADGROUP GROUP group $M CLAIM $T STREAMS "
-    "queue >",
+    ("XADD queue $N $M $V;XGROUP CREATE queue group 0;XREADGROUP GROUP group $M CLAIM $T STREAMS "
+     "queue >"),
     "XNACK queue group FAIL IDS 2 $N $N FORCE;XACKDEL queue group ACKED IDS 1 $N",
     "XDELEX queue DELREF IDS 1 $N;RENAME $K queue;COPY stream $K REPLACE",
     "MULTI;SET $K $V PX $T;INCR $K;APPEND $K $V;RENAME $K $K;SET $K $V;EXEC",
