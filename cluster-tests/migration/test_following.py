@@ -110,9 +110,9 @@ def test_offsets_priority_and_acknowledgements(cluster, peer):
     assert field(node, "slave_repl_offset") == field(primary, "master_repl_offset")
     assert f"port={node.port}," in field(primary, "slave0")
     assert node.attempt("SET", "k", "w").code == "READONLY"
-    assert field(node, "slave_priority") == "0"
-    node.call("CONFIG", "SET", "replica-priority", 100)
     assert field(node, "slave_priority") == "100"
+    node.call("CONFIG", "SET", "replica-priority", 0)
+    assert field(node, "slave_priority") == "0"
 
 
 def test_messages_and_events_reach_subscribers(cluster, redis):

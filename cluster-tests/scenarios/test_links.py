@@ -88,7 +88,6 @@ def test_a_node_refuses_to_follow_itself_under_any_name(cluster, pair):
 
 def test_a_client_that_sends_no_hello_frame_stays_a_client(node):
     assert "corrupt header" in node.attempt("LAPSE.SYNC", "STREAM", "x" * 40).text
-    assert "only lapse replicas" in node.attempt("PSYNC", "?", -1).text
     assert node.info("replication")["connected_slaves"] == "0"
 
 

@@ -79,7 +79,7 @@ static void cmd_replicaof(struct call *call)
 
 static void cmd_role(struct call *call)
 {
-    replication_reply_role(&call->engine->sync, call->reply);
+    replication_reply_role(call->engine, call->reply);
 }
 
 static void cmd_wait(struct call *call)
@@ -164,6 +164,17 @@ static void cmd_await(struct call *call)
         wait_for_position(&call->engine->confirmations, call, position, timeout_ms);
 }
 
+struct slice replication_peer_host(const struct client *client)
+{
+    const char *address = client->address;
+    size_t bracket = address[0] == '[';
+    const char *colon = strrchr(address, ':');
+    if (colon == NULL || strchr(address, '/') != NULL)
+        return SLICE("localhost");
+    struct slice host = {address + bracket, (size_t)(colon - address) - 2 * bracket};
+    return frame_host_is_valid(host) ? host : SLICE("localhost");
+}
+
 static void cmd_sync(struct call *call)
 {
     struct frame_decoder decoder = {0};
@@ -178,23 +189,15 @@ static void cmd_sync(struct call *call)
                      status == FRAME_BAD ? decoder.problem : "no Hello frame");
     } else {
         reply_ok(call->reply);
-        call->engine->host.adopt_link(call->engine->host.context, call->client, &frame.hello,
-                                      for_clock);
+        struct link *link = replication_accept(replication_of(call), &frame.hello, for_clock,
+                                               replication_peer_host(call->client));
+        call->engine->host.adopt_link(call->engine->host.context, call->client, link);
     }
     frame_decoder_free(&decoder);
 }
 
-static void cmd_redis_replication(struct call *call)
-{
-    reply_errorf(call->reply,
-                 "ERR %s is not supported: lapse sends its own stream, which only lapse replicas "
-                 "can follow",
-                 call->command->full_name);
-}
-
 #define ANY_TIME (CMD_LOADING | CMD_STALE)
 #define ROLE_CHANGE (CMD_ADMIN | CMD_NO_SCRIPT | CMD_STALE)
-#define LINK_OPENING (CMD_ADMIN | CMD_NO_SCRIPT | CMD_NO_MULTI | CMD_STALE)
 
 static const struct command rows[] = {
     {"replicaof", cmd_replicaof, 3, ROLE_CHANGE, .flags_for = replicaof_flags,
@@ -207,14 +210,8 @@ static const struct command rows[] = {
     {"failover", cmd_failover, -1, ROLE_CHANGE,
      .syntax = "[TO host port [FORCE]] [ABORT] [TIMEOUT milliseconds]",
      .summary = "Hands the primary's role to a replica without losing a write."},
-    {"psync", cmd_redis_replication, -3, LINK_OPENING, .syntax = "replicationid offset",
-     .summary = "Refused: Redis replicas cannot follow lapse."},
     {"lapse.sync", cmd_sync, 3, LINK_OPENING | CMD_SKIP_SLOWLOG, .syntax = "STREAM|CLOCK hello",
      .summary = "Opens a replica's link. Only replicas send it.", .same_right_as = "psync"},
-    {"sync", cmd_redis_replication, 1, LINK_OPENING, .syntax = "",
-     .summary = "Refused: Redis replicas cannot follow lapse."},
-    {"replconf", cmd_redis_replication, -1, CMD_ADMIN | CMD_NO_SCRIPT | ANY_TIME, .syntax = "",
-     .summary = "Refused: Redis replicas cannot follow lapse."},
     {0},
 };
 

@@ -2,7 +2,9 @@
 #include "node/admin/replication.h"
 
 #include "node/engine/state/access.h"
+
 #include <inttypes.h>
+#include <sys/param.h>
 #include <xxhash.h>
 
 static uint64_t shown_offset(const struct replication *replication)
@@ -18,14 +20,26 @@ static uint64_t followed_offset(const struct replication *replication)
                : shown_offset(replication);
 }
 
-/* Redis's other replicas could not follow this node, so Sentinel must not pick it unasked. */
+/* Tools compare a primary's offset with its replicas'. Where those are all of Redis's kind, their
+ * stream is the one that is shown. */
+static uint64_t fed_offset(const struct engine *engine)
+{
+    const struct redis_feeder *feeder = &engine->redis_feeder;
+    return redis_feeder_is_only_stream(feeder) ? command_log_offset(&feeder->commands)
+                                               : shown_offset(&engine->sync.replication);
+}
+
+static uint64_t acked_offset(const struct engine *engine, const struct link *link)
+{
+    return link_is_online(link) && link->is_foreign &&
+                   redis_feeder_is_only_stream(&engine->redis_feeder)
+               ? consumer_of(link->foreign_replica)->position.offset
+               : link->ack.offset;
+}
+
 static int shown_priority(const struct sync *sync)
 {
-    bool is_wanted =
-        !sync->replication.upstream.is_foreign || config_is_given(sync->config, "replica-priority");
-    return is_wanted && replication_is_promotable(&sync->replication)
-               ? sync->config->replica_priority
-               : 0;
+    return replication_is_promotable(&sync->replication) ? sync->config->replica_priority : 0;
 }
 
 static int64_t lag_ms(int64_t lag_us)
@@ -92,8 +106,9 @@ static void add_upstream(const struct engine *engine, struct buffer *text)
     add_number(text, "replica_lag_ms", lag_ms(clock_lag_us(&replication->clock)));
 }
 
-static void add_replicas(const struct sync *sync, struct buffer *text)
+static void add_replicas(const struct engine *engine, struct buffer *text)
 {
+    const struct sync *sync = &engine->sync;
     const struct replication *replication = &sync->replication;
     add_number(text, "connected_slaves", (int64_t)replication_count_replicas(replication));
     if (sync->config->min_replicas_to_write > 0 && sync->config->min_replicas_max_lag_seconds > 0)
@@ -106,28 +121,37 @@ static void add_replicas(const struct sync *sync, struct buffer *text)
                           "slave%zu:ip=%s,port=%d,state=%s,offset=%" PRIu64 ",lag=%" PRId64
                           ",lag_ms=%" PRId64 "\r\n",
                           index++, ADDRESS_FORMAT(link->address),
-                          link_is_online(link) ? "online" : "send_bulk", link->ack.offset,
+                          link_is_online(link) ? "online" : "send_bulk", acked_offset(engine, link),
                           seconds_since(replication, link->acked_at_us),
                           lag_ms(replication_replica_lag_us(link)));
     }
 }
 
-static void add_stream(const struct sync *sync, struct buffer *text)
+static void add_stream(const struct engine *engine, struct buffer *text)
 {
-    const struct replication *replication = &sync->replication;
+    const struct replication *replication = &engine->sync.replication;
     const struct history *history = &replication->history;
-    const struct change_log *log = &replication->log;
-    bool has_second = history->count > 1;
-    add_id(text, "master_replid", history_last(history).id);
+    const struct command_log *commands = &engine->redis_feeder.commands;
+    bool shows_commands = redis_feeder_is_only_stream(&engine->redis_feeder);
+    const struct change_log *log = shows_commands ? &commands->log : &replication->log;
+    bool has_backlog = shows_commands || replication->logging;
+    bool has_second = !shows_commands && history->count > 1;
+    if (shows_commands)
+        buffer_printf(text, "master_replid:%s\r\n", commands->id);
+    else
+        add_id(text, "master_replid", history_last(history).id);
     add_id(text, "master_replid2", has_second ? history->terms[history->count - 2].id : 0);
-    add_number(text, "master_repl_offset", (int64_t)shown_offset(replication));
+    add_number(text, "master_repl_offset", (int64_t)fed_offset(engine));
     add_number(text, "second_repl_offset",
                has_second ? (int64_t)history_last(history).start_offset + 1 : -1);
-    add_number(text, "repl_backlog_active", replication->logging);
-    add_number(text, "repl_backlog_size", (int64_t)sync->config->repl_backlog_size);
-    add_number(text, "repl_backlog_first_byte_offset",
-               replication->logging ? (int64_t)log->start + 1 : 0);
+    add_number(text, "repl_backlog_active", has_backlog);
+    add_number(text, "repl_backlog_size", (int64_t)engine->config->repl_backlog_size);
+    add_number(text, "repl_backlog_first_byte_offset", has_backlog ? (int64_t)log->start + 1 : 0);
     add_number(text, "repl_backlog_histlen", (int64_t)(log->end - log->start));
+    if (commands->is_open) {
+        buffer_printf(text, "redis_replid:%s\r\n", commands->id);
+        add_number(text, "redis_repl_offset", (int64_t)command_log_offset(commands));
+    }
 }
 
 void replication_info(const struct engine *engine, struct buffer *text)
@@ -143,10 +167,10 @@ void replication_info(const struct engine *engine, struct buffer *text)
     buffer_printf(text, "role:%s\r\n", replication->replica ? "slave" : "master");
     if (replication->replica)
         add_upstream(engine, text);
-    add_replicas(sync, text);
+    add_replicas(engine, text);
     buffer_printf(text, "master_failover_state:%s\r\n",
                   failover_states[replication->handover.state]);
-    add_stream(sync, text);
+    add_stream(engine, text);
     add_number(text, "primary_clock_offset_ms",
                (replication->clock.now_us - replication->clock.read.wall_us) / US_PER_MS);
     add_number(text, "date_offset_ms", replication->clock.date_offset_ms);
@@ -170,18 +194,20 @@ void replication_info_stats(const struct sync *sync, struct buffer *text)
     add_number(text, "sync_recoveries", (int64_t)stats->recoveries);
 }
 
-size_t replication_backlog_bytes(const struct sync *sync)
+size_t replication_backlog_bytes(const struct engine *engine)
 {
-    size_t log_bytes = change_log_memory(&sync->replication.log);
-    size_t limit_bytes = sync->config->repl_backlog_size;
-    return log_bytes < limit_bytes ? log_bytes : limit_bytes;
+    size_t limit_bytes = engine->config->repl_backlog_size;
+    return MIN(change_log_memory(&engine->sync.replication.log), limit_bytes) +
+           MIN(command_log_memory(&engine->redis_feeder.commands), limit_bytes);
 }
 
-size_t replication_links_bytes(const struct sync *sync)
+size_t replication_links_bytes(const struct engine *engine)
 {
-    size_t bytes = change_log_memory(&sync->replication.log) - replication_backlog_bytes(sync);
+    size_t bytes = change_log_memory(&engine->sync.replication.log) +
+                   command_log_memory(&engine->redis_feeder.commands) -
+                   replication_backlog_bytes(engine);
     const struct link *link;
-    TAILQ_FOREACH (link, &sync->replication.links, in_replication)
+    TAILQ_FOREACH (link, &engine->sync.replication.links, in_replication)
         bytes += link->input.capacity + link->output.own.capacity;
     return bytes;
 }
@@ -197,9 +223,9 @@ static const char *link_state_name(const struct link *link)
     return link->state == LINK_DIALING ? "connecting" : "handshake";
 }
 
-void replication_reply_role(const struct sync *sync, struct reply *reply)
+void replication_reply_role(const struct engine *engine, struct reply *reply)
 {
-    const struct replication *replication = &sync->replication;
+    const struct replication *replication = &engine->sync.replication;
     if (replication->replica) {
         bool up = replication_upstream_is(replication, LINK_FOLLOWING);
         reply_array(reply, 5);
@@ -212,7 +238,7 @@ void replication_reply_role(const struct sync *sync, struct reply *reply)
     }
     reply_array(reply, 3);
     reply_text(reply, "master");
-    reply_integer(reply, (int64_t)shown_offset(replication));
+    reply_integer(reply, (int64_t)fed_offset(engine));
     reply_array(reply, replication_count_acked(replication, 0));
     const struct link *link;
     TAILQ_FOREACH (link, &replication->links, in_replication) {
@@ -221,6 +247,6 @@ void replication_reply_role(const struct sync *sync, struct reply *reply)
         reply_array(reply, 3);
         reply_text(reply, link->address.host);
         reply_bulk_integer(reply, link->address.port);
-        reply_bulk_integer(reply, (int64_t)link->ack.offset);
+        reply_bulk_integer(reply, (int64_t)acked_offset(engine, link));
     }
 }

@@ -141,11 +141,6 @@ void config_format(const struct config *config, const char *name, struct buffer 
     directive_format(config, (struct value_output){directive_find(slice_of(name)), false, value});
 }
 
-bool config_is_given(const struct config *config, const char *name)
-{
-    return directive_state(config, directive_find(slice_of(name)))->given;
-}
-
 bool config_is_secret(struct slice name)
 {
     const struct directive *directive = directive_find(name);

@@ -244,6 +244,8 @@ struct config {
     char *replica_announce_ip;
     int replica_announce_port;
     size_t repl_backlog_size;
+    int repl_backlog_ttl_seconds;
+    int repl_ping_period_seconds;
     int repl_timeout_seconds;
     int min_replicas_to_write;
     int min_replicas_max_lag_seconds;
@@ -321,8 +323,6 @@ void config_get(const struct config *config, const struct slice *patterns, size_
                 config_value_fn *visit, void *context);
 /* Appends the value of a directive that is known to exist. */
 void config_format(const struct config *config, const char *name, struct buffer *value);
-/* Whether a file, a flag or config_set() has given this directive. */
-bool config_is_given(const struct config *config, const char *name);
 /* Whether the directive's value must stay out of logs. */
 bool config_is_secret(struct slice name);
 

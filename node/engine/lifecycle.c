@@ -87,6 +87,8 @@ static void set_up_replication_and_files(struct engine *engine, struct instant n
               seed);
     persistence_init(&engine->persistence, &engine->sync, &engine->state, engine->host.disk);
     engine->redis_follower = redis_follower_create(&engine->sync, engine->log);
+    redis_feeder_init(&engine->redis_feeder, &engine->sync, &engine->persistence.maker,
+                      engine->log);
 }
 
 static bool on_config_set(void *engine, struct buffer *error)
@@ -117,6 +119,7 @@ struct engine *engine_create(struct store *store, struct config *config, struct 
 
 void engine_close_files(struct engine *engine)
 {
+    redis_feeder_free(&engine->redis_feeder);
     persistence_free(&engine->persistence);
 }
 

@@ -6,6 +6,9 @@
 #include <limits.h>
 
 #define NO_DATABASE UINT_MAX
+#define RESTORE_LAST_THAT_LOADS                                                      \
+    "if redis.pcall('RESTORE',KEYS[1],ARGV[1],ARGV[3],'REPLACE','ABSTTL').err then " \
+    "redis.call('RESTORE',KEYS[1],ARGV[1],ARGV[2],'REPLACE','ABSTTL') end"
 
 static const char UNLINK[] = "UNLINK";
 
@@ -18,6 +21,7 @@ void translator_init(struct translator *translator, struct store *store, struct 
 void translator_free(struct translator *translator)
 {
     buffer_free(&translator->translation.out.bytes);
+    buffer_free(&translator->translation.warnings);
     buffer_free(&translator->vacant.name);
     buffer_free(&translator->stale.name);
 }
@@ -84,23 +88,40 @@ static void set_deadline(struct translator *translator, const struct change *cha
         translation_add_integer(translation, translation_date(translator->store, deadline_ms));
 }
 
+static void add_payload(struct translator *translator, const struct entry *entry, bool is_portable)
+{
+    struct reply *out = &translator->translation.out;
+    size_t mark = out->bytes.len;
+    if (is_portable)
+        rdb_dump_portable_payload(&out->bytes, translator->store, entry);
+    else
+        rdb_dump_payload(&out->bytes, translator->store, entry, INT64_MIN);
+    reply_bulk_at(out, mark);
+    translator->translation.last.word_count++;
+}
+
 static void send_whole(struct translator *translator, unsigned database, struct slice key)
 {
     const struct entry *entry = key_find_stored(translator->store, database, key).entry;
     if (entry == NULL)
         return;
     int64_t deadline_ms = entry_deadline(entry);
+    bool has_newer_form = rdb_version_for(entry, RDB_VERSION_REDIS_MAX) > RDB_VERSION_FIELD_TTLS;
     struct translation *translation = in_database(translator, database);
-    translation_begin_on(translation, "RESTORE", key);
+    if (has_newer_form)
+        translation_begin_script(translation, RESTORE_LAST_THAT_LOADS, key);
+    else
+        translation_begin_on(translation, "RESTORE", key);
     translation_add_integer(translation, deadline_ms != NO_DEADLINE
                                              ? translation_date(translator->store, deadline_ms)
                                              : 0);
-    size_t mark = translation->out.bytes.len;
-    rdb_dump_portable_payload(&translation->out.bytes, translator->store, entry);
-    reply_bulk_at(&translation->out, mark);
-    translation->last.word_count++;
-    translation_add(translation, SLICE("REPLACE"));
-    translation_add(translation, SLICE("ABSTTL"));
+    add_payload(translator, entry, true);
+    if (has_newer_form) {
+        add_payload(translator, entry, false);
+    } else {
+        translation_add(translation, SLICE("REPLACE"));
+        translation_add(translation, SLICE("ABSTTL"));
+    }
 }
 
 static void transfer(struct translator *translator, const struct change *change)

@@ -52,7 +52,7 @@ static void send_replies(void *context)
 /* No change can be sent during a script, so the answer to a write from just before it must wait. */
 static bool has_unsent_write(const struct server *server, const struct client *client)
 {
-    return *server->engine->store->is_logged &&
+    return store_wants_contents(server->engine->store) &&
            client->written_change_count > server->engine->flushed_change_count;
 }
 

@@ -36,10 +36,10 @@ static bool copy_string(void *context, struct client *client, struct slice strin
     return false;
 }
 
-static void refuse_link(void *context, struct client *client, const struct hello *hello,
-                        bool for_clock)
+static void refuse_link(void *context, struct client *client, struct link *link)
 {
-    (void)context, (void)hello, (void)for_clock;
+    (void)context;
+    link_drop(link, "it has no socket");
     client_close_after_replies(client);
 }
 

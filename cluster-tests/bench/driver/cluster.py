@@ -12,7 +12,7 @@ from support import wait_for, wait_for_sync
 
 from .load import Load, Outcome, Work, give_way
 from .server import Server
-from .settings import Product, Settings
+from .settings import LAPSE, Failure, Product, Settings
 
 # Without the last, the peers wait five seconds before they start a full sync.
 COMMON_CONFIG = ('save ""', "appendonly no", "repl-diskless-sync-delay 0")
@@ -25,6 +25,7 @@ class Stage:
     config: tuple[str, ...] = ()
     replicas: int = 0
     make_config: Optional[Callable[["Cluster"], tuple[str, ...]]] = None
+    replicas_are_peers: bool = False
 
 
 class Cluster:
@@ -72,7 +73,12 @@ class Cluster:
 
     def start_replica(self, attached: bool = True) -> Server:
         follow = (f"replicaof 127.0.0.1 {self.primary.port}",) if attached else ()
-        return self.start(self.product.path, self.settings.client_core,
+        path: Optional[str] = self.product.path
+        if self.stage.replicas_are_peers and self.product.name == LAPSE:
+            path = self.settings.sentinel
+        if path is None:
+            raise Failure("there is no peer to be the replica")
+        return self.start(path, self.settings.client_core,
                           (*COMMON_CONFIG, *self.stage.config, *follow))
 
     def await_replicas(self) -> None:

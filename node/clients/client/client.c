@@ -97,6 +97,7 @@ void client_free(struct client *client)
     free(client->name);
     free(client->library_name);
     free(client->library_version);
+    free(client->introduction);
 }
 
 void client_attend(struct client *client)

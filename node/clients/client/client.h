@@ -105,8 +105,9 @@ struct client {
     char *library_version;
 
     struct acl_user *user;
-    struct client_tracking *tracking; /* NULL while tracking is off */
-    struct client_writes *writes;     /* NULL until a reply may have to wait for them */
+    struct client_tracking *tracking;  /* NULL while tracking is off */
+    struct client_writes *writes;      /* NULL until a reply may have to wait for them */
+    struct introduction *introduction; /* NULL until REPLCONF or PSYNC */
     struct hand_over *hand_over;
 };
 

@@ -53,6 +53,7 @@ static inline void run_unit(struct call *call, unsigned flags)
     if (call->command->group != &GROUP_PUBSUB)
         client->written_change_count = engine->store->change_count;
     hold_after_write(&engine->confirmations, client, reply_position);
+    redis_feeder_end_unit(&engine->redis_feeder);
     if (engine->memory_limit.evicts_after_write)
         memory_limit_evict_for_write(&engine->memory_limit, client);
 }

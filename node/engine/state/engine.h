@@ -8,6 +8,7 @@
 #include "node/engine/memory/expirer.h"
 #include "node/engine/memory/upkeep.h"
 #include "node/engine/replies/confirmations.h"
+#include "node/migration/feeder.h"
 #include "node/scripting/host.h"
 
 /* What only the process around the engine can do. The server is one host, the simulation another.
@@ -25,9 +26,8 @@ struct engine_host {
     void (*serve_while_busy)(void *context);
     /* Sends a string as the client's next reply, from where it lies. False if it cannot now. */
     bool (*send_string)(void *context, struct client *client, struct slice string);
-    /* Takes over the client's connection as a link, once its replies are written. */
-    void (*adopt_link)(void *context, struct client *client, const struct hello *hello,
-                       bool for_clock);
+    /* Takes over the client's connection for the link, once its replies are written. */
+    void (*adopt_link)(void *context, struct client *client, struct link *link);
 };
 
 enum engine_phase {
@@ -86,6 +86,7 @@ struct engine {
     struct scripting *scripting;
     struct sync sync;
     struct redis_follower *redis_follower;
+    struct redis_feeder redis_feeder;
     struct persistence persistence;
     struct confirmations confirmations;
     struct role_change role_change;

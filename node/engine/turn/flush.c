@@ -19,6 +19,7 @@ static void flush_to_replicas(struct engine *engine)
     hold_review_all(&engine->confirmations);
     replica_waits_review(&engine->confirmations);
     sentinel_review(engine);
+    redis_feeder_tick(&engine->redis_feeder);
     engine->host.send_to_links(engine->host.context);
 }
 

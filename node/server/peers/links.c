@@ -15,23 +15,8 @@ void links_send(void *context)
     }
 }
 
-/* The host of "host:port" or "[host]:port". */
-static struct slice host_of(const struct client *client)
+void links_adopt(void *server, struct client *client, struct link *link)
 {
-    const char *address = client->address;
-    size_t bracket = address[0] == '[';
-    const char *colon = strrchr(address, ':');
-    if (colon == NULL || strchr(address, '/') != NULL)
-        return SLICE("localhost");
-    struct slice host = {address + bracket, (size_t)(colon - address) - 2 * bracket};
-    return frame_host_is_valid(host) ? host : SLICE("localhost");
-}
-
-void links_adopt(void *context, struct client *client, const struct hello *hello, bool for_clock)
-{
-    struct server *server = context;
-    struct link *link =
-        replication_accept(&server->engine->sync.replication, hello, for_clock, host_of(client));
     link_socket_adopt(server, link, client);
 }
 

@@ -5,5 +5,5 @@
 
 /* The engine's send_to_links and adopt_link, with the server as context. */
 void links_send(void *context);
-void links_adopt(void *context, struct client *client, const struct hello *hello, bool for_clock);
+void links_adopt(void *server, struct client *client, struct link *link);
 void links_release(struct server *server);

@@ -20,12 +20,9 @@ static void feed(struct machine *machine, enum link_state state, struct slice fr
     }
 }
 
-static void accept_and_drop(void *machine, struct client *client, const struct hello *hello,
-                            bool for_clock)
+static void accept_and_drop(void *machine, struct client *client, struct link *link)
 {
-    (void)client;
-    struct link *link =
-        replication_accept(replication_on(machine), hello, for_clock, SLICE(SIM_HOST));
+    (void)machine, (void)client;
     link_drop(link, "it has no socket");
 }
 

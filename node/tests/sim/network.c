@@ -79,11 +79,11 @@ static void send_to(struct endpoint *end, struct slice bytes)
 
 /* Receiving */
 
-void network_adopt_link(void *machine, struct client *client, const struct hello *hello,
-                        bool for_clock)
+void network_adopt_link(void *machine, struct client *client, struct link *link)
 {
+    (void)machine;
     struct endpoint *end = CONTAINER_OF(client, struct endpoint, client);
-    end->link = replication_accept(replication_on(machine), hello, for_clock, SLICE(SIM_HOST));
+    end->link = link;
     end->link->transport = end;
 }
 

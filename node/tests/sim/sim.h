@@ -206,8 +206,7 @@ void network_forget_machine(struct machine *machine);
 void network_lose_goodbyes(struct machine *machine);
 /* Once it runs again, they find out when they next send. */
 void network_reset_old_connections(struct machine *machine);
-void network_adopt_link(void *machine, struct client *client, const struct hello *hello,
-                        bool for_clock);
+void network_adopt_link(void *machine, struct client *client, struct link *link);
 /* Sets both directions. */
 void network_set(struct sim *sim, int a, int b, struct route route);
 void network_heal(struct sim *sim);

@@ -72,3 +72,28 @@ void translation_retract(struct translation *translation)
     translation->last.name = NULL;
     translation->command_count--;
 }
+
+void translation_prepend(struct translation *translation, struct translation *other)
+{
+    translation_close(translation);
+    translation_close(other);
+    buffer_insert(&translation->out.bytes, translation->last.at, buffer_slice(&other->out.bytes));
+    translation->command_count += other->command_count;
+}
+
+void translation_warn(struct translation *translation, const char *text)
+{
+    struct buffer *warnings = &translation->warnings;
+    for (size_t i = 0; i < BUFFER_COUNT(warnings, const char *); i++) {
+        if (BUFFER_ITEMS(warnings, const char *)[i] == text)
+            return;
+    }
+    *BUFFER_PUSH(warnings, const char *) = text;
+}
+
+void translation_begin_script(struct translation *translation, const char *script, struct slice key)
+{
+    translation_begin_on(translation, "EVAL", slice_of(script));
+    translation_add_integer(translation, 1);
+    translation_add(translation, key);
+}

@@ -12,7 +12,7 @@ struct translation {
     size_t command_count;
     struct slice placeholder; /* a text that no value has */
     bool may_lack_field_ttls; /* some reader has not said that it has them */
-    bool has_risked_field_ttl;
+    struct buffer warnings;   /* const char *: each once, in order */
 
     struct {
         const char *name; /* NULL if none is open */
@@ -40,10 +40,18 @@ bool translation_is_at(const struct translation *translation, const char *name, 
 /* For a command that takes any number of words: goes on with the open one if it can. */
 void translation_extend(struct translation *translation, const char *name);
 void translation_extend_on(struct translation *translation, const char *name, struct slice key);
+/* Puts the commands of another before the open one, which it closes. */
+void translation_prepend(struct translation *translation, struct translation *other);
 /* Takes the open command back. */
 void translation_retract(struct translation *translation);
 /* Makes `out` whole. */
 void translation_close(struct translation *translation);
+
+/* For the log: says what some replicas cannot hold of a change. The text must be a literal. */
+void translation_warn(struct translation *translation, const char *text);
+/* An unknown command would have a replica drop the whole transaction, but not inside a script. */
+void translation_begin_script(struct translation *translation, const char *script,
+                              struct slice key);
 
 static inline void translation_add(struct translation *translation, struct slice word)
 {

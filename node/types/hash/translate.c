@@ -4,17 +4,18 @@
 
 #include <sys/param.h>
 
-/* An unknown command would make a replica drop the whole transaction, but not inside a script. */
 #define EXPIRE_IF_KNOWN "redis.pcall('HPEXPIREAT',KEYS[1],unpack(ARGV))"
+
+static const char LACKS_FIELD_TTLS[] =
+    "A hash field has a TTL, which a replica before Redis 7.4 or Valkey 9 cannot hold. There it "
+    "stays until this node deletes it, or for good after a promotion";
 
 static void set_deadline(struct translation *translation, const struct key_ref *ref,
                          const struct change *change)
 {
     if (translation->may_lack_field_ttls) {
-        translation_begin_on(translation, "EVAL", SLICE(EXPIRE_IF_KNOWN));
-        translation_add_integer(translation, 1);
-        translation_add(translation, ref->key);
-        translation->has_risked_field_ttl = true;
+        translation_begin_script(translation, EXPIRE_IF_KNOWN, ref->key);
+        translation_warn(translation, LACKS_FIELD_TTLS);
     } else {
         translation_begin_on(translation, "HPEXPIREAT", ref->key);
     }

@@ -11,12 +11,18 @@
     "if type(redis.pcall('XNACK',KEYS[1],ARGV[1],'FAIL','IDS',1,unpack(ARGV,2)))=='table' then " \
     "redis.pcall('XCLAIM',KEYS[1],ARGV[1],'',0,ARGV[2],'TIME',0,'JUSTID',unpack(ARGV,3)) end"
 
+static const char LACKS_PRODUCERS[] =
+    "A stream remembers its producers for XADD IDMP, which Valkey "
+    "and a replica before Redis 8.6 cannot hold";
+static const char LACKS_RELEASED[] =
+    "XNACK has released an entry. On Valkey and on a replica before "
+    "Redis 8.8 it is pending for a consumer with an empty name";
+static const char DELETE[] = "XDEL";
+
 static void begin_script(struct translation *translation, const char *script,
                          const struct key_ref *ref, struct slice first_argument)
 {
-    translation_begin_on(translation, "EVAL", slice_of(script));
-    translation_add_integer(translation, 1);
-    translation_add(translation, ref->key);
+    translation_begin_script(translation, script, ref->key);
     translation_add(translation, first_argument);
 }
 
@@ -64,6 +70,22 @@ static bool configure(struct translation *translation, const struct key_ref *ref
     return true;
 }
 
+/* Only a trim with ACKED deletes entries and leaves no highest deleted id, which XSETID cannot
+ * clear. A replica that has such a trim runs it, and then finds nothing to delete. */
+static void trim_before_deleting(struct translation *translation, const struct key_ref *ref)
+{
+    struct stream_id kept = {translation->last.notes[0], translation->last.notes[1]};
+    if (!stream_id_increment(&kept))
+        return;
+    struct translation trim = {0};
+    begin_script(&trim, RUN_IF_KNOWN, ref, SLICE("XTRIM"));
+    translation_add(&trim, SLICE("MINID"));
+    add_id(&trim, kept);
+    translation_add(&trim, SLICE("ACKED"));
+    translation_prepend(translation, &trim);
+    buffer_free(&trim.out.bytes);
+}
+
 static bool set_counters(struct translation *translation, const struct key_ref *ref)
 {
     const struct stream *stream = stream_of(ref->entry);
@@ -72,6 +94,9 @@ static bool set_counters(struct translation *translation, const struct key_ref *
         counters->entries_added < stream->entries.count ||
         stream_id_before(counters->last_id, counters->max_deleted_id))
         return false;
+    if (stream_id_is_zero(counters->max_deleted_id) &&
+        translation_is_at(translation, DELETE, ref->key))
+        trim_before_deleting(translation, ref);
     translation_begin_on(translation, "XSETID", ref->key);
     add_id(translation, counters->last_id);
     add_option(translation, "ENTRIESADDED", (int64_t)counters->entries_added);
@@ -121,10 +146,19 @@ static bool set_pending(struct translation *translation, const struct key_ref *r
                         const struct stream_edit *edit)
 {
     struct stream_entry entry;
+    if (edit->kind == STREAM_RELEASE)
+        translation_warn(translation, LACKS_RELEASED);
     if (edit->numbers[1] > INT64_MAX ||
         !stream_find(&stream_of(ref->entry)->entries, edit->id, &entry))
         return false;
-    claim(translation, ref, edit, edit->numbers[0], edit->numbers[1]);
+    if (edit->kind == STREAM_PENDING) {
+        claim(translation, ref, edit, edit->numbers[0], edit->numbers[1]);
+        return true;
+    }
+    begin_script(translation, RELEASE_OR_CLAIM, ref, edit->group);
+    add_id(translation, edit->id);
+    add_option(translation, "RETRYCOUNT", (int64_t)edit->numbers[1]);
+    translation_add(translation, SLICE("FORCE"));
     return true;
 }
 
@@ -144,13 +178,8 @@ static bool translate_for_group(struct translation *translation, const struct ke
         translation_add(translation, edit->text);
         return true;
     case STREAM_PENDING:
-        return set_pending(translation, ref, edit);
     case STREAM_RELEASE:
-        begin_script(translation, RELEASE_OR_CLAIM, ref, edit->group);
-        add_id(translation, edit->id);
-        add_option(translation, "RETRYCOUNT", (int64_t)MIN(edit->numbers[1], INT64_MAX));
-        translation_add(translation, SLICE("FORCE"));
-        return true;
+        return set_pending(translation, ref, edit);
     case STREAM_ACKNOWLEDGE:
         translation_begin_on(translation, "XACK", ref->key);
         translation_add(translation, edit->group);
@@ -184,12 +213,15 @@ bool stream_translate(struct translation *translation, const struct key_ref *ref
         add_option(translation, "MAXLEN", (int64_t)stream_of(ref->entry)->entries.count);
         return true;
     case STREAM_DELETE:
-        translation_extend_on(translation, "XDEL", ref->key);
+        translation_extend_on(translation, DELETE, ref->key);
         add_id(translation, edit.id);
+        translation->last.notes[0] = edit.id.ms;
+        translation->last.notes[1] = edit.id.sequence;
         return true;
     case STREAM_IDEMPOTENCE:
         return configure(translation, ref, &edit);
     case STREAM_REMEMBER:
+        translation_warn(translation, LACKS_PRODUCERS);
         begin_script(translation, RUN_IF_KNOWN, ref, SLICE("XIDMPRECORD"));
         translation_add(translation, edit.group);
         translation_add(translation, edit.text);

@@ -1,4 +1,4 @@
-"""RDB files, and DUMP and RESTORE of collections."""
+"""RDB files, DUMP and RESTORE of collections, and a replica that is Redis."""
 
 import contextlib
 import shutil
@@ -11,12 +11,15 @@ from ..rows import PER_CPU_SECOND, SECONDS, Experiment, Rounds, Row
 from ..settings import LAPSE, Failure, Product
 from .extras import XADD
 from .persistence import _restart
-from .strings import THREE_MILLION
+from .strings import SET, THREE_MILLION
 from .types import FAMILIES
 
 ADDS = {**{family.name: family.add for family in FAMILIES}, "stream": XADD.templates}
 COLLECTIONS = Stage(tuple(Work(add, keys=20_000, members=30, value_size="16")
                           for add in ADDS.values()))
+# lapse takes writes faster than Redis applies them, so the replica catches up after each round.
+FOLLOWED = Stage((SET,), ("client-output-buffer-limit replica 0 0 0",), replicas=1,
+                 replicas_are_peers=True)
 
 
 def _write_rdb(cluster: Cluster) -> None:
@@ -55,6 +58,8 @@ def _payload_rows(name: str, members: int) -> Iterator[Experiment]:
 
 
 EXPERIMENTS = [
+    speed("migration/set-redis-replica", "SET with a TTL, with Redis as the replica", FOLLOWED, SET,
+          2),
     _load("strings", "three million strings", THREE_MILLION),
     _load("collections", "100,000 collections of 30", COLLECTIONS),
     *(row for name in ADDS for members in (20, 600) for row in _payload_rows(name, members)),
