@@ -267,3 +267,29 @@ def test_a_replica_with_a_full_disk_follows_on_and_catches_its_log_up(cluster, d
     assert primary.call("WAITAOF", 0, 1, 0) == [0, 1]
     replica.kill()
     assert "11 keys" in run(replica, "--check", LOG).stdout
+
+
+LONG_SCRIPT = """
+local value = string.rep('x', 1000000)
+for i = 1, 200 do redis.call('SET', 'key', value .. i) end
+while ARGV[1] do end
+"""
+
+
+def test_a_long_script_goes_to_the_file_as_it_runs(cluster, build):
+    node = cluster.node(appendonly="yes", auto_aof_rewrite_percentage=0)
+    wait_until_idle(node)
+    node.call("EVAL", LONG_SCRIPT, 0)
+    if build.name not in ("sanitize", "threads"):
+        assert node.memory_bytes("VmHWM") < 150_000_000
+    crash_and_restart(node)
+    assert node.call("GETRANGE", "key", -4, -1) == b"x200"
+
+
+def test_the_part_of_a_script_that_is_in_the_file_does_not_count(cluster):
+    node = cluster.node(appendonly="yes")
+    node.call("SET", "key", "before")
+    node.connect().send("EVAL", LONG_SCRIPT, 0, "for ever")
+    wait_for(lambda: (node.directory / LOG).stat().st_size > 10_000_000, "a part of the script")
+    crash_and_restart(node)
+    assert node.call("GET", "key") == b"before"

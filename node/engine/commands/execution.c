@@ -96,8 +96,11 @@ void execution_run(struct call *call)
     const struct buffer *output = &call->reply->bytes;
     size_t mark = output->len;
     call->context = command->context;
-    if ((command->flags & CMD_WRITE) != 0)
+    if ((command->flags & CMD_WRITE) != 0) {
         engine->write_count++;
+        if (call->origin != ORIGIN_CLIENT)
+            journal_drain(&engine->persistence.journal);
+    }
     bool is_monitored = monitors_are_watching(engine->monitors);
     if (is_monitored)
         monitor_before(engine->monitors, call);

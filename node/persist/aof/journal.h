@@ -42,3 +42,12 @@ static inline bool journal_is_failing(const struct journal *journal)
 {
     return journal->cause.len > 0;
 }
+
+/* Before each write of a script or transaction. */
+static inline void journal_drain(struct journal *journal)
+{
+    if (journal->current != NULL)
+        recording_drain(journal->current);
+    if (journal->rewrite != NULL)
+        recording_drain(journal->rewrite);
+}

@@ -52,14 +52,10 @@ static bool state_is_outdated(const struct recording *recording)
            clock.date_offset_ms != state->clock.date_offset_ms;
 }
 
-void recording_gather(struct recording *recording)
+static void gather_log(struct recording *recording)
 {
-    struct replication *replication = replication_of(recording);
-    if (recording->feed.log == NULL)
-        return;
-    replication_seal(replication);
     /* It goes first, or a torn file could credit changes to an old term or to a primary. */
-    if (state_is_outdated(recording))
+    if (!recording->ends_inside_unit && state_is_outdated(recording))
         gather_state(recording, false);
     while (!feed_is_empty(&recording->feed)) {
         struct iovec parts[PARTS_AT_ONCE];
@@ -70,7 +66,23 @@ void recording_gather(struct recording *recording)
                           (struct slice){parts[i].iov_base, parts[i].iov_len});
         feed_consume(&recording->feed, recording->gathered.len - len_before);
     }
-    recording->gathered_offset = replication->log.end;
+}
+
+void recording_gather(struct recording *recording)
+{
+    if (recording->feed.log == NULL)
+        return;
+    replication_seal(replication_of(recording));
+    gather_log(recording);
+    recording->gathered_offset = replication_of(recording)->log.end;
+    recording->ends_inside_unit = false;
+}
+
+/* The offset stays, or a write would count as stored before the end of its unit is. */
+void recording_gather_part(struct recording *recording)
+{
+    gather_log(recording);
+    recording->ends_inside_unit = true;
 }
 
 static struct recording *create(struct recorder *recorder, const char *path, uint64_t size)

@@ -39,6 +39,8 @@ struct recording {
     struct stored_state state; /* as the file last gave it */
     struct buffer gathered;
     uint64_t gathered_offset;
+    bool ends_inside_unit;
+    bool cannot_drain;       /* until the next tick */
     bool has_room;           /* for more of the copy, as of the last tick */
     int64_t behind_since_us; /* while many live changes wait for the disk; else 0 */
 
@@ -59,13 +61,16 @@ struct recording {
     LIST_ENTRY(recording) in_closing;
 };
 
-/* Call all of these between commands. */
+/* Call all of these between commands, but for recording_drain(). */
 
 struct recording *recording_start(struct recorder *recorder, const char *path);
 /* Goes on with a log whose first `size` bytes are the store's present state. */
 struct recording *recording_resume(struct recorder *recorder, const char *path, uint64_t size);
 /* Takes in what the workers have done, and hands them what is new. */
 void recording_tick(struct recording *recording, enum append_fsync policy);
+/* Inside a script or transaction, whose changes no tick takes: once they are many, waits
+ * for the last write and starts another. */
+void recording_drain(struct recording *recording);
 /* Copies one more chunk. False if it has to wait for the disk, or the copy is done. */
 bool recording_copy(struct recording *recording);
 /* Whether writers should wait, so that the disk can catch up. */
@@ -82,7 +87,9 @@ void recording_close(struct recording *recording, bool flush);
 /* Carries on with those that are closing, and frees the ones that are done. */
 void recordings_close_some(struct recorder *recorder);
 
-/* For recording_writes.c. The first moves new changes from the feed to `gathered`. */
+/* For recording_writes.c. The first two move new changes from the feed to `gathered`; the second
+ * only the frames that the running unit has filled. */
 void recording_gather(struct recording *recording);
+void recording_gather_part(struct recording *recording);
 void recording_detach(struct recording *recording);
 void recording_free(struct recording *recording);

@@ -186,8 +186,39 @@ bool recording_holds_writers(const struct recording *recording)
            !recorder_is_due(recording->recorder, recording->behind_since_us + DISK_STALL_US);
 }
 
+/* False if it takes too long or fails, which is left for the next tick to find. */
+static bool await_write(struct recording *recording)
+{
+    struct worker *writer = &recording->writer;
+    for (int64_t waited_us = 0; writer->has_job && !worker_is_done(writer);
+         waited_us += DISK_WAIT_US) {
+        if (waited_us > DISK_STALL_US)
+            return false;
+        writer->disk->ops->wait(writer->disk);
+    }
+    int error;
+    if (writer->has_job && writer->error == 0 && worker_take_result(writer, &error))
+        take_write_result(recording, error);
+    return !writer->has_job;
+}
+
+void recording_drain(struct recording *recording)
+{
+    if (feed_log_bytes(&recording->feed) < BEHIND_BYTES || recording->cannot_drain)
+        return;
+    recording->cannot_drain = recording->phase == RECORDING_PUBLISHING || recording->error != 0 ||
+                              !recording_fits_history(recording) || !await_write(recording);
+    if (recording->cannot_drain)
+        return;
+    recording_gather_part(recording);
+    give_order(recording, ORDER_APPEND);
+}
+
 void recording_tick(struct recording *recording, enum append_fsync policy)
 {
+    recording->cannot_drain =
+        recording->writer.has_job &&
+        recording->recorder->now_us - recording->ordered_at_us > DISK_STALL_US;
     take_results(recording);
     recording_gather(recording);
     if (has_stalled(recording))

@@ -8,6 +8,10 @@
 struct disk;
 struct worker;
 
+enum {
+    DISK_WAIT_US = 100
+};
+
 enum open_mode {
     OPEN_TO_READ,
     OPEN_TO_WRITE,
@@ -38,7 +42,7 @@ struct disk_ops {
     /* Has the worker's job run apart from the keyspace's thread, and worker_finish() called. */
     void (*start_job)(struct disk *disk, struct worker *worker);
     void (*stop_worker)(struct disk *disk, struct worker *worker);
-    /* Gives the jobs a moment. */
+    /* Gives the jobs about DISK_WAIT_US. */
     void (*wait)(struct disk *disk);
 };
 

@@ -14,8 +14,7 @@
 #include <unistd.h>
 
 enum {
-    TIME_SLICE_NS = 100 * 1000,
-    WAIT_US = 100,
+    TIME_SLICE_NS = 100 * 1000
 };
 
 /* Files */
@@ -233,7 +232,7 @@ static void stop_worker(struct disk *disk, struct worker *worker)
 static void wait_for_jobs(struct disk *disk)
 {
     (void)disk;
-    usleep(WAIT_US);
+    usleep(DISK_WAIT_US);
 }
 
 const struct disk_ops system_disk_ops = {

@@ -38,10 +38,16 @@ static inline void worker_finish(struct worker *worker, int error)
     disk->wake(disk);
 }
 
+/* Its error may then be read. */
+static inline bool worker_is_done(struct worker *worker)
+{
+    return atomic_load_explicit(&worker->is_done, memory_order_acquire);
+}
+
 /* True once for each job, when it has ended. */
 static inline bool worker_take_result(struct worker *worker, int *error)
 {
-    if (!worker->has_job || !atomic_load_explicit(&worker->is_done, memory_order_acquire))
+    if (!worker->has_job || !worker_is_done(worker))
         return false;
     worker->has_job = false;
     *error = worker->error;

@@ -250,9 +250,9 @@ void rdb_maker_tick(struct rdb_maker *maker)
 void rdb_maker_free(struct rdb_maker *maker)
 {
     rdb_maker_cancel(maker);
-    for (struct rdb_file *file; (file = TAILQ_FIRST(&maker->files)) != NULL;) {
-        take_result(file);
-        if (!carry_on_closing(file))
+    for (struct rdb_file *each = TAILQ_FIRST(&maker->files), *next; each != NULL; each = next) {
+        next = TAILQ_NEXT(each, in_maker);
+        for (take_result(each); !carry_on_closing(each); take_result(each))
             maker->recorder->disk->ops->wait(maker->recorder->disk);
     }
 }
