@@ -283,7 +283,7 @@ static void make_file(struct trial *trial)
 
 static void a_file_holds_the_data_of_its_start(void **state)
 {
-    for (uint64_t seed = 1; seed <= model_seed_count(); seed++) {
+    for (uint64_t seed = 1; seed <= 3 * model_seed_count(); seed++) {
         fixture_set_up(state);
         struct trial trial = {*state, .random = {seed}};
         trial.compactor.store = trial.fixture->store;
