@@ -1,5 +1,5 @@
 /* A text as a configuration file, which must mean the same once rewritten, and as an ACL file. */
-#include "node/admin/acl_file.h"
+#include "node/admin/settings/acl_file.h"
 #include "node/config/text_file.h"
 #include "node/tests/fuzz/fuzz.h"
 #include "proto/memory.h"

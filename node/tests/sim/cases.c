@@ -1,6 +1,6 @@
 #include "node/tests/sim/cases.h"
 
-#include "node/admin/replication.h"
+#include "node/admin/replication/replication.h"
 
 #include <stdio.h>
 #include <stdlib.h>

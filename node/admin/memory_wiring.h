@@ -1,6 +1,0 @@
-/* What INFO says of eviction and compaction. */
-#pragma once
-
-#include "node/admin/admin.h"
-
-void memory_add_to_admin(struct engine *engine, struct admin *admin);

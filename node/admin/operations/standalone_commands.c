@@ -1,0 +1,47 @@
+/* There is no cluster mode and there are no modules. Clients probe for both, and expect the answers
+ * of a Redis that has them switched off. */
+#include "node/admin/common/internal.h"
+
+#define NO_CLUSTER_SUMMARY "Fails, since there is no cluster mode."
+#define NO_MODULES_SUMMARY "Fails, since there are no modules."
+
+static void refuse_cluster(struct call *call)
+{
+    call_fail(call, "ERR This instance has cluster support disabled");
+}
+
+static void refuse_module(struct call *call)
+{
+    call_fail(call, "ERR MODULE command not allowed. This server cannot load modules.");
+}
+
+static void cmd_module_list(struct call *call)
+{
+    reply_array(call->reply, 0);
+}
+
+static const struct command MODULE_SUBCOMMANDS[] = {
+    {"list", cmd_module_list, 2, CMD_ADMIN | CMD_NO_SCRIPT, .summary = "Gives an empty list."},
+    {"load", refuse_module, -3, CMD_ADMIN | CMD_NO_SCRIPT, .summary = NO_MODULES_SUMMARY},
+    {"loadex", refuse_module, -3, CMD_ADMIN | CMD_NO_SCRIPT, .summary = NO_MODULES_SUMMARY},
+    {"unload", refuse_module, 3, CMD_ADMIN | CMD_NO_SCRIPT, .summary = NO_MODULES_SUMMARY},
+    HELP_ROW,
+    {0},
+};
+
+static const struct command SERVER_ROWS[] = {
+    {"cluster", refuse_cluster, -2, CMD_ANY_STATE, .summary = NO_CLUSTER_SUMMARY},
+    {"module", NULL, -2, .summary = "Shows that there are no modules.",
+     .subcommands = MODULE_SUBCOMMANDS},
+    {0},
+};
+
+static const struct command CONNECTION_ROWS[] = {
+    {"readonly", refuse_cluster, 1, CMD_ANY_STATE | CMD_FAST, .summary = NO_CLUSTER_SUMMARY},
+    {"readwrite", refuse_cluster, 1, CMD_ANY_STATE | CMD_FAST, .summary = NO_CLUSTER_SUMMARY},
+    {"asking", refuse_cluster, 1, CMD_FAST, .summary = NO_CLUSTER_SUMMARY},
+    {0},
+};
+
+const struct command_family standalone_commands = {&GROUP_SERVER, SERVER_ROWS};
+const struct command_family redirection_commands = {&GROUP_CONNECTION, CONNECTION_ROWS};
