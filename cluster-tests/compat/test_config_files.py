@@ -43,6 +43,10 @@ def test_the_shipped_file_shows_the_defaults(cluster, tmp_path):
     assert {name for name in ours if ours[name] != defaults[name]} == {b"port", b"dir"}
 
 
+def test_no_directive_has_two_rows(node):
+    assert len(node.call("CONFIG", "GET", "*")) == 2 * len(settings(node))
+
+
 def test_every_directive_is_documented(node):
     text = (DOCS / "configuration.md").read_text()
     words = set(re.findall(r"[\w*-]+", " ".join(re.findall(r"`([^`\n]+)`", text))))

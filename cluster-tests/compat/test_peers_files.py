@@ -85,10 +85,10 @@ def test_the_directives_of_older_versions_are_taken(cluster, tmp_path):
     assert "gopher-enabled" in node.log() and b"old" in node.call("ACL", "USERS")
 
 
-def test_rules_may_name_every_command_and_category_of_a_peer(cluster, node, redis_7, tmp_path):
+def test_rules_may_name_every_command_and_category_of_a_peer(cluster, node, peer, tmp_path):
     path = tmp_path / "users.acl"
     path.touch()
-    theirs = cluster.node(redis_7, aclfile=path)
+    theirs = cluster.node(peer, aclfile=path)
     for number, name in enumerate([*described(theirs),
                                    *(f"@{each.decode()}" for each in theirs.call("ACL", "CAT"))]):
         theirs.call("ACL", "SETUSER", f"with{number}", f"+{name}")

@@ -20,9 +20,10 @@ enum {
 struct admin *admin_create(struct engine *engine)
 {
     const struct command_family *families[] = {
-        &connection_commands, &client_commands,     &command_commands,     &config_commands,
-        &info_commands,       &acl_commands,        &diagnostic_commands,  &memory_commands,
-        &server_commands,     &standalone_commands, &redirection_commands,
+        &connection_commands, &client_commands,      &command_commands,    &config_commands,
+        &info_commands,       &acl_commands,         &diagnostic_commands, &log_commands,
+        &hotkeys_commands,    &debug_commands,       &memory_commands,     &server_commands,
+        &standalone_commands, &redirection_commands,
     };
     struct admin *admin = memory_allocate(sizeof *admin);
     *admin = (struct admin){

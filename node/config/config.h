@@ -219,6 +219,7 @@ struct config {
     unsigned databases;
     enum expire_strategy expire_strategy;
     char *hash_seed;
+    bool import_mode;
     int hz;
     uint64_t notify_keyspace_events; /* of NOTIFY_BIT */
     struct expired_stream expired_stream;

@@ -101,6 +101,7 @@ const struct directive directives[] = {
     {"databases", INTEGER(databases, 16, 1, 65536), .flags = IMMUTABLE},
     {"expire-strategy", CHOICE(expire_strategy, "timer", "timer sampled lazy")},
     {"hash-seed", TEXT(hash_seed, ""), .flags = IMMUTABLE | SECRET},
+    {"import-mode", BOOL(import_mode, "no")},
     {"hz", INTEGER(hz, 10, 1, 500), .flags = CAPPED},
     {"notify-keyspace-events", KIND(events, notify_keyspace_events, "")},
     {"expired-stream", KIND(expired_stream, expired_stream, "")},
@@ -181,7 +182,6 @@ const struct directive directives[] = {
     {"socket-mark-id", FIXED(integer, "0", "sockets are not marked")},
     /* In any other locale, SORT ALPHA and scripts would order strings otherwise. */
     {"locale-collate", INERT(choice, ""), .choices = " C POSIX C.UTF-8"},
-    {"import-mode", FIXED(flag, "no", "keys expire on time; use REPLICAOF to import")},
     {"tls-auth-clients-user", FIXED(text, "off", "certificates do not select a user")},
 
     {"active-defrag-cycle-max", INERT(integer, "25")},
@@ -319,8 +319,6 @@ const struct directive directives[] = {
     {"set-max-listpack-value", INERT(bytes, "64")},
     {"set-proc-title", INERT(flag, "yes")},
     {"slot-migration-max-failover-repl-bytes", INERT(text, "0")},
-    {"stream-idmp-duration", INERT(integer, "100")},
-    {"stream-idmp-maxsize", INERT(integer, "100")},
     {"stream-node-max-bytes", INERT(bytes, "4096")},
     {"tls-cluster", INERT(flag, "no")},
     {"use-exit-on-panic", INERT(flag, "no")},

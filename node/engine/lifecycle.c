@@ -4,12 +4,12 @@
 #include "node/clients/client/output.h"
 #include "node/clients/diagnostics/latency.h"
 #include "node/clients/diagnostics/monitor.h"
-#include "node/clients/diagnostics/slowlog.h"
 #include "node/clients/keys/transaction.h"
 #include "node/clients/pubsub/commands.h"
 #include "node/clients/pubsub/notify.h"
 #include "node/clients/tracking/tracking.h"
 #include "node/engine/commands/execution.h"
+#include "node/engine/commands/records.h"
 #include "node/engine/commands/transactions.h"
 #include "node/engine/state/role.h"
 #include "node/engine/turn/scripts.h"
@@ -51,7 +51,9 @@ static void set_up_clients(struct engine *engine)
     engine->acl = acl_create(clients, &engine->commands);
     clients->default_user = engine->acl->default_user;
     engine->tracking = tracking_create(clients);
-    engine->slowlog = slowlog_create();
+    call_logs_init(engine->call_logs, engine->config);
+    clients->after_late_reply = records_after_late_reply;
+    clients->after_late_reply_context = engine;
     engine->monitors = monitors_create();
     engine->latency = latency_create(clients);
 }
@@ -95,6 +97,7 @@ static bool on_config_set(void *engine, struct buffer *error)
 {
     (void)error;
     engine_refresh(engine);
+    execution_refresh(engine);
     return true;
 }
 
@@ -113,6 +116,7 @@ struct engine *engine_create(struct store *store, struct config *config, struct 
     set_up_memory(engine);
     set_up_replication_and_files(engine, now, seed);
     config_listen(config, "*", on_config_set, engine);
+    execution_refresh(engine);
     engine_read_time(engine);
     return engine;
 }
@@ -132,7 +136,8 @@ void engine_destroy(struct engine *engine)
     scripting_destroy(engine->scripting);
     latency_destroy(engine->latency);
     monitors_destroy(engine->monitors);
-    slowlog_destroy(engine->slowlog);
+    call_logs_free(engine->call_logs);
+    hotkeys_forget(&engine->hotkeys);
     tracking_destroy(engine->tracking);
     acl_destroy(engine->acl);
     store_unobserve(engine->store, &engine->observer);
@@ -151,10 +156,14 @@ void engine_reset_stats(struct engine *engine)
     engine->clients.error_counts.len = 0;
     engine->store->stats = (struct store_stats){0};
     engine->sync.replication.stats = (struct replication_stats){0};
-    engine->memory_upkeep.stats =
-        (struct memory_stats){.earlier_relocations = heap_relocated_count(engine->store->heap)};
+    engine->memory_upkeep.stats = (struct memory_stats){
+        .earlier_relocations = heap_relocated_count(engine->store->heap),
+        .earlier_left_in_place = heap_left_in_place_count(engine->store->heap),
+        .earlier_freed = reclaimer_freed_count(engine->store->reclaimer)};
     scripting_reset_stats(engine->scripting);
-    memset(engine->latency->duration_counts, 0, sizeof engine->latency->duration_counts);
+    engine->turn_stats = (struct turn_stats){0};
+    engine->expirer.total_us = engine->expirer.time_cap_count = 0;
+    latency_forget_calls(engine->latency);
     memset(engine->acl->denial_counts, 0, sizeof engine->acl->denial_counts);
     for (size_t i = 0; i < engine->commands.count; i++)
         engine->commands.commands[i].stats = (struct command_stats){0};
@@ -171,6 +180,8 @@ void engine_reset_client(struct engine *engine, struct client *client)
     client->reply_mode = REPLY_ON;
     client->no_touch = false;
     client->no_evict = false;
+    client->reads_from_replica = false;
+    client->is_import_source = false;
     client_limit_reply(client);
 }
 

@@ -43,6 +43,9 @@ struct rate_sample {
     uint64_t commands;
     uint64_t input_bytes;
     uint64_t output_bytes;
+    uint64_t replication_input_bytes;
+    uint64_t replication_output_bytes;
+    struct turn_stats turns;
 };
 
 struct admin {
@@ -62,8 +65,15 @@ struct admin {
 };
 
 extern const struct command_family connection_commands, client_commands, command_commands,
-    config_commands, info_commands, acl_commands, diagnostic_commands, memory_commands,
-    server_commands, standalone_commands, redirection_commands;
+    config_commands, info_commands, acl_commands, diagnostic_commands, log_commands,
+    hotkeys_commands, debug_commands, memory_commands, server_commands, standalone_commands,
+    redirection_commands;
+
+/* Redis's clock for idle times has 24 bits. */
+static inline int64_t lru_clock_of(int64_t unix_seconds)
+{
+    return unix_seconds & 0xffffff;
+}
 
 static inline bool guard_admits(enum guard guard, const struct client *client)
 {

@@ -71,6 +71,25 @@ static void cmd_no_touch(struct call *call)
     set_switch(call, &call->client->no_touch);
 }
 
+static void cmd_import_source(struct call *call)
+{
+    if (call->engine->config->import_mode || slice_is(call->argv[2], "off"))
+        set_switch(call, &call->client->is_import_source);
+    else
+        call_fail(call, "ERR Server is not in import mode");
+}
+
+/* Capabilities that it does not know are passed by, so that newer clients work. */
+static void cmd_capa(struct call *call)
+{
+    for (size_t i = 2; i < call->argc && !call->client->takes_redirects; i++) {
+        call->client->takes_redirects = slice_is(call->argv[i], "redirect");
+        call->engine->clients.redirectable_count += call->client->takes_redirects;
+    }
+    engine_refresh(call->engine);
+    reply_ok(call->reply);
+}
+
 static void cmd_reply(struct call *call)
 {
     enum reply_mode *mode = &call->client->reply_mode;
@@ -138,6 +157,11 @@ static void cmd_unblock(struct call *call)
     reply_integer(call->reply, is_blocked);
 }
 
+#define FILTERS                                                                              \
+    "[ID id [id ...]] [TYPE <NORMAL|MASTER|REPLICA|PUBSUB>] [USER username] [ADDR ip:port] " \
+    "[LADDR ip:port] [IP ip] [SKIPME <YES|NO>] [MAXAGE seconds] [IDLE seconds] [NAME name] " \
+    "[FLAGS letters] [LIB-NAME libname] [LIB-VER libver] [DB index] [CAPA letters]"
+
 static const struct command SUBCOMMANDS[] = {
     {"id", cmd_id, 2, CMD_OWN, .summary = "Gives the connection's id."},
     {"info", cmd_info, 2, CMD_OWN, .summary = "Describes the connection."},
@@ -149,14 +173,16 @@ static const struct command SUBCOMMANDS[] = {
      .summary = "Exempts the connection from maxmemory-clients."},
     {"no-touch", cmd_no_touch, 3, CMD_OWN, .syntax = "<ON|OFF>",
      .summary = "Keeps the connection's commands from counting as uses of their keys."},
+    {"import-source", cmd_import_source, 3, CMD_OWN, .syntax = "<ON|OFF>",
+     .summary = "Lets the connection see expired keys, under import-mode."},
+    {"capa", cmd_capa, -3, CMD_OWN | CMD_BUSY, .syntax = "capability [capability ...]",
+     .summary =
+         "Says what the client can handle: with REDIRECT, a replica sends it to the primary."},
     {"reply", cmd_reply, 3, CMD_OWN, .syntax = "<ON|OFF|SKIP>",
      .summary = "Turns replies on or off, or skips the next."},
-    {"list", cmd_client_list, -2, CMD_OPERATOR,
-     .syntax = "[TYPE <NORMAL|MASTER|REPLICA|PUBSUB>] [ID id [id ...]]",
+    {"list", cmd_client_list, -2, CMD_OPERATOR, .syntax = FILTERS,
      .summary = "Describes the connections, one to a line."},
-    {"kill", cmd_client_kill, -3, CMD_OPERATOR,
-     .syntax = "[ip:port] [ID id] [TYPE <NORMAL|MASTER|REPLICA|PUBSUB>] [USER username] "
-               "[ADDR ip:port] [LADDR ip:port] [SKIPME <YES|NO>] [MAXAGE seconds]",
+    {"kill", cmd_client_kill, -3, CMD_OPERATOR, .syntax = "[ip:port] " FILTERS,
      .summary = "Closes the connections that meet every condition."},
     {"pause", cmd_pause, -3, CMD_OPERATOR, .syntax = "milliseconds [WRITE|ALL]",
      .summary = "Holds back writes, or all commands, for a while."},

@@ -1,39 +1,15 @@
-/* SLOWLOG, LATENCY and MONITOR. */
+/* LATENCY and MONITOR. */
 #include "node/admin/common/internal.h"
 #include "node/clients/diagnostics/latency.h"
 #include "node/clients/diagnostics/monitor.h"
-#include "node/clients/diagnostics/slowlog.h"
+#include "node/engine/commands/execution.h"
 #include "proto/field.h"
 
 #include <inttypes.h>
 
 enum {
-    DEFAULT_SLOWLOG_ENTRIES = 10,
     GRAPH_WIDTH = 50,
 };
-
-#define CMD_SLOWLOG (CMD_ANY_STATE | CMD_ADMIN)
-
-static void cmd_slowlog_get(struct call *call)
-{
-    int64_t count = DEFAULT_SLOWLOG_ENTRIES;
-    if (call_takes_at_most(call, 3) &&
-        (call->argc == 2 ||
-         call_integer_in(call, 2, -1, INT64_MAX, "ERR count should be greater than or equal to -1",
-                         &count)))
-        slowlog_reply(call->engine->slowlog, call->reply, (size_t)count);
-}
-
-static void cmd_slowlog_len(struct call *call)
-{
-    reply_integer(call->reply, (int64_t)slowlog_count(call->engine->slowlog));
-}
-
-static void cmd_slowlog_reset(struct call *call)
-{
-    slowlog_trim(call->engine->slowlog, 0);
-    reply_ok(call->reply);
-}
 
 static void cmd_latest(struct call *call)
 {
@@ -125,27 +101,28 @@ static bool is_asked_for(const struct call *call, const struct served_command *c
     return call->argc == 2;
 }
 
-static void reply_histogram(struct reply *reply, const uint64_t *counts, uint64_t calls)
+static void reply_histogram(struct reply *reply, const struct durations *durations, uint64_t calls)
 {
     reply_map(reply, 2);
     field_integer(reply, "calls", (int64_t)calls);
     reply_text(reply, "histogram_usec");
-    uint64_t total = 0;
-    size_t used_buckets = 0;
-    for (size_t i = 0; i < DURATION_BUCKETS; i++) {
-        total += counts[i];
-        used_buckets += counts[i] > 0;
-    }
-    reply_map(reply, used_buckets);
+    size_t mark = reply->bytes.len;
+    size_t count = 0;
     uint64_t so_far = 0;
+    uint64_t shown = 0;
     for (size_t i = 0; i < DURATION_BUCKETS; i++) {
-        if (counts[i] == 0)
+        int64_t bound_us = durations_bound_ns(i) / 1000;
+        so_far += durations->counts[i];
+        if (so_far == shown || durations_bound_ns(i) % 1000 != 0 ||
+            (bound_us & (bound_us - 1)) != 0)
             continue;
-        so_far += counts[i];
-        reply_integer(reply, INT64_C(1) << i);
+        reply_integer(reply, bound_us);
         /* Quick commands are sampled, so the counts are scaled to end at the number of calls. */
-        reply_integer(reply, (int64_t)((unsigned __int128)so_far * calls / total));
+        reply_integer(reply, (int64_t)((unsigned __int128)so_far * calls / durations->total));
+        shown = so_far;
+        count++;
     }
+    reply_aggregate_at(reply, mark, AGGREGATE_MAP, count);
 }
 
 static void cmd_histogram(struct call *call)
@@ -155,11 +132,11 @@ static void cmd_histogram(struct call *call)
     size_t count = 0;
     for (size_t i = 0; i < table->count; i++) {
         const struct served_command *command = &table->commands[i];
-        if (command->stats.calls == 0 || !is_asked_for(call, command))
+        const struct durations *durations = call->engine->latency->durations[i];
+        if (durations == NULL || !is_asked_for(call, command))
             continue;
         reply_text(call->reply, command->full_name);
-        reply_histogram(call->reply, call->engine->latency->duration_counts[i],
-                        command->stats.calls);
+        reply_histogram(call->reply, durations, command->stats.calls);
         count++;
     }
     reply_aggregate_at(call->reply, mark, AGGREGATE_MAP, count);
@@ -171,18 +148,10 @@ static void cmd_monitor(struct call *call)
         call_fail(call, "ERR MONITOR isn't allowed for DENY BLOCKING client");
     } else if (!call->client->is_monitor) {
         monitor_start(call->engine->monitors, call->client);
+        execution_refresh(call->engine);
         reply_ok(call->reply);
     }
 }
-
-static const struct command SLOWLOG_SUBCOMMANDS[] = {
-    {"get", cmd_slowlog_get, -2, CMD_SLOWLOG, .syntax = "[count]",
-     .summary = "Gives the latest slow commands; with -1, all."},
-    {"len", cmd_slowlog_len, 2, CMD_SLOWLOG, .summary = "Counts the slow commands kept."},
-    {"reset", cmd_slowlog_reset, 2, CMD_SLOWLOG, .summary = "Empties the slow log."},
-    HELP_ROW,
-    {0},
-};
 
 static const struct command LATENCY_SUBCOMMANDS[] = {
     {"latest", cmd_latest, 2, CMD_OPERATOR,
@@ -201,7 +170,6 @@ static const struct command LATENCY_SUBCOMMANDS[] = {
 };
 
 static const struct command ROWS[] = {
-    {"slowlog", NULL, -2, .summary = "Reports slow commands.", .subcommands = SLOWLOG_SUBCOMMANDS},
     {"latency", NULL, -2, .summary = "Reports pauses.", .subcommands = LATENCY_SUBCOMMANDS},
     {"monitor", cmd_monitor, 1, CMD_OPERATOR, .summary = "Shows every command as it runs."},
     {0},

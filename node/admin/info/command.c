@@ -4,9 +4,10 @@ static const struct section {
     const char *title;
     bool is_default;
 } SECTIONS[] = {
-    {"Server", true},        {"Clients", true},     {"Memory", true},  {"Persistence", true},
-    {"Stats", true},         {"Replication", true}, {"CPU", true},     {"Modules", true},
-    {"Commandstats", false}, {"Errorstats", true},  {"Cluster", true}, {"Keyspace", true},
+    {"Server", true},        {"Clients", true},     {"Memory", true},        {"Persistence", true},
+    {"Stats", true},         {"Replication", true}, {"CPU", true},           {"Modules", true},
+    {"Commandstats", false}, {"Errorstats", true},  {"Latencystats", false}, {"Cluster", true},
+    {"Keyspace", true},
 };
 
 static bool is_wanted(const struct call *call, const struct section *section)

@@ -81,6 +81,11 @@ static void write_percentage(struct buffer *text, const char *name, size_t part,
     buffer_printf(text, "%s:%.2f%%\r\n", name, 100 * memory_report_ratio(part, whole));
 }
 
+static void add_entry_size(void *total_bytes, struct entry *entry)
+{
+    *(size_t *)total_bytes += entry_size(entry);
+}
+
 void memory_report_write_info(void *context, struct buffer *text)
 {
     struct admin *admin = context;
@@ -104,6 +109,9 @@ void memory_report_write_info(void *context, struct buffer *text)
     info_count(text, "allocator_frag_bytes", active - report.data);
     info_ratio(text, "allocator_rss_ratio", memory_report_ratio(held, active));
     info_count(text, "allocator_rss_bytes", held - active);
+    info_ratio(text, "rss_overhead_ratio", memory_report_ratio(resident, held));
+    info_integer(text, "rss_overhead_bytes", (int64_t)resident - (int64_t)held);
+    info_text(text, "mem_allocator", "lapse");
     info_bytes(text, "total_system_memory", machine_memory_total());
     info_bytes(text, "maxmemory", admin->config->maxmemory.bytes);
     buffer_append(text, SLICE("maxmemory_policy:"));
@@ -115,5 +123,11 @@ void memory_report_write_info(void *context, struct buffer *text)
     info_count(text, "mem_eviction_history", report.history);
     info_count(text, "mem_clients_normal", report.clients);
     measure_sources(admin, text);
+    info_count(text, "mem_total_replication_buffers",
+               memory_report_source_bytes(admin, "mem_replication_backlog") +
+                   memory_report_source_bytes(admin, "mem_clients_slaves"));
+    size_t function_bytes = table_overhead_bytes(&store->functions);
+    table_each(&store->functions, add_entry_size, &function_bytes);
+    info_count(text, "used_memory_functions", function_bytes);
     info_count(text, "lazyfree_pending_objects", reclaimer_pending(store->reclaimer));
 }

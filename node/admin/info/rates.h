@@ -5,4 +5,6 @@
 
 struct rate_sample rates_sample(const struct engine *engine);
 void rates_restart(struct admin *admin);
+/* An info_fn, whose context is the admin. */
+void rates_write_info(void *context, struct buffer *text);
 void admin_reset_stats(struct admin *admin);

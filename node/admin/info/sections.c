@@ -3,50 +3,23 @@
 #include "node/admin/common/info_text.h"
 #include "node/admin/common/internal.h"
 #include "node/admin/info/memory_report.h"
+#include "node/admin/info/rates.h"
 #include "node/clients/auth/acl.h"
 #include "node/clients/tracking/tracking.h"
 #include "node/store/keyspace/expiry.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <sys/param.h>
-#include <sys/resource.h>
-#include <sys/utsname.h>
-#include <unistd.h>
 
-enum {
-    DAY_SECONDS = 24 * 60 * 60
-};
-
-static void write_server(void *context, struct buffer *text)
+static void count_if_awaited_gone(void *context, struct topic *topic)
 {
-    const struct admin *admin = context;
-    const struct config *config = admin->config;
-    struct utsname system = {0};
-    uname(&system);
-    char executable[PATH_MAX];
-    ssize_t executable_len = readlink("/proc/self/exe", executable, sizeof executable - 1);
-    executable[executable_len > 0 ? executable_len : 0] = '\0';
-    int64_t uptime_seconds = (admin->engine->state.now_us - admin->started_at_us) / 1000000;
-
-    info_text(text, "redis_version", REDIS_VERSION);
-    info_text(text, "server_name", "lapse");
-    info_text(text, "lapse_version", LAPSE_VERSION);
-    info_text(text, "redis_mode", "standalone");
-    buffer_printf(text, "os:%s %s %s\r\n", system.sysname, system.release, system.machine);
-    info_count(text, "arch_bits", sizeof(void *) * CHAR_BIT);
-    info_text(text, "multiplexing_api", "epoll");
-    info_integer(text, "process_id", getpid());
-    info_text(text, "run_id", admin->run_id.data);
-    info_integer(text, "tcp_port", config->port != 0 ? config->port : config->tls_port);
-    info_integer(text, "server_time_usec", admin->engine->state.date_us);
-    info_integer(text, "uptime_in_seconds", uptime_seconds);
-    info_integer(text, "uptime_in_days", uptime_seconds / DAY_SECONDS);
-    info_integer(text, "hz", config->hz);
-    info_integer(text, "configured_hz", config->hz);
-    info_text(text, "executable", executable);
-    info_text(text, "config_file", config->file);
-    info_text(text, "availability_zone", config->availability_zone);
+    const struct interest *each;
+    TAILQ_FOREACH (each, &topic->interests.items, in_topic) {
+        if (blocked_of(each->client)->block.wakes_when_gone) {
+            ++*(size_t *)context;
+            return;
+        }
+    }
 }
 
 static void write_clients(void *context, struct buffer *text)
@@ -75,6 +48,10 @@ static void write_clients(void *context, struct buffer *text)
     info_count(text, "watching_clients", watching);
     info_count(text, "total_watched_keys", topics_count(&engine->watched_keys));
     info_count(text, "total_blocking_keys", topics_count(&engine->blocking.awaited_keys));
+    size_t awaited_gone = 0;
+    topics_each(&engine->blocking.awaited_keys, count_if_awaited_gone, &awaited_gone);
+    info_count(text, "total_blocking_keys_on_nokey", awaited_gone);
+    info_count(text, "clients_in_timeout_table", engine->clients.waits.timed.count);
     info_text(text, "paused_actions", paused_actions[engine->state.pause]);
 }
 
@@ -83,31 +60,32 @@ static void write_traffic(void *context, struct buffer *text)
     const struct admin *admin = context;
     const struct engine *engine = admin->engine;
     const struct client_stats *stats = &engine->clients.stats;
-    const struct rate_sample *oldest = &admin->samples[admin->tick_count % RATE_SAMPLES];
-    double per_second = engine->state.now_us > oldest->at_us
-                            ? 1e6 / (double)(engine->state.now_us - oldest->at_us)
-                            : 0;
     info_count(text, "total_connections_received", stats->connections);
     info_count(text, "total_commands_processed", stats->commands);
-    info_integer(text, "instantaneous_ops_per_sec",
-                 (int64_t)((double)(int64_t)(stats->commands - oldest->commands) * per_second));
     info_count(text, "total_net_input_bytes", stats->input_bytes);
     info_count(text, "total_net_output_bytes", stats->output_bytes);
-    info_ratio(text, "instantaneous_input_kbps",
-               (double)(stats->input_bytes - oldest->input_bytes) * per_second / 1024);
-    info_ratio(text, "instantaneous_output_kbps",
-               (double)(stats->output_bytes - oldest->output_bytes) * per_second / 1024);
     info_count(text, "rejected_connections", stats->rejected_connections);
     info_count(text, "total_error_replies", stats->error_replies);
     info_count(text, "total_reads_processed", stats->reads);
     info_count(text, "total_writes_processed", stats->writes);
+    bool has_threads = engine->config->io_threads > 1;
+    info_count(text, "io_threaded_reads_processed", has_threads ? stats->reads : 0);
+    info_count(text, "io_threaded_writes_processed", has_threads ? stats->writes : 0);
+    info_count(text, "eventloop_cycles", engine->turn_stats.count);
+    info_count(text, "eventloop_duration_sum", engine->turn_stats.total_us);
+    info_count(text, "eventloop_duration_cmd_sum", engine->turn_stats.client_work_us);
     info_count(text, "client_query_buffer_limit_disconnections", stats->input_limit_closes);
     info_count(text, "client_output_buffer_limit_disconnections", stats->output_limit_closes);
 }
 
 static void write_expiry(void *context, struct buffer *text)
 {
-    const struct store *store = ((const struct admin *)context)->engine->store;
+    const struct engine *engine = ((const struct admin *)context)->engine;
+    const struct store *store = engine->store;
+    size_t overdue_count = expiry_overdue_count(store);
+    size_t timed_count = 0;
+    for (unsigned i = 0; i < store->database_count; i++)
+        timed_count += store->databases[i].deadline_count;
     const struct store_stats *stats = &store->stats;
     info_count(text, "expired_keys", stats->expired_lazily + stats->expired_actively);
     info_count(text, "expired_keys_lazy", stats->expired_lazily);
@@ -118,7 +96,11 @@ static void write_expiry(void *context, struct buffer *text)
     info_count(text, "expire_lateness_p50_ms", expiry_lateness_percentile_ms(stats, 50));
     info_count(text, "expire_lateness_p99_ms", expiry_lateness_percentile_ms(stats, 99));
     info_count(text, "expire_lateness_max_ms", stats->lateness_max_ms);
-    info_count(text, "overdue_keys", expiry_overdue_count(store));
+    info_count(text, "overdue_keys", overdue_count);
+    info_ratio(text, "expired_stale_perc",
+               100 * (double)MIN(overdue_count, timed_count) / (double)MAX(timed_count, 1));
+    info_count(text, "expired_time_cap_reached_count", engine->expirer.time_cap_count);
+    info_count(text, "expire_cycle_cpu_milliseconds", engine->expirer.total_us / 1000);
     info_count(text, "expired_reads_hidden", stats->expired_reads_hidden);
     info_count(text, "expired_reads_served", stats->expired_reads_served);
 }
@@ -129,6 +111,7 @@ static void write_usage(void *context, struct buffer *text)
     struct tracking_counts tracked = tracking_count(engine->tracking);
     info_count(text, "keyspace_hits", engine->store->stats.hits);
     info_count(text, "keyspace_misses", engine->store->stats.misses);
+    info_count(text, "dump_payload_sanitizations", engine->store->stats.checked_payloads);
     info_count(text, "pubsub_channels", topics_count(&engine->pubsub.channels[CHANNEL_PLAIN]));
     info_count(text, "pubsub_patterns", topics_count(&engine->pubsub.channels[CHANNEL_PATTERN]));
     info_count(text, "pubsubshard_channels", topics_count(&engine->pubsub.channels[CHANNEL_SHARD]));
@@ -140,51 +123,6 @@ static void write_usage(void *context, struct buffer *text)
     info_count(text, "acl_access_denied_db", engine->acl->denial_counts[DENIED_DATABASE]);
     info_count(text, "acl_access_denied_key", engine->acl->denial_counts[DENIED_KEY]);
     info_count(text, "acl_access_denied_channel", engine->acl->denial_counts[DENIED_CHANNEL]);
-}
-
-static void write_cpu_of(int whom, const char *suffix, struct buffer *text)
-{
-    struct rusage usage = {0};
-    getrusage(whom, &usage);
-    buffer_printf(text, "used_cpu_sys%s:%ld.%06ld\r\nused_cpu_user%s:%ld.%06ld\r\n", suffix,
-                  usage.ru_stime.tv_sec, usage.ru_stime.tv_usec, suffix, usage.ru_utime.tv_sec,
-                  usage.ru_utime.tv_usec);
-}
-
-static void write_cpu(void *context, struct buffer *text)
-{
-    (void)context;
-    write_cpu_of(RUSAGE_SELF, "", text);
-    write_cpu_of(RUSAGE_CHILDREN, "_children", text);
-    write_cpu_of(RUSAGE_THREAD, "_main_thread", text);
-}
-
-static void write_commands(void *context, struct buffer *text)
-{
-    const struct command_table *table = &((const struct admin *)context)->engine->commands;
-    for (size_t i = 0; i < table->count; i++) {
-        const struct command_stats *stats = &table->commands[i].stats;
-        if (stats->calls + stats->rejected == 0)
-            continue;
-        buffer_printf(text,
-                      "cmdstat_%s:calls=%" PRIu64 ",usec=%" PRIu64
-                      ",usec_per_call=%.2f,rejected_calls=%" PRIu64 ",failed_calls=%" PRIu64 "\r\n",
-                      table->commands[i].full_name, stats->calls, stats->nanoseconds / 1000,
-                      (double)stats->nanoseconds / 1000 / (double)MAX(stats->calls, 1),
-                      stats->rejected, stats->failed);
-    }
-}
-
-static void write_errors(void *context, struct buffer *text)
-{
-    const struct buffer *errors = &((const struct admin *)context)->engine->clients.error_counts;
-    for (size_t i = 0; i < BUFFER_COUNT(errors, struct error_count); i++) {
-        struct error_count error = BUFFER_ITEMS(errors, struct error_count)[i];
-        /* A script chooses its own codes. */
-        for (char *mark = error.code; (mark = strpbrk(mark, "#:")) != NULL;)
-            *mark = '_';
-        buffer_printf(text, "errorstat_%s:count=%" PRIu64 "\r\n", error.code, error.count);
-    }
 }
 
 static void write_cluster(void *context, struct buffer *text)
@@ -207,23 +145,24 @@ static void write_keyspace(void *context, struct buffer *text)
     for (unsigned i = 0; i < store->database_count; i++) {
         const struct database *database = &store->databases[i];
         if (database->keys.count > 0)
-            buffer_printf(text, "db%u:keys=%zu,expires=%zu,avg_ttl=%" PRId64 "\r\n", i,
-                          database->keys.count, database->deadline_count,
-                          average_ttl_ms(database, store->now_ms));
+            buffer_printf(text, "db%u:keys=%zu,expires=%zu,avg_ttl=%" PRId64 ",subexpiry=%zu\r\n",
+                          i, database->keys.count, database->deadline_count,
+                          average_ttl_ms(database, store->now_ms),
+                          database->timed_collection_count);
     }
 }
 
 void info_add_own_sections(struct admin *admin)
 {
-    admin_add_info(admin, "server", write_server, admin);
+    info_add_process(admin);
     admin_add_info(admin, "clients", write_clients, admin);
     admin_add_info(admin, "memory", memory_report_write_info, admin);
     admin_add_info(admin, "stats", write_traffic, admin);
+    admin_add_info(admin, "stats", rates_write_info, admin);
     admin_add_info(admin, "stats", write_expiry, admin);
     admin_add_info(admin, "stats", write_usage, admin);
-    admin_add_info(admin, "cpu", write_cpu, admin);
-    admin_add_info(admin, "commandstats", write_commands, admin);
-    admin_add_info(admin, "errorstats", write_errors, admin);
+    info_add_calls(admin);
+    info_add_absent(admin);
     admin_add_info(admin, "cluster", write_cluster, admin);
     admin_add_info(admin, "keyspace", write_keyspace, admin);
 }

@@ -4,3 +4,7 @@
 #include "node/admin/common/internal.h"
 
 void info_add_own_sections(struct admin *admin);
+/* Parts of that. */
+void info_add_process(struct admin *admin);
+void info_add_calls(struct admin *admin);
+void info_add_absent(struct admin *admin);

@@ -3,6 +3,7 @@
 #include "node/admin/common/info_text.h"
 #include "node/clients/keys/blocking.h"
 #include "node/engine/replies/disk_waits.h"
+#include "node/persist/rdb/drafts.h"
 
 static bool want_copy(struct call *call, struct saver *saver, const char *busy_error)
 {
@@ -27,9 +28,25 @@ static void cmd_save(struct call *call)
         wait_for_snapshot(&call->engine->confirmations, call);
 }
 
+static void cancel_snapshot(struct call *call)
+{
+    struct saver *saver = &((struct persistence *)call->context)->snapshots.saver;
+    if (!saver_is_busy(saver)) {
+        call_fail(call, "ERR Background saving is currently not in progress or scheduled");
+        return;
+    }
+    reply_status(call->reply, saver->is_running ? "Background saving cancelled"
+                                                : "Scheduled background saving cancelled");
+    saver_interrupt(saver);
+    saver->is_wanted = false;
+    disk_waits_fail_snapshot(&call->engine->confirmations, "ERR The save was cancelled");
+}
+
 static void cmd_bgsave(struct call *call)
 {
-    if (call->argc > 2 || (call->argc == 2 && !slice_is(call->argv[1], "schedule")))
+    if (call->argc == 2 && slice_is(call->argv[1], "cancel"))
+        cancel_snapshot(call);
+    else if (call->argc > 2 || (call->argc == 2 && !slice_is(call->argv[1], "schedule")))
         reply_error(call->reply, ERR_SYNTAX);
     else if (want_snapshot(call))
         reply_status(call->reply, call_may_wait(call) ? "Background saving started"
@@ -75,8 +92,8 @@ static void cmd_waitaof(struct call *call)
 static const struct command rows[] = {
     {"save", cmd_save, 1, CMD_ADMIN | CMD_NO_SCRIPT | CMD_NO_MULTI, .syntax = "",
      .summary = "Saves a snapshot, and answers when it is on disk."},
-    {"bgsave", cmd_bgsave, -1, CMD_ADMIN | CMD_NO_SCRIPT, .syntax = "[SCHEDULE]",
-     .summary = "Starts to save a snapshot."},
+    {"bgsave", cmd_bgsave, -1, CMD_ADMIN | CMD_NO_SCRIPT, .syntax = "[SCHEDULE|CANCEL]",
+     .summary = "Starts to save a snapshot, or gives that up."},
     {"lastsave", cmd_lastsave, 1, CMD_FAST | CMD_LOADING | CMD_STALE | CMD_DANGEROUS, .syntax = "",
      .summary = "Returns the Unix time of the last snapshot."},
     {"bgrewriteaof", cmd_bgrewriteaof, 1, CMD_ADMIN | CMD_NO_SCRIPT, .syntax = "",
@@ -132,6 +149,16 @@ static void write_snapshots(const struct snapshots *snapshots, struct buffer *te
     info_count(text, "rdb_saves", saver->success_count);
 }
 
+static void write_progress(const struct rdb_maker *maker, struct buffer *text)
+{
+    struct key_progress keys = rdb_maker_is_copying(maker) ? drafts_progress(maker->making->drafts)
+                                                           : (struct key_progress){0};
+    info_ratio(text, "current_fork_perc",
+               keys.total > 0 ? 100 * (double)keys.done / (double)keys.total : 0);
+    info_count(text, "current_save_keys_processed", keys.done);
+    info_count(text, "current_save_keys_total", keys.total);
+}
+
 static void write_journal(const struct journal *journal, bool is_on, struct buffer *text)
 {
     const struct saver *rewriter = &journal->rewriter;
@@ -152,6 +179,9 @@ static void write_journal(const struct journal *journal, bool is_on, struct buff
     info_count(text, "aof_current_size", current != NULL ? current->size : 0);
     info_count(text, "aof_base_size", current != NULL ? journal->base_size : 0);
     info_count(text, "aof_buffer_length", current != NULL ? current->gathered.len : 0);
+    info_count(text, "aof_pending_rewrite", rewriter->is_wanted && !rewriter->is_running);
+    info_count(text, "aof_pending_bio_fsync", current != NULL && current->syncer.has_job);
+    info_count(text, "aof_delayed_fsync", rewriter->recorder->slow_sync_count);
 }
 
 static void write_set_aside(const struct state_note *note, struct buffer *text)
@@ -167,6 +197,9 @@ static void write_info(void *context, struct buffer *text)
     info_count(text, "loading", persistence_is_loading(persistence));
     if (persistence_is_loading(persistence))
         write_loading(persistence, text);
+    info_count(text, "async_loading",
+               persistence->sync->staging != NULL && persistence->state->reads == ACCESS_GRANTED);
+    write_progress(persistence->snapshots.maker, text);
     write_snapshots(&persistence->snapshots, text);
     info_count(text, "rdb_last_load_keys_loaded", persistence->loaded_key_count);
     write_journal(&persistence->journal, persistence->config->appendonly, text);

@@ -1,12 +1,6 @@
-/* TIME, SHUTDOWN, LOLWUT and DEBUG. */
+/* TIME, SHUTDOWN and LOLWUT. */
 #include "node/admin/common/internal.h"
 #include "node/engine/turn/shutdown.h"
-
-#include <threads.h>
-
-enum {
-    SLEEP_SECONDS_MAX = 24 * 60 * 60
-};
 
 static void cmd_time(struct call *call)
 {
@@ -27,6 +21,10 @@ static bool read_shutdown_flags(struct call *call, unsigned *flags)
             *flags |= SHUTDOWN_NOW;
         else if (slice_is(call->argv[i], "force"))
             *flags |= SHUTDOWN_FORCE;
+        else if (slice_is(call->argv[i], "safe"))
+            *flags |= SHUTDOWN_SAFE;
+        else if (slice_is(call->argv[i], "failover"))
+            return call_fail(call, "ERR SHUTDOWN FAILOVER is only supported in cluster mode.");
         else
             return call_fail(call, ERR_SYNTAX);
     }
@@ -59,70 +57,14 @@ static void cmd_lolwut(struct call *call)
                                       "\nRedis ver. " REDIS_VERSION "\n"));
 }
 
-static void debug_sleep(struct call *call)
-{
-    double seconds;
-    if (!call_double(call, 2, &seconds))
-        return;
-    if (seconds < 0 || seconds > SLEEP_SECONDS_MAX) {
-        call_fail(call, "ERR value is out of range");
-        return;
-    }
-    int64_t nanoseconds = (int64_t)(seconds * 1e9);
-    struct timespec duration = {nanoseconds / 1000000000, nanoseconds % 1000000000};
-    (void)thrd_sleep(&duration, NULL);
-    reply_ok(call->reply);
-}
-
-static void debug_set_active_expire(struct call *call)
-{
-    struct config *config = ((struct admin *)call->context)->config;
-    struct slice words[] = {SLICE("expire-strategy"),
-                            slice_is(call->argv[2], "0") ? SLICE("lazy") : SLICE("timer")};
-    struct buffer error = {0};
-    reply_outcome(call->reply, config_set(config, words, COUNT_OF(words), false, &error), &error);
-}
-
-static void cmd_debug(struct call *call)
-{
-    static const char *const help[] = {
-        "DEBUG <subcommand> [<arg> [value] [opt] ...]. Subcommands are:",
-        "SLEEP seconds",
-        "    Stops the whole node for so long. Fractions are allowed.",
-        "SET-ACTIVE-EXPIRE <0|1>",
-        "    Sets expire-strategy to lazy, or to timer.",
-        "LOG message",
-        "    Writes the message to the log.",
-        NULL,
-    };
-    struct slice name = call->argv[1];
-    if (!guard_admits(call->engine->config->enable_debug_command, call->client)) {
-        call_fail(call, "ERR DEBUG command not allowed. Start the server with enable-debug-command "
-                        "set to yes, or to local for connections from its own machine.");
-    } else if (call->argc == 2 && slice_is(name, "help")) {
-        reply_lines(call->reply, help);
-    } else if (call->argc == 3 && slice_is(name, "sleep")) {
-        debug_sleep(call);
-    } else if (call->argc == 3 && slice_is(name, "set-active-expire")) {
-        debug_set_active_expire(call);
-    } else if (call->argc == 3 && slice_is(name, "log")) {
-        log_warning(call->engine->log, "DEBUG LOG: %.*s", SLICE_FORMAT(call->argv[2]));
-        reply_ok(call->reply);
-    } else {
-        call_fail_subcommand(call);
-    }
-}
-
 static const struct command ROWS[] = {
     {"time", cmd_time, 1, CMD_ANY_STATE | CMD_FAST,
      .summary = "Gives the cluster's time, in seconds and microseconds."},
     {"shutdown", cmd_shutdown, -1, CMD_OPERATOR | CMD_NO_MULTI | CMD_BUSY,
-     .syntax = "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]",
+     .syntax = "[NOSAVE|SAVE] [NOW] [FORCE] [SAFE] [FAILOVER] [ABORT]",
      .summary = "Stops the server, once its replicas have caught up."},
     {"lolwut", cmd_lolwut, -1, CMD_READ | CMD_FAST, .syntax = "[VERSION version]",
      .summary = "Draws an hourglass, with the version."},
-    {"debug", cmd_debug, -2, CMD_OPERATOR, .syntax = "subcommand [arg]",
-     .summary = "Helps with tests, if enable-debug-command allows it."},
     {0},
 };
 

@@ -10,6 +10,18 @@ static void refuse_cluster(struct call *call)
     call_fail(call, "ERR This instance has cluster support disabled");
 }
 
+static void cmd_readonly(struct call *call)
+{
+    call->client->reads_from_replica = true;
+    reply_ok(call->reply);
+}
+
+static void cmd_readwrite(struct call *call)
+{
+    call->client->reads_from_replica = false;
+    reply_ok(call->reply);
+}
+
 static void refuse_module(struct call *call)
 {
     call_fail(call, "ERR MODULE command not allowed. This server cannot load modules.");
@@ -37,8 +49,9 @@ static const struct command SERVER_ROWS[] = {
 };
 
 static const struct command CONNECTION_ROWS[] = {
-    {"readonly", refuse_cluster, 1, CMD_ANY_STATE | CMD_FAST, .summary = NO_CLUSTER_SUMMARY},
-    {"readwrite", refuse_cluster, 1, CMD_ANY_STATE | CMD_FAST, .summary = NO_CLUSTER_SUMMARY},
+    {"readonly", cmd_readonly, 1, CMD_ANY_STATE | CMD_FAST,
+     .summary = "Reads from a replica that would redirect the connection."},
+    {"readwrite", cmd_readwrite, 1, CMD_ANY_STATE | CMD_FAST, .summary = "Undoes READONLY."},
     {"asking", refuse_cluster, 1, CMD_FAST, .summary = NO_CLUSTER_SUMMARY},
     {0},
 };

@@ -2,7 +2,6 @@
 #include "node/admin/info/rates.h"
 #include "node/admin/settings/acl_file.h"
 #include "node/clients/auth/acl_log.h"
-#include "node/clients/diagnostics/slowlog.h"
 #include "proto/memory.h"
 
 struct listing {
@@ -32,7 +31,8 @@ static void follow_settings(struct engine *engine, const char *earlier_password)
     const struct config *config = engine->config;
     if (strcmp(config->requirepass, earlier_password) != 0)
         acl_user_set_password(engine->acl->default_user, slice_of(config->requirepass));
-    slowlog_trim(engine->slowlog, config->slowlog_max_len);
+    for (size_t i = 0; i < CALL_LOG_KINDS; i++)
+        call_log_trim(&engine->call_logs[i], *engine->call_logs[i].count_max);
     acl_log_trim(engine->acl->log, config->acllog_max_len);
 }
 

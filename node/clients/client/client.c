@@ -84,6 +84,8 @@ void client_init(struct client *client, struct clients *clients, const char *add
 
 void client_free(struct client *client)
 {
+    client->clients->redirectable_count -= client->takes_redirects;
+    queue_free(&client->unrecorded.arguments);
     struct clients *clients = client->clients;
     if (client->needs_attention)
         TAILQ_REMOVE(&clients->attention, client, in_attention);

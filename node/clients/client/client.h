@@ -52,6 +52,13 @@ struct transaction {
     struct interest_list watched;
 };
 
+/* A command that waits is recorded only once it replies. */
+struct unrecorded_call {
+    struct served_command *command; /* or NULL */
+    int64_t duration_ns;
+    struct command_queue arguments; /* kept only if it is slow already */
+};
+
 #define NOT_HELD UINT64_MAX
 
 struct client {
@@ -66,6 +73,9 @@ struct client {
     bool no_touch;
     bool no_evict;
     bool is_monitor;
+    bool takes_redirects;    /* by CLIENT CAPA */
+    bool reads_from_replica; /* by READONLY, so that only its writes are redirected */
+    bool is_import_source;
     bool is_local; /* over loopback or a Unix socket */
     bool is_unix;
     bool gets_redirects; /* some client's tracking has named it */
@@ -91,6 +101,7 @@ struct client {
     size_t interest_name_bytes;
     size_t unread_push_len; /* at most this much of its output is messages */
     struct wait *wait;
+    struct unrecorded_call unrecorded;
     size_t wait_bytes;                /* of the command that it is blocked in */
     int64_t over_soft_limit_since_us; /* 0 while it is not */
     size_t charged_bytes;             /* against maxmemory-clients */
@@ -157,6 +168,10 @@ struct clients {
     size_t parked_count;
     bool has_unparked; /* until the blocked commands have had their chance too */
     struct waits waits;
+    /* Optional. A wait has ended with a reply that no handler gave. */
+    void (*after_late_reply)(void *context, struct client *client, bool is_error);
+    void *after_late_reply_context;
+    size_t redirectable_count; /* of clients with takes_redirects */
 
     size_t charged_bytes; /* see budget.h */
     uint64_t reviewed_input_bytes;

@@ -53,8 +53,12 @@ void wait_end(struct client *client)
 
 static void settle_reply(struct client *client, size_t mark)
 {
-    if (client->reply.bytes.len > mark && client->reply.bytes.data[mark] == '-')
-        clients_count_error(client->clients, slice_after(buffer_slice(&client->reply.bytes), mark));
+    struct clients *clients = client->clients;
+    bool is_error = client->reply.bytes.len > mark && client->reply.bytes.data[mark] == '-';
+    if (is_error)
+        clients_count_error(clients, slice_after(buffer_slice(&client->reply.bytes), mark));
+    if (clients->after_late_reply != NULL)
+        clients->after_late_reply(clients->after_late_reply_context, client, is_error);
     client_mute_reply(client, mark);
 }
 

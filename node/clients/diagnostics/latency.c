@@ -11,8 +11,25 @@ struct latency *latency_create(const struct clients *clients)
 
 void latency_destroy(struct latency *latency)
 {
+    latency_forget_calls(latency);
     buffer_free(&latency->series);
     free(latency);
+}
+
+void latency_count_call(struct latency *latency, size_t command_id, int64_t duration_ns,
+                        unsigned weight)
+{
+    if (latency->durations[command_id] == NULL)
+        latency->durations[command_id] = memory_zeroed(1, sizeof(struct durations));
+    durations_add(latency->durations[command_id], duration_ns, weight);
+}
+
+void latency_forget_calls(struct latency *latency)
+{
+    for (size_t i = 0; i < COMMANDS_MAX; i++) {
+        free(latency->durations[i]);
+        latency->durations[i] = NULL;
+    }
 }
 
 struct latency_series *latency_find(const struct latency *latency, struct slice event)

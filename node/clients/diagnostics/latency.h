@@ -2,11 +2,11 @@
 #pragma once
 
 #include "node/clients/client/client.h"
+#include "node/clients/diagnostics/durations.h"
 #include "node/types/call/call.h"
 
 enum {
-    LATENCY_HISTORY = 160,
-    DURATION_BUCKETS = 32
+    LATENCY_HISTORY = 160
 };
 
 /* The worst pause of one second. */
@@ -24,9 +24,8 @@ struct latency_series {
 
 struct latency {
     const struct clients *clients;
-    struct buffer series; /* struct latency_series */
-    /* By the id of a command. Bucket i counts its calls of up to 2^i microseconds. */
-    uint64_t duration_counts[COMMANDS_MAX][DURATION_BUCKETS];
+    struct buffer series;                      /* struct latency_series */
+    struct durations *durations[COMMANDS_MAX]; /* by id; NULL until the command is timed */
 };
 
 struct latency *latency_create(const struct clients *clients);
@@ -47,14 +46,9 @@ struct latency_series *latency_find(const struct latency *latency, struct slice 
 void latency_forget(struct latency *latency, struct slice event);
 
 /* One call that stands for so many. */
-static inline void latency_count_call(struct latency *latency, size_t command_id,
-                                      int64_t duration_us, unsigned weight)
-{
-    int bucket = duration_us <= 1 ? 0 : 64 - __builtin_clzll((uint64_t)duration_us - 1);
-    latency
-        ->duration_counts[command_id][bucket < DURATION_BUCKETS ? bucket : DURATION_BUCKETS - 1] +=
-        weight;
-}
+void latency_count_call(struct latency *latency, size_t command_id, int64_t duration_ns,
+                        unsigned weight);
+void latency_forget_calls(struct latency *latency);
 
 void latency_add(struct latency *latency, const char *event, int64_t duration_ms);
 

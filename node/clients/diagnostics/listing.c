@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-static void describe_flags(const struct client *client, struct buffer *text)
+void client_describe_flags(const struct client *client, struct buffer *text)
 {
     const struct client_tracking *tracking = client->tracking;
     const struct {
@@ -21,9 +21,11 @@ static void describe_flags(const struct client *client, struct buffer *text)
         {'B', tracking != NULL && tracking->options.broadcast},
         {'d', client->transaction.watch_broken},
         {'c', client->state == CLIENT_LEAVING},
+        {'r', client->reads_from_replica},
         {'U', client->is_unix},
         {'e', client->no_evict},
         {'T', client->no_touch},
+        {'I', client->is_import_source},
     };
     size_t start = text->len;
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
@@ -49,7 +51,7 @@ void client_describe(const struct client *client, struct buffer *text)
                   client->id, client->address, client->local_address, client->descriptor,
                   or_empty(client->name), (now_us - client->created_at_us) / 1000000,
                   (now_us - client->active_at_us) / 1000000);
-    describe_flags(client, text);
+    client_describe_flags(client, text);
     buffer_printf(text, " db=%u sub=%zu psub=%zu ssub=%zu multi=%ld watch=%zu", client->database,
                   client->channels[CHANNEL_PLAIN].count, client->channels[CHANNEL_PATTERN].count,
                   client->channels[CHANNEL_SHARD].count,
@@ -66,4 +68,6 @@ void client_describe(const struct client *client, struct buffer *text)
                   client->last_command != NULL ? client->last_command->full_name : "NULL",
                   client->user->name, tracking_redirect_id(client), client->reply.resp3 ? 3 : 2,
                   or_empty(client->library_name), or_empty(client->library_version));
+    buffer_printf(text, " capa=%s tot-cmds=%" PRIu64, client->takes_redirects ? "r" : "",
+                  client->command_count);
 }

@@ -29,6 +29,19 @@ static enum verdict check_key_locks(struct call *call, unsigned flags)
                : VERDICT_RUN;
 }
 
+static enum verdict check_redirect(struct call *call, unsigned flags)
+{
+    const struct client *client = call->client;
+    const struct config_address *primary = &call->engine->config->replicaof;
+    unsigned redirected_flags = client->reads_from_replica ? CMD_WRITE : CMD_WRITE | CMD_READ;
+    if (!client->takes_redirects || !call->engine->state.is_replica ||
+        call->engine->state.writes == ACCESS_HELD || primary->host[0] == '\0' ||
+        (flags & redirected_flags) == 0 || call->origin == ORIGIN_SCRIPT)
+        return VERDICT_RUN;
+    reply_errorf(call->reply, "REDIRECT %s:%d", primary->host, primary->port);
+    return VERDICT_REFUSE;
+}
+
 static enum verdict check_replication(struct call *call, unsigned flags)
 {
     const struct engine *engine = call->engine;
@@ -105,7 +118,7 @@ static enum verdict check_pause(struct call *call, unsigned flags)
 static __attribute__((noinline)) enum verdict check_node(struct call *call, unsigned flags)
 {
     static enum verdict (*const CHECKS[])(struct call * call, unsigned flags) = {
-        check_key_locks, sentinel_check_promotion, check_replication, check_files,
+        check_key_locks, sentinel_check_promotion, check_redirect, check_replication, check_files,
         check_pause,     check_rdb_file,
     };
     for (size_t i = 0; i < COUNT_OF(CHECKS); i++) {

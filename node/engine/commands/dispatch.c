@@ -129,6 +129,15 @@ static size_t prepare_window(struct engine *engine, const struct request *reques
     return taken;
 }
 
+static __attribute__((noinline)) void
+log_request(struct engine *engine, const struct request *request, struct served_command *command)
+{
+    if (command == NULL || request->client->state == CLIENT_PARKED)
+        return;
+    struct call call = client_call(engine, request->client, command, request->argv, request->argc);
+    call_log_add(&engine->call_logs[LOG_LARGE_REQUEST], &call, (int64_t)request->wire_len);
+}
+
 void dispatch_requests(struct engine *engine, const struct request *requests, size_t count)
 {
     engine->batch_abandoned = false;
@@ -148,6 +157,8 @@ void dispatch_requests(struct engine *engine, const struct request *requests, si
                 client->consumed_len += request->wire_len;
             if (engine->batch_abandoned)
                 return;
+            if (request->wire_len > engine->unlogged_request_len)
+                log_request(engine, request, commands[i]);
         }
         requests += window;
         count -= window;
@@ -171,9 +182,6 @@ bool dispatch_again(struct engine *engine, struct client *client, struct served_
     enum verdict verdict = admission_check(&call, &flags);
     if (verdict == VERDICT_PARK)
         return false;
-    /* It was counted when it first ran. */
-    command->stats.calls -= command->stats.calls > 0;
-    engine->clients.stats.commands -= engine->clients.stats.commands > 0;
     if (verdict == VERDICT_RUN)
         run_unit(&call, flags);
     if (client->reply.bytes.len > mark)

@@ -1,13 +1,12 @@
 #include "node/engine/commands/execution.h"
 
 #include "node/clients/auth/acl.h"
-#include "node/clients/diagnostics/latency.h"
 #include "node/clients/diagnostics/monitor.h"
-#include "node/clients/diagnostics/slowlog.h"
 #include "node/clients/keys/blocking.h"
 #include "node/clients/keys/expired_stream.h"
 #include "node/clients/pubsub/notify.h"
 #include "node/clients/tracking/tracking.h"
+#include "node/engine/commands/records.h"
 #include "proto/memory.h"
 
 /* Beside a GET, reading the clock twice is dear. So once a quick command is common, one call in
@@ -24,11 +23,9 @@ enum {
 
 static inline bool is_surely_quick(const struct call *call)
 {
-    int64_t threshold_us = call->host->config->slowlog_log_slower_than_us;
     return (call->command->flags & (CMD_FAST | CMD_BRIEF)) != 0 && call->argc <= QUICK_ARGC_MAX &&
            call->command->stats.calls >= ALWAYS_TIMED_CALLS &&
-           call->argv[call->argc > 2 ? 2 : 0].len < LONG_ARGUMENT_BYTES &&
-           (uint64_t)threshold_us >= QUICK_SLOWLOG_THRESHOLD_US;
+           call->argv[call->argc > 2 ? 2 : 0].len < LONG_ARGUMENT_BYTES;
 }
 
 static void start_timing(struct call *call, unsigned weight)
@@ -38,18 +35,17 @@ static void start_timing(struct call *call, unsigned weight)
     call->timing_weight = weight;
 }
 
-static void finish_timing(struct call *call)
+static int64_t finish_timing(struct call *call)
 {
     struct engine *engine = call->engine;
     int64_t end_ns = engine_clock_ns(engine);
-    int64_t duration_ns = end_ns - call->timed_from_ns;
-    call->command->stats.nanoseconds += (uint64_t)duration_ns * call->timing_weight;
     engine->time_is_stale |= end_ns - engine->state.now_us * 1000 > STALE_TIME_NS;
-    int64_t duration_us = duration_ns / 1000;
-    latency_count_call(engine->latency, call->command->id, duration_us, call->timing_weight);
-    slowlog_note(engine->slowlog, call, duration_us);
-    latency_note(engine->latency,
-                 (call->command->flags & CMD_FAST) != 0 ? "fast-command" : "command", duration_us);
+    if (!records_note_duration(call, end_ns - call->timed_from_ns)) {
+        /* Taken back here, so that no other call need ask whether it counts. */
+        call->command->stats.calls--;
+        engine->clients.stats.commands--;
+    }
+    return end_ns - call->timed_from_ns;
 }
 
 static void time_long_call(struct call *call)
@@ -81,11 +77,94 @@ static __attribute__((noinline)) void act_on_outcome(struct call *call)
 {
     const struct engine_host *host = &call->engine->host;
     const union call_result *result = &call->host->result;
+    uint64_t position = client_output_position(call->client);
     if (call->outcome == OUTCOME_BLOCK) {
+        start_timing(call, 1);
         blocking_begin(&call->engine->blocking, call, result->block);
         free(result->block.argv);
-    } else if (!host->send_string(host->context, call->client, result->string)) {
+    } else if (host->send_string(host->context, call->client, result->string)) {
+        records_note_reply_len(call, client_output_position(call->client) - position);
+    } else {
         reply_bulk(call->reply, result->string);
+    }
+}
+
+static size_t limit_of(int64_t threshold)
+{
+    return threshold < 0 ? SIZE_MAX : (size_t)threshold;
+}
+
+void execution_refresh(struct engine *engine)
+{
+    const struct config *config = engine->config;
+    engine->unlogged_request_len = limit_of(config->commandlog_request_larger_than);
+    engine->unlogged_reply_len = limit_of(config->commandlog_reply_larger_than);
+    engine->watches_calls =
+        hotkeys_go_on(&engine->hotkeys, engine->state.now_us) ||
+        monitors_are_watching(engine->monitors) || config->import_mode ||
+        limit_of(config->slowlog_log_slower_than_us) < QUICK_SLOWLOG_THRESHOLD_US;
+}
+
+/* Under import-mode the source decides when a key goes, and only a write may not meet a hidden one.
+ */
+static enum expiry_rule rule_while_importing(const struct call *call)
+{
+    if (call->client->is_import_source)
+        return EXPIRY_SERVE;
+    return (call->command->flags & CMD_WRITE) != 0 ? EXPIRY_DELETE : EXPIRY_HIDE;
+}
+
+static __attribute__((noinline)) void run_watched(struct call *call)
+{
+    struct engine *engine = call->engine;
+    uint64_t position = client_output_position(call->client);
+    bool is_monitored = monitors_are_watching(engine->monitors);
+    bool is_importing = engine->config->import_mode && engine->state.may_write &&
+                        (call->command->flags & (CMD_READ | CMD_WRITE)) != 0 &&
+                        call->command->group != &GROUP_SCRIPTING;
+    enum expiry_rule usual_rule = call->store->expiry_rule;
+    if (is_monitored)
+        monitor_before(engine->monitors, call);
+    if (is_importing)
+        call->store->expiry_rule = rule_while_importing(call);
+    start_timing(call, 1);
+    call->command->row->run(call);
+    if (call->outcome != OUTCOME_REPLIED)
+        act_on_outcome(call);
+    int64_t duration_ns = finish_timing(call);
+    if (is_importing)
+        call->store->expiry_rule = usual_rule;
+    if (is_monitored)
+        monitor_after(engine->monitors, call);
+    execution_refresh(engine);
+    if (engine->hotkeys.is_active)
+        hotkeys_note(&engine->hotkeys, call, duration_ns,
+                     client_output_position(call->client) - position);
+}
+
+static inline void run_unwatched(struct call *call)
+{
+    const struct served_command *command = call->command;
+    if (!is_surely_quick(call))
+        start_timing(call, 1);
+    else if (command->stats.calls % SAMPLE_INTERVAL == 0)
+        start_timing(call, SAMPLE_INTERVAL);
+    command->row->run(call);
+    if (call->outcome != OUTCOME_REPLIED)
+        act_on_outcome(call);
+    if (call->timing_weight > 0)
+        finish_timing(call);
+}
+
+static __attribute__((noinline)) void note_unusual_reply(struct call *call, size_t mark)
+{
+    const struct buffer *output = &call->reply->bytes;
+    if (output->len <= mark)
+        return;
+    records_note_reply_len(call, output->len - mark);
+    if (output->data[mark] == '-') {
+        call->command->stats.failed++;
+        clients_count_error(&call->engine->clients, slice_after(buffer_slice(output), mark));
     }
 }
 
@@ -101,29 +180,18 @@ void execution_run(struct call *call)
         if (call->origin != ORIGIN_CLIENT)
             journal_drain(&engine->persistence.journal);
     }
-    bool is_monitored = monitors_are_watching(engine->monitors);
-    if (is_monitored)
-        monitor_before(engine->monitors, call);
     call->timing_weight = 0;
-    if (!is_surely_quick(call))
-        start_timing(call, 1);
-    else if (command->stats.calls % SAMPLE_INTERVAL == 0)
-        start_timing(call, SAMPLE_INTERVAL);
-    command->row->run(call);
-    if (call->outcome != OUTCOME_REPLIED)
-        act_on_outcome(call);
-    if (call->timing_weight > 0)
-        finish_timing(call);
-    if (is_monitored)
-        monitor_after(engine->monitors, call);
+    if (engine->watches_calls)
+        run_watched(call);
+    else
+        run_unwatched(call);
 
     expired_stream_write(&engine->expired_stream);
     if (call->client->tracking != NULL)
         tracking_after_command(engine->tracking, call);
     command->stats.calls++;
     engine->clients.stats.commands++;
-    if (output->len > mark && output->data[mark] == '-') {
-        command->stats.failed++;
-        clients_count_error(&engine->clients, slice_after(buffer_slice(output), mark));
-    }
+    /* One comparison finds both a long reply and, as it wraps around, none. */
+    if (output->len - mark - 1 >= engine->unlogged_reply_len || output->data[mark] == '-')
+        note_unusual_reply(call, mark);
 }

@@ -34,8 +34,9 @@ void refuse_unknown(struct call *call)
     } else {
         for (size_t i = 1; i < call->argc && text.len < QUOTED_LEN_MAX; i++)
             buffer_printf(&text, "'%.*s' ", quoted_len(argv[i], text.len), argv[i].data);
-        reply_errorf(call->reply, "ERR unknown command '%.*s', with args beginning with: %.*s",
-                     quoted_len(argv[0], 0), argv[0].data, SLICE_FORMAT(buffer_slice(&text)));
+        reply_errorf(call->reply, "ERR unknown command '%.*s'%s%.*s", quoted_len(argv[0], 0),
+                     argv[0].data, call->argc > 1 ? ", with args beginning with: " : "",
+                     SLICE_FORMAT(buffer_slice(&text)));
     }
     buffer_free(&text);
 }

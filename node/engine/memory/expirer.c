@@ -10,7 +10,9 @@ enum {
 
 static enum expire_strategy strategy_now(const struct expirer *expirer)
 {
-    return expirer->state->may_write ? expirer->config->expire_strategy : EXPIRE_LAZY;
+    return expirer->state->may_write && !expirer->config->import_mode
+               ? expirer->config->expire_strategy
+               : EXPIRE_LAZY;
 }
 
 static bool has_due_keys(const struct expirer *expirer)

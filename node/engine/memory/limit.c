@@ -218,7 +218,8 @@ static bool read_settings(void *context, struct buffer *error)
     (void)error;
     struct memory_limit *limit = context;
     const struct config *config = limit->clients->config;
-    eviction_set_policy(&limit->evictor, config->maxmemory_policy);
+    eviction_set_policy(&limit->evictor,
+                        config->import_mode ? POLICY_NOEVICTION : config->maxmemory_policy);
     tolerate_present_use(limit);
     limit->guarded_flags = config->maxmemory.bytes > 0 ? CMD_WRITE | CMD_MAY_REPLICATE : 0;
     return true;
@@ -233,7 +234,7 @@ void memory_limit_init(struct memory_limit *limit, struct clients *clients,
         .expired_stream = expired_stream,
         .evictor = {.store = clients->store, .kept_name = &config->expired_stream.key},
     };
-    config_listen(config, "maxmemory maxmemory-policy", read_settings, limit);
+    config_listen(config, "maxmemory maxmemory-policy import-mode", read_settings, limit);
     read_settings(limit, NULL);
 }
 

@@ -49,6 +49,8 @@ static void consider_compaction(struct memory_upkeep *upkeep)
     size_t limit_bytes = clients->config->maxmemory.bytes;
     bool is_tight = limit_bytes > 0 && heap_active_bytes(store->heap) > limit_bytes;
     size_t gap_bytes = bytes / (is_tight ? TIGHT_GAP_SHARE : LOOSE_GAP_SHARE);
+    if (upkeep->compactor.phase == COMPACTION_IDLE)
+        upkeep->compacting_since_us = clients->state->now_us;
     compaction_start_if_worth(&upkeep->compactor, MAX(gap_bytes, COMPACTED_BYTES_MIN));
 }
 

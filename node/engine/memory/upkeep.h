@@ -7,7 +7,10 @@
 struct memory_stats {
     uint64_t exceeded_us; /* above maxmemory */
     uint64_t compaction_us;
-    uint64_t earlier_relocations; /* the heap's count when these were reset */
+    /* The counts of the heap and the reclaimer when these were reset. */
+    uint64_t earlier_relocations;
+    uint64_t earlier_left_in_place;
+    uint64_t earlier_freed;
 };
 
 struct memory_upkeep {
@@ -16,7 +19,8 @@ struct memory_upkeep {
 
     int64_t last_tick_us;
     size_t bytes_at_last_tick;
-    int64_t exceeded_since_us; /* 0 while within maxmemory */
+    int64_t exceeded_since_us;   /* 0 while within maxmemory */
+    int64_t compacting_since_us; /* while the compactor runs */
     int64_t next_warning_us;
     int64_t next_aging_us;
     struct memory_stats stats;

@@ -116,6 +116,16 @@ void disk_waits_review(struct confirmations *confirmations, enum saver_outcome s
     }
 }
 
+void disk_waits_fail_snapshot(struct confirmations *confirmations, const char *error)
+{
+    for (struct disk_wait *each = LIST_FIRST(&confirmations->disk_waits), *next; each;
+         each = next) {
+        next = LIST_NEXT(each, in_all);
+        if (each->for_snapshot)
+            wait_interrupt(each->wait.client, error);
+    }
+}
+
 bool disk_waits_want_sync(const struct confirmations *confirmations)
 {
     const struct disk_wait *each;

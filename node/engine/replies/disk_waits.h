@@ -14,3 +14,5 @@ void wait_for_logs(struct confirmations *confirmations, struct call *call, bool 
 void disk_waits_review(struct confirmations *confirmations, enum saver_outcome snapshot);
 /* Whether a client waits for this node's log to be synced. */
 bool disk_waits_want_sync(const struct confirmations *confirmations);
+/* Gives every SAVE that waits an error. */
+void disk_waits_fail_snapshot(struct confirmations *confirmations, const char *error);

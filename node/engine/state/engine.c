@@ -11,6 +11,8 @@ static unsigned guarded_flags_of(const struct engine *engine)
     if (state->writes != ACCESS_GRANTED || state->disk_is_behind || state->is_copying_for_rdb ||
         state->pause != PAUSE_NONE || key_locks_exist(&engine->key_locks))
         flags |= CMD_WRITE | CMD_MAY_REPLICATE;
+    if (state->is_replica && engine->clients.redirectable_count > 0)
+        flags |= CMD_READ;
     /* Sentinel's promotion is a SLAVEOF, or the EXEC after one. */
     return state->is_replica ? flags | CMD_ADMIN | CMD_NOT_QUEUED : flags;
 }
@@ -72,6 +74,8 @@ void engine_read_time(struct engine *engine)
                                                   (struct instant){state->wall_us, state->now_us});
     state->wall_us = now.wall_us;
     state->now_us = now.monotonic_us;
+    if (engine->turn_started_us == 0)
+        engine->turn_started_us = state->now_us;
     /* The data's time stands still for a script, however long it runs. */
     if (state->busy != NULL)
         return;

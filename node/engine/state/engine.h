@@ -1,6 +1,8 @@
 /* A node: its state, and the parts that act on it. No I/O and no clock: those are its host's. */
 #pragma once
 
+#include "node/clients/diagnostics/call_log.h"
+#include "node/clients/diagnostics/hotkeys.h"
 #include "node/clients/keys/blocking.h"
 #include "node/clients/keys/expired_stream.h"
 #include "node/clients/keys/key_locks.h"
@@ -55,13 +57,22 @@ struct background {
     bool is_trimming;
 };
 
+struct turn_stats {
+    uint64_t count;
+    uint64_t total_us;
+    uint64_t client_work_us;
+};
+
 struct engine {
     struct node_state state;
-    unsigned guarded_flags; /* the state lets any command run that has none of these */
-    bool time_is_stale;     /* a long command has run since the clocks were read */
-    bool rule_is_stale;     /* the store keeps its expiry rule until the running unit ends */
-    bool batch_abandoned;   /* the requests after the current one are no longer valid */
-    uint64_t write_count;   /* of commands with CMD_WRITE that have run */
+    unsigned guarded_flags;      /* the state lets any command run that has none of these */
+    bool time_is_stale;          /* a long command has run since the clocks were read */
+    bool rule_is_stale;          /* the store keeps its expiry rule until the running unit ends */
+    bool batch_abandoned;        /* the requests after the current one are no longer valid */
+    bool watches_calls;          /* for MONITOR or the like; see execution_refresh */
+    size_t unlogged_request_len; /* the longest that COMMANDLOG passes by */
+    size_t unlogged_reply_len;
+    uint64_t write_count; /* of commands with CMD_WRITE that have run */
     struct store *store;
     struct config *config;
     struct log *log;
@@ -77,7 +88,8 @@ struct engine {
     struct key_locks key_locks;
     struct acl *acl;
     struct tracking *tracking;
-    struct slowlog *slowlog;
+    struct call_log call_logs[CALL_LOG_KINDS];
+    struct hotkeys hotkeys;
     struct monitors *monitors;
     struct latency *latency;
     int64_t next_http_warning_us;
@@ -99,6 +111,8 @@ struct engine {
     struct buffer load_error;
     int64_t client_work_us;        /* spent on requests in this turn; the host adds to it */
     uint64_t flushed_change_count; /* the store's, when changes were last sent */
+    int64_t turn_started_us;       /* when it first read the clock, or 0 */
+    struct turn_stats turn_stats;
     struct background background;
     struct shutdown shutdown;
 

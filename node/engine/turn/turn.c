@@ -20,6 +20,17 @@ static int64_t run_timers(struct engine *engine)
     return state->pause != PAUSE_NONE ? MIN(next_us, state->pause_until_us) : next_us;
 }
 
+/* By the clock as it was last read, so that this costs no reading of its own. */
+static void count_turn(struct engine *engine)
+{
+    struct turn_stats *stats = &engine->turn_stats;
+    stats->count++;
+    stats->total_us +=
+        (uint64_t)MAX(engine->state.now_us - engine->turn_started_us, engine->client_work_us);
+    stats->client_work_us += (uint64_t)engine->client_work_us;
+    engine->client_work_us = 0;
+}
+
 int64_t engine_end_turn(struct engine *engine)
 {
     engine_flush(engine);
@@ -28,8 +39,9 @@ int64_t engine_end_turn(struct engine *engine)
     int64_t background_at_us = background_work(engine);
     int64_t timers_at_us = run_timers(engine);
     int64_t shutdown_at_us = shutdown_work(engine);
-    engine->client_work_us = 0;
+    count_turn(engine);
     engine_flush(engine);
+    engine->turn_started_us = 0;
 
     /* Clients that the last flush has resumed may have left work behind. */
     if (engine->phase == PHASE_LOADING || dispatch_has_blocked_to_serve(engine))

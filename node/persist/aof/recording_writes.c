@@ -106,6 +106,8 @@ static void take_results(struct recording *recording)
         take_write_result(recording, error);
     if (!worker_take_result(&recording->syncer, &error) || recording->phase == RECORDING_BROKEN)
         return;
+    struct recorder *recorder = recording->recorder;
+    recorder->slow_sync_count += recorder->now_us > recording->sync_at_us + SYNC_PERIOD_US;
     if (error != 0)
         give_up(recording, error);
     else

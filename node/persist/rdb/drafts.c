@@ -40,6 +40,7 @@ struct drafts {
     /* A value lies in the file in one piece, so others wait here while a large one is written. */
     struct lane side;
     struct rdb_dump large;
+    struct key_progress progress;
 };
 
 void draft_list_free(struct draft_list *list)
@@ -103,6 +104,7 @@ static inline void begin_key(struct drafts *drafts, struct lane *lane, unsigned 
                              const struct entry *entry, struct rdb_dump *dump)
 {
     struct rdb_writer *writer = writer_of(lane);
+    drafts->progress.done++;
     if (lane->database != database)
         select_database(drafts, lane, database);
     if (entry->has_deadline)
@@ -158,6 +160,7 @@ struct drafts *drafts_start(struct store *store, enum rdb_version version_max,
     *drafts = (struct drafts){
         .dates.date_offset_ms = state != NULL ? state->clock.date_offset_ms : store->date_offset_ms,
         .version_max = version_max,
+        .progress.total = store_key_count(store),
         .version = RDB_VERSION_PLAIN,
         .sizes = memory_zeroed(store->database_count, sizeof *drafts->sizes),
         .main.database = NO_DATABASE,
@@ -174,6 +177,11 @@ struct drafts *drafts_start(struct store *store, enum rdb_version version_max,
     table_each(&store->functions, write_library, drafts);
     moment_start(store, (struct moment_sink){take, take_slice, drafts});
     return drafts;
+}
+
+struct key_progress drafts_progress(const struct drafts *drafts)
+{
+    return drafts->progress;
 }
 
 void drafts_destroy(struct drafts *drafts)

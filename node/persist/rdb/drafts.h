@@ -33,3 +33,10 @@ size_t drafts_ready_bytes(const struct drafts *drafts);
 size_t drafts_bytes(const struct drafts *drafts);
 /* The lowest that holds what has been written so far. */
 enum rdb_version drafts_version(const struct drafts *drafts);
+
+struct key_progress {
+    size_t done;
+    size_t total;
+};
+
+struct key_progress drafts_progress(const struct drafts *drafts);

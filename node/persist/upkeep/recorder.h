@@ -13,6 +13,7 @@ struct recorder {
     LIST_HEAD(, recording) closing; /* append-only files */
     int64_t now_us;                 /* monotonic */
     int64_t wake_at_us;             /* by when the next tick is needed, whatever the workers do */
+    uint64_t slow_sync_count;       /* of an append-only file, under everysec: over two seconds */
 };
 
 /* Whether the time has come. If not, a tick is arranged for it. */

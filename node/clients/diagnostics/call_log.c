@@ -1,30 +1,30 @@
-#include "node/clients/diagnostics/slowlog.h"
+#include "node/clients/diagnostics/call_log.h"
 
 #include "node/clients/diagnostics/secrets.h"
 #include "proto/memory.h"
 
-struct slow_command {
-    TAILQ_ENTRY(slow_command) in_log;
+struct logged_command {
+    TAILQ_ENTRY(logged_command) in_log;
     struct reply encoded; /* the same bytes in both protocols */
 };
 
-struct slowlog {
-    TAILQ_HEAD(slow_commands, slow_command) commands;
-    size_t count;
-    int64_t next_id;
-};
-
-struct slowlog *slowlog_create(void)
+void call_logs_init(struct call_log logs[CALL_LOG_KINDS], const struct config *config)
 {
-    struct slowlog *slowlog = memory_zeroed(1, sizeof *slowlog);
-    TAILQ_INIT(&slowlog->commands);
-    return slowlog;
+    const size_t *limits[] = {
+        [LOG_SLOW] = &config->slowlog_max_len,
+        [LOG_LARGE_REQUEST] = &config->commandlog_large_request_max_len,
+        [LOG_LARGE_REPLY] = &config->commandlog_large_reply_max_len,
+    };
+    for (size_t i = 0; i < CALL_LOG_KINDS; i++) {
+        logs[i] = (struct call_log){.count_max = limits[i]};
+        TAILQ_INIT(&logs[i].commands);
+    }
 }
 
-void slowlog_destroy(struct slowlog *slowlog)
+void call_logs_free(struct call_log logs[CALL_LOG_KINDS])
 {
-    slowlog_trim(slowlog, 0);
-    free(slowlog);
+    for (size_t i = 0; i < CALL_LOG_KINDS; i++)
+        call_log_trim(&logs[i], 0);
 }
 
 static void encode_arguments(struct reply *encoded, const struct call *call)
@@ -52,46 +52,41 @@ static void encode_arguments(struct reply *encoded, const struct call *call)
     buffer_free(&text);
 }
 
-void slowlog_add(struct slowlog *slowlog, const struct call *call, int64_t duration_us)
+void call_log_add(struct call_log *log, const struct call *call, int64_t amount)
 {
     if ((call->command->flags & CMD_SKIP_SLOWLOG) != 0)
         return;
-    struct slow_command *command = memory_zeroed(1, sizeof *command);
+    struct logged_command *command = memory_zeroed(1, sizeof *command);
     struct reply *encoded = &command->encoded;
     reply_array(encoded, 6);
-    reply_integer(encoded, slowlog->next_id++);
+    reply_integer(encoded, log->next_id++);
     reply_integer(encoded, call->client->clients->state->wall_us / 1000000);
-    reply_integer(encoded, duration_us);
+    reply_integer(encoded, amount);
     encode_arguments(encoded, call);
     reply_text(encoded, call->client->address);
     reply_text(encoded, call->client->name != NULL ? call->client->name : "");
-    TAILQ_INSERT_HEAD(&slowlog->commands, command, in_log);
-    slowlog->count++;
-    slowlog_trim(slowlog, call->host->config->slowlog_max_len);
+    TAILQ_INSERT_HEAD(&log->commands, command, in_log);
+    log->count++;
+    call_log_trim(log, *log->count_max);
 }
 
-void slowlog_trim(struct slowlog *slowlog, size_t count)
+void call_log_trim(struct call_log *log, size_t count)
 {
-    struct slow_command *oldest = TAILQ_LAST(&slowlog->commands, slow_commands);
-    for (; slowlog->count > count; slowlog->count--) {
-        struct slow_command *newer = TAILQ_PREV(oldest, slow_commands, in_log);
-        TAILQ_REMOVE(&slowlog->commands, oldest, in_log);
+    struct logged_command *oldest = TAILQ_LAST(&log->commands, logged_commands);
+    for (; log->count > count; log->count--) {
+        struct logged_command *newer = TAILQ_PREV(oldest, logged_commands, in_log);
+        TAILQ_REMOVE(&log->commands, oldest, in_log);
         buffer_free(&oldest->encoded.bytes);
         free(oldest);
         oldest = newer;
     }
 }
 
-size_t slowlog_count(const struct slowlog *slowlog)
+void call_log_reply(const struct call_log *log, struct reply *reply, size_t count)
 {
-    return slowlog->count;
-}
-
-void slowlog_reply(const struct slowlog *slowlog, struct reply *reply, size_t count)
-{
-    count = count < slowlog->count ? count : slowlog->count;
+    count = count < log->count ? count : log->count;
     reply_array(reply, count);
-    const struct slow_command *each = TAILQ_FIRST(&slowlog->commands);
+    const struct logged_command *each = TAILQ_FIRST(&log->commands);
     for (; count > 0; count--, each = TAILQ_NEXT(each, in_log))
         buffer_append(&reply->bytes, buffer_slice(&each->encoded.bytes));
 }
