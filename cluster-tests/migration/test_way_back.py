@@ -118,3 +118,16 @@ def test_there_and_back_again(cluster, peer):
     node.stop()
     assert [(node.directory / f"dump.rdb.from-redis{number}").read_bytes()
             for number in ("", "-2")] == theirs
+
+
+def test_a_field_deadline_that_only_valkey_would_give_is_saved_as_it_is(cluster, valkey, redis,
+                                                                        redis_7):
+    source = cluster.node(valkey)
+    write_all(source, [("HSET", "h", "f", 1), ("HPEXPIREAT", "h", 2**47, "FIELDS", 1, "f"),
+                       ("SAVE",)])
+    node = node_from(cluster, source.directory / "dump.rdb")
+    node.call("SAVE")
+    file = Path(node.call("CONFIG", "GET", "dir")[1].decode()) / "dump.rdb"
+    for program in None, redis, redis_7:
+        loaded = node_from(cluster, file, program=program)
+        assert loaded.call("HPEXPIRETIME", "h", "FIELDS", 1, "f") == [2**47]

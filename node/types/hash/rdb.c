@@ -95,10 +95,10 @@ static enum rdb_version version_for(const struct entry *entry, int64_t hiding_ms
                                                                     : RDB_VERSION_PLAIN;
 }
 
-/* The offset may have grown since the deadline was given, and Redis refuses a later date. */
+/* Redis loads later dates than its commands take, but none beyond 48 bits. */
 static int64_t date_of_field(const struct store *store, int64_t deadline_ms)
 {
-    return MIN(date_from_time(store, deadline_ms), FIELD_DEADLINE_MAX_MS);
+    return MIN(date_from_time(store, deadline_ms), (int64_t)UINT48_MAX);
 }
 
 struct writing {
