@@ -52,6 +52,25 @@ def test_save_answers_when_the_file_is_safe_and_holds_up_nobody_else(cluster, di
     assert node.call("GET", "key") == b"saved"
 
 
+def test_a_cancelled_save_leaves_the_last_snapshot(cluster, disk):
+    node = cluster.node(environment=disk.environment)
+    node.client.pipeline([("SET", "key", "saved"), ("SAVE",)])
+    node.client.pipeline(("SET", number, os.urandom(100_000)) for number in range(1000))
+    saver = node.connect()
+    with disk.fault("new-files-stall"):
+        saver.send("SAVE")
+        disk.wait_for_stall()
+        info = node.info("persistence")
+        assert 0 < int(info["current_save_keys_processed"]) < 1001
+        assert info["current_save_keys_total"] == "1001"
+        assert node.call("BGSAVE", "CANCEL") == "Background saving cancelled"
+        assert saver.read() == Error("ERR The save was cancelled")
+    info = node.info("persistence")
+    assert (info["rdb_bgsave_in_progress"], info["rdb_last_bgsave_status"]) == ("0", "ok")
+    crash_and_restart(node)
+    assert node.call("KEYS", "*") == [b"key"]
+
+
 def test_a_save_in_a_transaction_holds_all_of_it(node):
     replies = node.client.pipeline([("MULTI",), ("SET", "a", 1), ("BGSAVE",), ("SET", "b", 2),
                                     ("EXEC",)])
