@@ -169,6 +169,7 @@ static void encode_welcome(const struct frame *frame, struct buffer *out)
     wire.sources = (uint64_t *)welcome->sources.ids;
     wire.n_sources = welcome->sources.count;
     wire.knows_time = welcome->knows_time;
+    wire.takes_questions = welcome->takes_questions;
     wire.file_clock = file_clock.time_us != 0 ? &file_clock : NULL;
     pack(frame->type, &wire.base, SLICE(""), out);
 }
@@ -189,6 +190,15 @@ static void encode_ack(const struct frame *frame, struct buffer *out)
     wire.lag_us = frame->ack.lag_us;
     wire.heartbeat_us = frame->ack.heartbeat_us;
     wire.synced_mark = frame->ack.synced_mark;
+    pack(frame->type, &wire.base, SLICE(""), out);
+}
+
+static void encode_question(const struct frame *frame, struct buffer *out)
+{
+    Wire__Stamp stamp;
+    Wire__Question wire = WIRE__QUESTION__INIT;
+    wire.number = frame->question.number;
+    wire.stamp = stamp_to_wire(frame->question.stamp, &stamp);
     pack(frame->type, &wire.base, SLICE(""), out);
 }
 
@@ -327,6 +337,7 @@ static bool decode_welcome(const void *message, struct frame *frame)
     welcome->offset = wire->offset;
     welcome->term_age_us = wire->term_age_us;
     welcome->knows_time = wire->knows_time;
+    welcome->takes_questions = wire->takes_questions;
     return wire->n_terms > 0 &&
            history_from_wire(wire->terms, wire->n_terms, wire->offset, wire->written,
                              &welcome->history) &&
@@ -353,6 +364,13 @@ static bool decode_ack(const void *message, struct frame *frame)
            in_range((uint64_t)wire->heartbeat_us);
 }
 
+static bool decode_question(const void *message, struct frame *frame)
+{
+    const Wire__Question *wire = message;
+    frame->question.number = wire->number;
+    return stamp_from_wire(wire->stamp, &frame->question.stamp);
+}
+
 static const struct codec {
     const ProtobufCMessageDescriptor *descriptor;
     void (*encode)(const struct frame *frame, struct buffer *out);
@@ -369,6 +387,8 @@ static const struct codec {
     [FRAME_PROBE] = {&wire__probe__descriptor, encode_probe, decode_probe},
     [FRAME_STEP_DOWN] = {&wire__mark__descriptor, encode_mark, decode_mark},
     [FRAME_SERVED] = {&wire__batch__descriptor, encode_changes, decode_changes},
+    [FRAME_QUESTION] = {&wire__question__descriptor, encode_question, decode_question},
+    [FRAME_ANSWER] = {&wire__question__descriptor, encode_question, decode_question},
 };
 
 bool frame_holds_changes(enum frame_type type)

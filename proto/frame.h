@@ -25,6 +25,8 @@ enum frame_type {
     FRAME_PROBE,
     FRAME_STEP_DOWN, /* mark: the stamp is when the request lapses */
     FRAME_SERVED,    /* changes: their keys are a sample of those read on a replica */
+    FRAME_QUESTION,
+    FRAME_ANSWER, /* question */
     FRAME_TYPE_COUNT,
 };
 
@@ -67,6 +69,11 @@ struct mark {
 struct clock_probe {
     int64_t asked_us;
     struct stamp stamp;
+};
+
+struct question {
+    uint64_t number;
+    struct stamp stamp; /* of an answer */
 };
 
 /* One id for each node of a chain, from the primary down. */
@@ -116,6 +123,7 @@ struct welcome {
     struct lineage sources;
     bool knows_time;
     struct file_clock file_clock;
+    bool takes_questions;
 };
 
 struct refusal {
@@ -141,6 +149,7 @@ struct frame {
         struct welcome welcome;
         struct refusal refusal;
         struct ack ack;
+        struct question question;
     };
 };
 

@@ -43,6 +43,7 @@ static void join(struct replication *replication, const struct welcome *welcome)
     struct upstream *upstream = &replication->upstream;
     upstream->lineage = welcome->upstream;
     upstream->is_foreign = false;
+    upstream->takes_questions = welcome->takes_questions;
     upstream->dial_probe_at_us = 0;
     clock_sample(source_clock(replication), welcome->clock);
     /* The old primary may have gone on vouching for the data after the new one took writes. */
@@ -159,6 +160,8 @@ static bool receive_following(struct link *link, const struct unit *unit)
         primary_hasten_heartbeats(replication);
         return true;
     }
+    if (frame->type == FRAME_ANSWER)
+        return questions_receive_answer(replication, frame->question);
     if (frame->type != FRAME_LIVE || unit_offset(unit) != replication->log.end)
         return false;
     struct stamp stamp = frame->changes.stamp;

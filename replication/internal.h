@@ -3,7 +3,6 @@
 
 #include "replication/replication.h"
 
-#define HEARTBEAT_US (100 * US_PER_MS)
 /* Both ends of a link speak several times a second, so after this the other has stalled. */
 #define STALL_US (2 * US_PER_SECOND)
 
@@ -106,6 +105,12 @@ bool probe_is_wanted(struct replication *replication);
 bool probe_should_dial_afresh(struct link *link);
 void probe_note_answer(struct replication *replication, struct clock_probe answer);
 bool probe_receive(struct link *link, const struct frame *frame);
+
+/* questions.c */
+void questions_receive(struct link *link, uint64_t number);
+bool questions_receive_answer(struct replication *replication, struct question answer);
+/* Asks and answers. The batch must be sealed. */
+void questions_tick(struct replication *replication);
 
 /* greeting.c: the RESP exchange that opens a link */
 /* Returns how many bytes it took. */

@@ -114,6 +114,7 @@ void link_release(struct link *link)
     link_close(link);
     TAILQ_REMOVE(&link->replication->links, link, in_replication);
     buffer_free(&link->input);
+    buffer_free(&link->open_questions);
     unit_reader_free(&link->reader);
     free(link);
 }

@@ -58,6 +58,7 @@ struct link {
     int64_t acked_at_us;
     uint64_t marked_offset; /* of the last heartbeat */
     int64_t over_soft_limit_at_us;
+    struct buffer open_questions; /* see questions.c */
     void *copy;
     bool donating;            /* the other end is this node's restarted primary */
     bool is_offered;          /* this node has told its own primary of the other end's data */

@@ -58,6 +58,7 @@ static void send_welcome(struct link *link, bool full, uint64_t offset)
         .clock = {asked_us(link), clock_answer(&replication->clock)},
         .term_age_us = clock_with_drift(monotonic_us(replication) - replication->term_began_at_us),
     };
+    frame.welcome.takes_questions = !replication->replica || replication->upstream.takes_questions;
     frame.welcome.knows_time = replication->clock.is_sampled;
     if (link->donating && !frame.welcome.knows_time)
         frame.welcome.file_clock = clock_for_file(&replication->clock);
@@ -145,8 +146,7 @@ void primary_admit(struct link *link)
         link_drop(earlier, "it has connected again");
     const char *not_taken = hello->take_over ? handover_take_over(replication, hello) : NULL;
     const struct lineage *lineage = &replication->upstream.lineage;
-    bool follows = replication->replica && !replication->recovery.pulling &&
-                   replication_upstream_is(replication, LINK_FOLLOWING);
+    bool follows = replication_follows_primary(replication);
     if (not_taken != NULL)
         primary_refuse(link, false, not_taken);
     else if (replication->replica && lineage_has(lineage, hello->node_id))
@@ -236,6 +236,9 @@ bool primary_receive(struct link *link, const struct unit *unit)
     switch (frame->type) {
     case FRAME_ACK:
         return receive_ack(link, &frame->ack);
+    case FRAME_QUESTION:
+        questions_receive(link, frame->question.number);
+        return true;
     case FRAME_STEP_DOWN:
         handover_step_down_requested(link, frame->mark.stamp);
         return true;

@@ -24,6 +24,7 @@ bool relay_take_link(struct link *link)
 static struct lineage join(struct replication *replication)
 {
     replication->upstream.is_foreign = true;
+    replication->upstream.takes_questions = false;
     replication->upstream.lineage.count = 0;
     replication->upstream.dial_probe_at_us = 0;
     recovery_decline(replication);

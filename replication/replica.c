@@ -85,6 +85,7 @@ void replica_link_lost(struct link *link, const char *reason)
         return;
     }
     upstream->stream = NULL;
+    replication->questions.asked = replication->questions.answered = 0;
     upstream->dial_at_us = now_us + RETRY_US;
     if (upstream->probe != NULL)
         link_close(upstream->probe);

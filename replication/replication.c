@@ -206,6 +206,7 @@ void replication_tick(struct replication *replication)
     TAILQ_FOREACH (link, &replication->links, in_replication)
         link_tick(link);
     replication->acks_wanted = false;
+    questions_tick(replication);
     replica_tick(replication);
     trim_log(replication);
 }

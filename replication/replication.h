@@ -6,6 +6,8 @@
 #include "replication/history.h"
 #include "replication/incoming.h"
 
+#define HEARTBEAT_US (100 * US_PER_MS)
+
 /* The owner keeps these current. A limit of zero is no limit. */
 struct replication_settings {
     const char *user;
@@ -69,8 +71,19 @@ struct upstream {
     int64_t down_since_us; /* NEVER if the link was never up */
     uint64_t last_complaint;
     bool had_late_welcome;
+    bool takes_questions;
     bool is_foreign; /* the primary is Redis, and the next field is the offset in its stream */
     uint64_t foreign_offset;
+};
+
+/* A replica's questions for fresh reads, by their numbers, which start at 1. */
+struct questions {
+    uint64_t sent_count;
+    uint64_t wanted;
+    /* The last of each on the present link, or 0. */
+    uint64_t asked;
+    uint64_t answered;
+    int64_t asked_at_us;
 };
 
 enum handover_state {
@@ -125,6 +138,8 @@ struct replication_stats {
     uint64_t partial_syncs_refused;
     uint64_t output_limit_drops;
     uint64_t recoveries;
+    uint64_t questions_sent;
+    uint64_t answers_sent;
     uint64_t clock_steps;
     int64_t last_clock_step_us;
     uint64_t input_bytes; /* the transport counts these two */
@@ -167,6 +182,7 @@ struct replication {
     uint64_t synced_mark; /* as in an Ack */
 
     struct upstream upstream;
+    struct questions questions;
     struct incoming incoming;
     struct foreign_protocol *foreign; /* optional */
     struct handover handover;
@@ -266,6 +282,13 @@ static inline bool replication_is_recovering(const struct replication *replicati
     return replication->recovery.pulling || replication->recovery.wanted.term_id != 0;
 }
 
+/* Whether it is a primary with data that it may serve. */
+static inline bool replication_serves_as_primary(const struct replication *replication)
+{
+    return !replication->replica && replication->whole && !replication->recovery.waiting &&
+           !replication_is_recovering(replication);
+}
+
 /* Whether the node is between two data sets, and its role must stay as it is. */
 static inline bool replication_is_replacing(const struct replication *replication)
 {
@@ -307,6 +330,18 @@ static inline bool replication_upstream_is(const struct replication *replication
 {
     return replication->upstream.stream != NULL && replication->upstream.stream->state == state;
 }
+
+/* Whether its data is whole and follows the stream, which is not that of one of its own replicas.
+ */
+static inline bool replication_follows_primary(const struct replication *replication)
+{
+    return replication->replica && !replication->recovery.pulling &&
+           replication_upstream_is(replication, LINK_FOLLOWING);
+}
+
+/* Has a question sent, and returns its number. While questions.answered is at least that, the data
+ * has every change that the primary had made by now. */
+uint64_t replication_ask(struct replication *replication);
 
 /* Whether making this node the primary would give the cluster a data set that it once had. */
 static inline bool replication_is_promotable(const struct replication *replication)

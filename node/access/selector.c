@@ -16,7 +16,7 @@
 /* In Redis's order. */
 static const struct acl_category REDIS_CATEGORIES[] = {
     {.name = "keyspace"},
-    {"read", .flags = CMD_READ},
+    {"read", .flags = CMD_READ, .also = {"lapse.await"}},
     {"write", .flags = CMD_WRITE},
     {"set", .also = {"sort", "sort_ro"}},
     {"sortedset", .also = {"sort", "sort_ro"}},

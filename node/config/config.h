@@ -61,6 +61,11 @@ enum replica_expiry {
     REPLICA_EXPIRY_NAIVE,
 };
 
+enum replica_reads {
+    REPLICA_READS_BOUNDED,
+    REPLICA_READS_FRESH,
+};
+
 enum maxmemory_policy {
     POLICY_VOLATILE_LRU,
     POLICY_VOLATILE_LFU,
@@ -237,6 +242,7 @@ struct config {
     char *masteruser;
     char *masterauth;
     enum replica_expiry replica_expiry;
+    enum replica_reads replica_reads;
     int64_t replica_max_lag_ms;
     bool replica_serve_stale_data;
     int64_t replica_wait_ms;

@@ -11,6 +11,7 @@
 #include "node/engine/commands/execution.h"
 #include "node/engine/commands/records.h"
 #include "node/engine/commands/transactions.h"
+#include "node/engine/state/fresh_reads.h"
 #include "node/engine/state/role.h"
 #include "node/engine/turn/scripts.h"
 #include "node/migration/follower.h"
@@ -81,6 +82,7 @@ static void set_up_memory(struct engine *engine)
 static void set_up_replication_and_files(struct engine *engine, struct instant now, uint64_t seed)
 {
     engine->role_change.dismiss_at_us = NEVER;
+    TAILQ_INIT(&engine->fresh_reads.held);
     engine->confirmations = (struct confirmations){.clients = &engine->clients,
                                                    .sync = &engine->sync,
                                                    .persistence = &engine->persistence,
@@ -156,6 +158,7 @@ void engine_reset_stats(struct engine *engine)
     engine->clients.error_counts.len = 0;
     engine->store->stats = (struct store_stats){0};
     engine->sync.replication.stats = (struct replication_stats){0};
+    engine->fresh_reads.stats = (struct fresh_read_stats){0};
     engine->memory_upkeep.stats = (struct memory_stats){
         .earlier_relocations = heap_relocated_count(engine->store->heap),
         .earlier_left_in_place = heap_left_in_place_count(engine->store->heap),
@@ -190,6 +193,7 @@ void engine_release_client(struct engine *engine, struct client *client)
     client_close(client);
     wait_cancel(client);
     confirmations_forget(client);
+    fresh_reads_forget(engine, client);
     engine_reset_client(engine, client);
     tracking_release(engine->tracking, client);
     client_free(client);

@@ -18,6 +18,8 @@ enum access {
     ACCESS_NO_WHOLE_COPY,
     ACCESS_LINK_DOWN,
     ACCESS_TOO_STALE,
+    ACCESS_CANNOT_BE_FRESH,
+    ACCESS_PRIMARY_IS_SILENT, /* health checks fail, but a fresh read still waits for an answer */
     ACCESS_READ_ONLY,
     ACCESS_TOO_FEW_REPLICAS,
 };
@@ -36,6 +38,7 @@ struct node_state {
 
     bool is_replica;
     enum access reads;
+    bool reads_are_fresh; /* each waits for an answer from the primary */
     enum access writes;
     bool holds_messages;
     /* Whether it may change data unasked, as by expiry: it is a primary, and no write is held. */

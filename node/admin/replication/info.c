@@ -75,8 +75,7 @@ static void add_upstream(const struct engine *engine, struct buffer *text)
     const struct sync *sync = &engine->sync;
     const struct replication *replication = &sync->replication;
     const struct upstream *upstream = &replication->upstream;
-    bool up =
-        replication_upstream_is(replication, LINK_FOLLOWING) && !replication->recovery.pulling;
+    bool up = replication_follows_primary(replication);
     bool loading = replication->incoming.state != INCOMING_NONE;
     buffer_printf(text, "master_host:%s\r\nmaster_port:%d\r\nmaster_link_status:%s\r\n",
                   ADDRESS_FORMAT(upstream->address), up ? "up" : "down");
@@ -104,6 +103,7 @@ static void add_upstream(const struct engine *engine, struct buffer *text)
     bool serves = !engine->state.is_loading && !access_is_refused(engine->state.reads);
     add_number(text, "replica_announced", sync->config->replica_announced && serves);
     add_number(text, "replica_lag_ms", lag_ms(clock_lag_us(&replication->clock)));
+    add_number(text, "fresh_read_waiting_clients", (int64_t)engine->fresh_reads.held_count);
 }
 
 static void add_replicas(const struct engine *engine, struct buffer *text)
@@ -182,9 +182,9 @@ void replication_info(const struct engine *engine, struct buffer *text)
                                       : "none");
 }
 
-void replication_info_stats(const struct sync *sync, struct buffer *text)
+void replication_info_stats(const struct engine *engine, struct buffer *text)
 {
-    const struct replication_stats *stats = &sync->replication.stats;
+    const struct replication_stats *stats = &engine->sync.replication.stats;
     add_number(text, "total_net_repl_input_bytes", (int64_t)stats->input_bytes);
     add_number(text, "total_net_repl_output_bytes", (int64_t)stats->output_bytes);
     add_number(text, "sync_full", (int64_t)stats->full_syncs);
@@ -192,6 +192,10 @@ void replication_info_stats(const struct sync *sync, struct buffer *text)
     add_number(text, "sync_partial_err", (int64_t)stats->partial_syncs_refused);
     add_number(text, "sync_slow_replicas_dropped", (int64_t)stats->output_limit_drops);
     add_number(text, "sync_recoveries", (int64_t)stats->recoveries);
+    add_number(text, "fresh_reads", (int64_t)engine->fresh_reads.stats.served);
+    add_number(text, "fresh_reads_timed_out", (int64_t)engine->fresh_reads.stats.timed_out);
+    add_number(text, "fresh_questions_sent", (int64_t)stats->questions_sent);
+    add_number(text, "fresh_answers_sent", (int64_t)stats->answers_sent);
 }
 
 size_t replication_backlog_bytes(const struct engine *engine)

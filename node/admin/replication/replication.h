@@ -17,7 +17,7 @@ void replication_add_to_admin(struct engine *engine, struct admin *admin);
 /* Each appends `name:value` lines that end in CRLF. */
 void replication_info(const struct engine *engine, struct buffer *text);
 /* The sync_* fields of the Stats section. */
-void replication_info_stats(const struct sync *sync, struct buffer *text);
+void replication_info_stats(const struct engine *engine, struct buffer *text);
 
 size_t replication_backlog_bytes(const struct engine *engine);
 /* What lagging replicas keep beyond the backlog, and the links' buffers. */

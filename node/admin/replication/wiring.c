@@ -5,9 +5,9 @@ static void write_section(void *engine, struct buffer *text)
     replication_info(engine, text);
 }
 
-static void write_stats(void *sync, struct buffer *text)
+static void write_stats(void *engine, struct buffer *text)
 {
-    replication_info_stats(sync, text);
+    replication_info_stats(engine, text);
 }
 
 static size_t measure_backlog(void *engine)
@@ -22,13 +22,12 @@ static size_t measure_links(void *engine)
 
 void replication_add_to_admin(struct engine *engine, struct admin *admin)
 {
-    struct sync *sync = &engine->sync;
     /* First, since LAPSE.SYNC shares PSYNC's right. */
     command_table_add(&engine->commands, &psync_commands, NULL);
     command_table_add(&engine->commands, &replication_commands, NULL);
     command_table_add(&engine->commands, &replication_waiting_commands, NULL);
     admin_add_info(admin, "replication", write_section, engine);
-    admin_add_info(admin, "stats", write_stats, sync);
+    admin_add_info(admin, "stats", write_stats, engine);
     admin_add_memory(admin, "mem_replication_backlog", measure_backlog, engine);
     admin_add_memory(admin, "mem_clients_slaves", measure_links, engine);
 }

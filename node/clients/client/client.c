@@ -30,13 +30,8 @@ void clients_unpark(struct clients *clients)
 {
     clients->has_unparked = true;
     for (struct client *client = TAILQ_FIRST(&clients->all); clients->parked_count > 0;
-         client = TAILQ_NEXT(client, in_all)) {
-        if (client->state == CLIENT_PARKED) {
-            client->state = CLIENT_READY;
-            clients->parked_count--;
-            client_attend(client);
-        }
-    }
+         client = TAILQ_NEXT(client, in_all))
+        client_unpark(client);
 }
 
 void clients_count_error(struct clients *clients, struct slice text)
@@ -116,6 +111,15 @@ void client_park(struct client *client)
         return;
     client->state = CLIENT_PARKED;
     client->clients->parked_count++;
+}
+
+void client_unpark(struct client *client)
+{
+    if (client->state != CLIENT_PARKED)
+        return;
+    client->state = CLIENT_READY;
+    client->clients->parked_count--;
+    client_attend(client);
 }
 
 static void stop_serving(struct client *client, enum client_state state)

@@ -59,6 +59,15 @@ struct unrecorded_call {
     struct command_queue arguments; /* kept only if it is slow already */
 };
 
+/* What a client's reads wait for on a replica that serves only fresh ones. */
+struct read_ticket {
+    uint64_t covered_len; /* so much of its input had arrived before the question left */
+    uint64_t question;
+    int64_t taken_at_us;
+    bool is_held;
+    bool has_timed_out;
+};
+
 #define NOT_HELD UINT64_MAX
 
 struct client {
@@ -81,6 +90,7 @@ struct client {
     bool gets_redirects; /* some client's tracking has named it */
     char link_flag;      /* in a stand-in for a link: S if it is a replica's, M if the primary's */
     size_t consumed_len; /* of its input, by requests that have run; the server resets it */
+    uint64_t consumed_before_len; /* before the last such reset */
     const struct served_command *last_command;
     uint64_t command_count;
     uint64_t written_change_count; /* the store's change_count after its last write */
@@ -88,6 +98,7 @@ struct client {
     struct reply deferred_pushes; /* messages that follow the reply which is being written */
 
     /* The socket's side writes these, perhaps from another thread. */
+    _Atomic uint64_t received_len; /* of all its input, ever */
     _Atomic size_t input_bytes;
     _Atomic size_t unsent_len;
     _Atomic bool is_transferring; /* part of a request or a reply has moved */
@@ -95,6 +106,8 @@ struct client {
     struct clients *clients;
     TAILQ_ENTRY(client) in_all;
     TAILQ_ENTRY(client) in_attention;
+    TAILQ_ENTRY(client) in_held_reads;
+    struct read_ticket ticket;
     struct transaction transaction;
     struct interest_list channels[CHANNEL_KINDS];
     size_t interest_bytes; /* of every kind: channels, watched and awaited keys, prefixes */
@@ -209,6 +222,8 @@ static inline bool client_needs_auth(const struct client *client)
 void client_attend(struct client *client);
 /* It runs no command until clients_unpark. Only a client that is ready is parked. */
 void client_park(struct client *client);
+/* Lets it try again, if it is parked. */
+void client_unpark(struct client *client);
 /* Both are safe at any time: the client stays valid until the server gets to it. */
 void client_close(struct client *client);
 void client_close_after_replies(struct client *client);
@@ -220,6 +235,12 @@ bool client_is_gone(const struct client *client);
 static inline size_t client_output_len(const struct client *client)
 {
     return client->reply.bytes.len + client->unsent_len;
+}
+
+/* Where in all its input the request ends that is being served. */
+static inline uint64_t client_input_position(const struct client *client)
+{
+    return client->consumed_before_len + client->consumed_len;
 }
 
 /* Where the next reply will start, for held_from. */

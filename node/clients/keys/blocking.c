@@ -48,6 +48,8 @@ void blocking_begin(struct blocking *blocking, struct call *call, struct block b
     queue_add(&blocked->command, call->command, block.argv != NULL ? block.argv : call->argv,
               call->argc);
     client->wait_bytes = sizeof *blocked + queue_memory_bytes(&blocked->command);
+    /* By the time that the reads behind it run, the answer is an old one. */
+    client->ticket.covered_len = 0;
     wait_begin(client, &blocked->wait, block.timeout_ms);
     for (size_t i = 0; i < block.key_count; i++)
         interest_add(&blocking->awaited_keys, &blocked->keys, client, call->database,

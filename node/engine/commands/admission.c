@@ -5,12 +5,14 @@
 #include "node/engine/commands/refusals.h"
 #include "node/engine/commands/sentinel.h"
 #include "node/engine/state/access.h"
+#include "node/engine/state/fresh_reads.h"
 #include "node/engine/state/role.h"
 
 /* What a transaction can do only if all its commands can. */
 static const unsigned PERMISSIVE_FLAGS = CMD_LOADING | CMD_STALE;
 /* What a transaction does if any of its commands does. */
-static const unsigned EFFECT_FLAGS = CMD_READ | CMD_WRITE | CMD_GROWS | CMD_MAY_REPLICATE;
+static const unsigned EFFECT_FLAGS =
+    CMD_READ | CMD_MAY_READ | CMD_WRITE | CMD_GROWS | CMD_MAY_REPLICATE;
 static const unsigned CHANGING_FLAGS = CMD_WRITE | CMD_MAY_REPLICATE;
 
 /* The node's state */
@@ -57,7 +59,8 @@ static enum verdict check_replication(struct call *call, unsigned flags)
     /* A script cannot wait once it has begun, and a message moves the offset of a handover. */
     else if (may_replicate && (publishes ? state->holds_messages : state->writes == ACCESS_HELD))
         access = ACCESS_HELD;
-    else if ((flags & (CMD_READ | CMD_HEALTH_CHECK)) != 0)
+    else if ((flags & CMD_HEALTH_CHECK) != 0 ||
+             ((flags & CMD_READ) != 0 && !state->reads_are_fresh))
         access = state->reads;
 
     /* A node that only holds reads back for a moment is healthy. */
@@ -114,12 +117,22 @@ static enum verdict check_pause(struct call *call, unsigned flags)
                : VERDICT_RUN;
 }
 
+/* A transaction waits at its EXEC, and a script before it begins. */
+static enum verdict check_freshness(struct call *call, unsigned flags)
+{
+    bool is_queued = call->client->transaction.open && (flags & CMD_NOT_QUEUED) == 0;
+    return call->engine->state.reads_are_fresh && (flags & (CMD_READ | CMD_MAY_READ)) != 0 &&
+                   call->origin != ORIGIN_SCRIPT && !is_queued
+               ? fresh_reads_admit(call)
+               : VERDICT_RUN;
+}
+
 /* A check added here must have its flags in engine->guarded_flags while it can stop a command. */
 static __attribute__((noinline)) enum verdict check_node(struct call *call, unsigned flags)
 {
     static enum verdict (*const CHECKS[])(struct call * call, unsigned flags) = {
-        check_key_locks, sentinel_check_promotion, check_redirect, check_replication, check_files,
-        check_pause,     check_rdb_file,
+        check_key_locks, sentinel_check_promotion, check_redirect,  check_replication, check_files,
+        check_pause,     check_rdb_file,           check_freshness,
     };
     for (size_t i = 0; i < COUNT_OF(CHECKS); i++) {
         enum verdict verdict = CHECKS[i](call, flags);
@@ -229,7 +242,8 @@ static inline __attribute__((always_inline)) enum verdict judge(struct call *cal
         return VERDICT_RUN;
     if (is_request && transaction->open && is_exec(call))
         *flags = (*flags & (transaction->all_flags | ~PERMISSIVE_FLAGS)) |
-                 (transaction->any_flags & EFFECT_FLAGS);
+                 (transaction->any_flags & EFFECT_FLAGS) |
+                 (transaction->watched.count > 0 ? CMD_MAY_READ : 0);
 
     enum verdict verdict =
         (*flags & engine->guarded_flags) != 0 ? check_node(call, *flags) : VERDICT_RUN;

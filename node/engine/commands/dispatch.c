@@ -152,9 +152,10 @@ void dispatch_requests(struct engine *engine, const struct request *requests, si
                 continue;
             if (engine->time_is_stale)
                 engine_read_time(engine);
-            if (request->argc == 0 ||
-                serve(engine, client, commands[i], request->argv, request->argc))
-                client->consumed_len += request->wire_len;
+            client->consumed_len += request->wire_len;
+            if (request->argc > 0 &&
+                !serve(engine, client, commands[i], request->argv, request->argc))
+                client->consumed_len -= request->wire_len;
             if (engine->batch_abandoned)
                 return;
             if (request->wire_len > engine->unlogged_request_len)
@@ -168,8 +169,13 @@ void dispatch_requests(struct engine *engine, const struct request *requests, si
 bool dispatch_one(struct engine *engine, struct client *client, const struct slice *argv,
                   size_t argc)
 {
-    return client->state == CLIENT_READY &&
-           serve(engine, client, command_resolve(&engine->commands, argv, argc), argv, argc);
+    if (client->state != CLIENT_READY)
+        return false;
+    client->consumed_before_len++;
+    if (serve(engine, client, command_resolve(&engine->commands, argv, argc), argv, argc))
+        return true;
+    client->consumed_before_len--;
+    return false;
 }
 
 bool dispatch_again(struct engine *engine, struct client *client, struct served_command *command,

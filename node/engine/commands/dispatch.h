@@ -13,7 +13,8 @@ struct request {
 /* Runs the requests in order, and adds the length of each that ran to its client's consumed_len.
  * Once a client is not ready, its requests are left for later. */
 void dispatch_requests(struct engine *engine, const struct request *requests, size_t count);
-/* One request, for a caller without a wire. False if it was left for later. */
+/* One request, for a caller without a wire. It counts as one byte of the client's input. False if
+ * it was left for later. */
 bool dispatch_one(struct engine *engine, struct client *client, const struct slice *argv,
                   size_t argc);
 

@@ -68,7 +68,7 @@ static const struct command rows[] = {
     {"exec", cmd_exec, 1, ANY_TIME | CMD_NOT_QUEUED | CMD_SKIP_SLOWLOG,
      .summary = "Runs the queued commands as one."},
     {"discard", cmd_discard, 1, BOOKKEEPING | CMD_NOT_QUEUED, .summary = "Drops a transaction."},
-    {"watch", cmd_watch, -2, BOOKKEEPING | CMD_NOT_QUEUED, ALL_KEYS(KEY_PEEK),
+    {"watch", cmd_watch, -2, BOOKKEEPING | CMD_NOT_QUEUED | CMD_MAY_READ, ALL_KEYS(KEY_PEEK),
      .syntax = "key [key ...]", .summary = "Makes the next EXEC fail if one of the keys changes."},
     {"unwatch", cmd_unwatch, 1, BOOKKEEPING, .summary = "Forgets the watched keys."},
     {0},

@@ -10,6 +10,24 @@ static bool is_too_stale(const struct sync *sync)
     return lag_us == LAG_UNKNOWN || lag_us > sync->replication.settings.max_lag_us;
 }
 
+static enum access access_to_read_fresh(const struct sync *sync)
+{
+    const struct replication *replication = &sync->replication;
+    if (!replication->whole)
+        return ACCESS_NO_WHOLE_COPY;
+    if (replication_follows_primary(replication) && !replication->upstream.takes_questions)
+        return ACCESS_CANNOT_BE_FRESH;
+    int64_t lag_us = clock_lag_us(&replication->clock);
+    if (lag_us == LAG_UNKNOWN)
+        return ACCESS_PRIMARY_IS_SILENT;
+    if (is_too_stale(sync))
+        return ACCESS_TOO_STALE;
+    /* The lag of an idle link is a round trip, and the time since the last heartbeat. */
+    return (lag_us - HEARTBEAT_US) / US_PER_MS > sync->config->replica_wait_ms
+               ? ACCESS_PRIMARY_IS_SILENT
+               : ACCESS_GRANTED;
+}
+
 enum access access_to_read(const struct sync *sync)
 {
     const struct replication *replication = &sync->replication;
@@ -18,6 +36,8 @@ enum access access_to_read(const struct sync *sync)
     /* It may lack what a replica has, or have the wrong time. */
     if (!replication->replica)
         return replication->recovery.waiting ? ACCESS_HELD : ACCESS_GRANTED;
+    if (sync->config->replica_reads == REPLICA_READS_FRESH)
+        return access_to_read_fresh(sync);
     if (!sync->config->replica_serve_stale_data &&
         !replication_upstream_is(replication, LINK_FOLLOWING))
         return replication->handover.state == HANDOVER_ASKING ? ACCESS_HELD : ACCESS_LINK_DOWN;
@@ -55,6 +75,10 @@ void access_reply_refusal(enum access access, const struct sync *sync, struct re
             "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.",
         [ACCESS_TOO_STALE] = "MASTERDOWN This replica has not heard from its primary, so its lag "
                              "is unknown and replica-max-lag-ms cannot be kept",
+        [ACCESS_CANNOT_BE_FRESH] = "MASTERDOWN replica-reads is fresh, but this replica gets its "
+                                   "data from Redis or an older lapse, which cannot confirm a read",
+        [ACCESS_PRIMARY_IS_SILENT] = "MASTERDOWN replica-reads is fresh, and this replica has no "
+                                     "news of its primary from within replica-wait-ms",
         [ACCESS_READ_ONLY] = "READONLY You can't write against a read only replica.",
         [ACCESS_TOO_FEW_REPLICAS] = "NOREPLICAS Not enough good replicas to write.",
     };

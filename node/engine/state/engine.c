@@ -8,6 +8,8 @@ static unsigned guarded_flags_of(const struct engine *engine)
     if (state->is_loading || state->disk_has_failed || state->pause == PAUSE_ALL)
         return CMD_ANY;
     unsigned flags = state->reads != ACCESS_GRANTED ? CMD_READ | CMD_HEALTH_CHECK : 0;
+    if (state->reads_are_fresh)
+        flags |= CMD_READ | CMD_MAY_READ;
     if (state->writes != ACCESS_GRANTED || state->disk_is_behind || state->is_copying_for_rdb ||
         state->pause != PAUSE_NONE || key_locks_exist(&engine->key_locks))
         flags |= CMD_WRITE | CMD_MAY_REPLICATE;
@@ -33,7 +35,7 @@ static void set_expiry_rule(struct engine *engine)
 static unsigned holds_of(const struct node_state *state)
 {
     return (state->reads == ACCESS_HELD) | (state->writes == ACCESS_HELD) << 1 |
-           state->holds_messages << 2 | state->disk_is_behind << 3;
+           state->holds_messages << 2 | state->disk_is_behind << 3 | state->reads_are_fresh << 4;
 }
 
 void engine_refresh(struct engine *engine)
@@ -45,6 +47,9 @@ void engine_refresh(struct engine *engine)
     replication->paused = state->pause != PAUSE_NONE;
     state->is_replica = replication->replica;
     state->reads = access_to_read(&engine->sync);
+    state->reads_are_fresh =
+        state->is_replica && engine->config->replica_reads == REPLICA_READS_FRESH &&
+        (state->reads == ACCESS_GRANTED || state->reads == ACCESS_PRIMARY_IS_SILENT);
     state->writes = access_to_write(&engine->sync);
     state->holds_messages = replication->handover.state == HANDOVER_DRAINING;
     state->may_write = !state->is_replica && state->writes != ACCESS_HELD && !replication->paused;

@@ -45,6 +45,18 @@ struct role_change {
     bool sentinel_is_parked;
 };
 
+struct fresh_read_stats {
+    uint64_t served;
+    uint64_t timed_out;
+};
+
+struct fresh_reads {
+    struct client_list held; /* oldest first */
+    size_t held_count;
+    uint64_t answered; /* the last question whose answer has been taken in */
+    struct fresh_read_stats stats;
+};
+
 struct shutdown {
     bool in_progress;
     unsigned flags;
@@ -102,6 +114,7 @@ struct engine {
     struct persistence persistence;
     struct confirmations confirmations;
     struct role_change role_change;
+    struct fresh_reads fresh_reads;
 
     struct memory_limit memory_limit;
     struct memory_upkeep memory_upkeep;

@@ -6,6 +6,7 @@
 #include "node/engine/replies/disk_waits.h"
 #include "node/engine/replies/held.h"
 #include "node/engine/replies/replica_waits.h"
+#include "node/engine/state/fresh_reads.h"
 #include "node/engine/state/role.h"
 
 static void flush_to_replicas(struct engine *engine)
@@ -13,6 +14,7 @@ static void flush_to_replicas(struct engine *engine)
     sync_tick(&engine->sync);
     engine_refresh(engine);
     role_tick(engine);
+    fresh_reads_review(engine);
     /* On a replica, keys become ready through the link and not through a command. */
     if (replication_is_settled_replica(&engine->sync.replication))
         dispatch_blocked(engine);

@@ -47,6 +47,7 @@ static bool finish_sender(struct sender *sender)
     struct client *client = &connection->client;
     size_t consumed_len = client->consumed_len;
     bool has_much_output = client->reply.bytes.len >= EARLY_FLUSH_LEN;
+    client->consumed_before_len += consumed_len;
     client->consumed_len = 0;
     client_attend(client);
     sender->socket = NULL;
@@ -153,7 +154,8 @@ static void release(struct connection *connection)
  * end again after them. */
 static void end_input(struct client *client, bool has_requests)
 {
-    if (client->state == CLIENT_WAITING || client->state == CLIENT_PARKED)
+    if (client->state == CLIENT_WAITING ||
+        (client->state == CLIENT_PARKED && !client->ticket.is_held))
         client_close(client);
     else if (client->state == CLIENT_READY && !has_requests)
         client_close_after_replies(client);

@@ -150,8 +150,11 @@ static bool gather(struct client_socket *socket, struct slice input)
 static size_t receive(struct client_socket *socket, char *room, size_t room_len)
 {
     ssize_t len = channel_read(&socket->channel, room, room_len);
-    if (len > 0)
+    if (len > 0) {
+        _Atomic uint64_t *received_len = &socket->client->received_len;
+        atomic_store_explicit(received_len, *received_len + (size_t)len, memory_order_relaxed);
         traffic_add(&socket->io->read, (size_t)len);
+    }
     if (len >= 0)
         return (size_t)len;
     ev_io_stop(socket->io->loop, &socket->reader);

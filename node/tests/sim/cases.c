@@ -82,7 +82,7 @@ int64_t machine_info(const struct machine *machine, const char *field)
     struct buffer text = {0};
     struct buffer wanted = {0};
     replication_info(machine->process->engine, &text);
-    replication_info_stats(&machine->process->engine->sync, &text);
+    replication_info_stats(machine->process->engine, &text);
     buffer_printf(&wanted, "\n%s:", field);
     const char *found = strstr(text.data, wanted.data);
     int64_t value = found != NULL ? strtoll(found + wanted.len, NULL, 10) : INT64_MIN;

@@ -171,10 +171,13 @@ void check_promises(struct sim *sim)
             check_data(machine);
             check_lifetimes(machine);
         }
+        if (machine->reads_fresh)
+            check_send_fresh_reads(machine);
         const struct replication *source = source_of(machine);
         if (source == NULL || !replication_on(machine)->replica)
             continue;
-        check_hiding(machine, source);
+        if (machine->process->config.replica_reads == REPLICA_READS_BOUNDED)
+            check_hiding(machine, source);
         check_staleness(machine, source);
     }
 }

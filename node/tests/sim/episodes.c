@@ -117,6 +117,7 @@ static void expect_survival(struct sim *sim, struct position position, const cha
 {
     char token[POSITION_TOKEN_SIZE];
     position_format(position, token);
+    machine_call(primary_of(sim), READER, "%s", ""); /* an earlier demotion may have closed it */
     const char *reply = machine_call(primary_of(sim), READER, "LAPSE.AWAIT %s 1", token);
     if (position.offset > 0 && strcmp(reply, "+OK\r\n") != 0)
         sim_violate(sim, "%s lost writes: %s", what, reply);

@@ -19,6 +19,11 @@ int ledger_first_missing(const struct ledger *wanted, const struct ledger *held)
 void ledger_add(struct ledger *ledger, const struct ledger *more);
 void ledger_remove(struct ledger *ledger, const struct ledger *less);
 
+static inline bool ledger_has(const struct ledger *ledger, int write)
+{
+    return (ledger->bits[write / 8] & 0x80 >> write % 8) != 0;
+}
+
 static inline bool ledger_has_all(const struct ledger *held, const struct ledger *wanted)
 {
     return ledger_first_missing(wanted, held) < 0;

@@ -56,8 +56,9 @@ static void connect_client(struct process *process, enum client_role role)
         client->name = memory_copy_text(SLICE("sentinel-0123abcd-cmd"));
 }
 
-static void run_pending(struct engine *engine, struct sim_client *sender)
+static void run_pending(struct machine *machine, enum client_role role)
 {
+    struct sim_client *sender = &machine->process->clients[role];
     struct client *client = &sender->client;
     while (sender->pending.len > 0 && client->state == CLIENT_READY) {
         struct slice words[WORDS_MAX];
@@ -68,8 +69,11 @@ static void run_pending(struct engine *engine, struct sim_client *sender)
             words[count] = (struct slice){at, strcspn(at, " ;")};
             at += words[count++].len + 1;
         } while (at[-1] != ';');
-        if (!dispatch_one(engine, client, words, count))
+        size_t mark = client->reply.bytes.len;
+        if (!dispatch_one(machine->process->engine, client, words, count))
             return;
+        if (role == FRESH_READER)
+            check_fresh_reply(machine, slice_after(buffer_slice(&client->reply.bytes), mark));
         buffer_drop_front(&sender->pending, (size_t)(at - sender->pending.data));
     }
 }
@@ -87,6 +91,8 @@ static void write_replies(struct process *process, enum client_role role)
         (client->state == CLIENT_LEAVING && client->reply.bytes.len == 0)) {
         buffer_append(&receiver->received, SLICE("(closed)"));
         receiver->pending.len = 0;
+        if (role == FRESH_READER)
+            process->fresh_requests.len = 0;
         engine_release_client(process->engine, client);
         connect_client(process, role);
     }
@@ -118,7 +124,7 @@ static void take_turn(struct machine *machine)
     struct process *process = machine->process;
     process->woken = machine->disk.has_news = false;
     for (int role = 0; role < CLIENT_ROLES; role++) {
-        run_pending(process->engine, &process->clients[role]);
+        run_pending(machine, role);
         replication_seal(replication_on(machine));
         check_note_state(machine);
     }
@@ -176,7 +182,7 @@ const char *machine_call(struct machine *machine, enum client_role role, const c
     engine_read_time(machine->process->engine);
     if (role == READER) {
         /* The checks read after every step, and must not wake the loop. */
-        run_pending(machine->process->engine, sender);
+        run_pending(machine, role);
         write_replies(machine->process, role);
     } else {
         take_turn(machine);
@@ -239,6 +245,8 @@ static void configure(struct machine *machine, const struct machine *primary)
     buffer_printf(&text, "databases %d\nport %d\n%s\n%s\n%s\n", LEDGER_DATABASE + 1,
                   FIRST_PORT + machine->index, machine->files, machine->sim->directives,
                   machine->lacks_its_flags ? "appendonly no" : "");
+    if (machine->reads_fresh)
+        buffer_printf(&text, "replica-reads fresh\nreplica-wait-ms 300\n");
     if (primary != NULL)
         buffer_printf(&text, "replicaof " SIM_HOST " %d\n", FIRST_PORT + primary->index);
     config_init(&machine->process->config);
@@ -316,6 +324,7 @@ void machine_crash(struct machine *machine)
         buffer_free(&process->clients[role].pending);
         buffer_free(&process->clients[role].received);
     }
+    buffer_free(&process->fresh_requests);
     engine_close_files(process->engine);
     sim_disk_revive(&machine->disk);
     admin_destroy(process->admin);

@@ -10,6 +10,7 @@ enum {
     MACHINES_MAX = 4,
     FIRST_PORT = 7000,
     LEASE_KEYS = 3,
+    RENEWED_KEY_TTL_MS = 40,
     TIMED_KEYS = 3,
     TIMED_KEY_TTL_MS = 2000000000, /* beyond all the steps of a run */
 };
@@ -24,6 +25,7 @@ enum client_role {
     WRITER,
     READER,
     SENTINEL,
+    FRESH_READER,
     CLIENT_ROLES,
 };
 
@@ -52,11 +54,12 @@ struct process {
     struct cluster_clock last_clock;
     struct history last_history;
     bool was_pulling;
-    struct ledger held;        /* when its data was last whole */
-    int64_t whole_at_us;       /* and when that was */
-    struct ledger recoverable; /* what it must have before it serves */
-    struct ledger unanswered;  /* what it had when the writer's last batch was sent */
-    uint64_t followed_id;      /* the primary whose direct replica it last was */
+    struct ledger held;           /* when its data was last whole */
+    int64_t whole_at_us;          /* and when that was */
+    struct ledger recoverable;    /* what it must have before it serves */
+    struct ledger unanswered;     /* what it had when the writer's last batch was sent */
+    uint64_t followed_id;         /* the primary whose direct replica it last was */
+    struct buffer fresh_requests; /* those of FRESH_READER that have had no reply */
 };
 
 /* For as long as a machine stays the primary, and keeps its disk. */
@@ -75,6 +78,7 @@ struct machine {
     const char *files;             /* its directives on them */
     const struct machine *follows; /* by the flags that the operator starts it with */
     bool lacks_its_flags;          /* it runs with appendonly off, by mistake */
+    bool reads_fresh;              /* it has replica-reads fresh, and a client that checks them */
     int64_t skew_us;
     int64_t boot_us;
     int64_t drift_ppm;
@@ -130,6 +134,7 @@ struct sim {
     int write_count;
     int64_t written_at_us[LEDGER_WRITES_MAX];
     size_t step_count; /* of all clocks */
+    size_t fresh_read_count;
     /* Keys that were set by then are not held to their TTL. */
     int64_t may_die_early_until_us;
     int64_t may_outlive_until_us;
@@ -231,6 +236,12 @@ void check_note_durable(struct machine *machine, const struct ledger *writes);
 /* For a primary that has just started, and will not be disturbed. False if no replica of its last
  * life is there to recover from. */
 bool check_expect_recovery(struct machine *primary);
+
+/* fresh_checks.c */
+
+void check_send_fresh_reads(struct machine *machine);
+/* FRESH_READER's next request has just run. */
+void check_fresh_reply(struct machine *machine, struct slice reply);
 
 /* time_checks.c */
 

@@ -37,17 +37,23 @@ static void run_seeds(const char *(*run)(struct sim *), const char *const *direc
 {
     uint64_t first = from_environment("SIM_FIRST_SEED", 1);
     uint64_t end = first + from_environment("SIM_SEEDS", DEFAULT_SEEDS);
+    size_t fresh_read_count = 0;
     for (uint64_t seed = first; seed < end; seed++) {
         struct sim *sim =
             sim_create(seed, 2 + (int)(seed % (MACHINES_MAX - 1)), directives[seed % count]);
+        EACH_MACHINE (sim, machine)
+            machine->reads_fresh = sim_below(sim, 2) == 0;
         if (run(sim)[0] != '\0') {
             EACH_MACHINE (sim, machine)
                 fprintf(stderr, "Log of node %d:\n%.*s\n", machine->index,
                         SLICE_FORMAT(buffer_slice(&machine->log)));
             fail_msg("SIM_FIRST_SEED=%" PRIu64 " SIM_SEEDS=1: %s", seed, sim->violation);
         }
+        fresh_read_count += sim->fresh_read_count;
         sim_destroy(sim);
     }
+    /* Refusing them all would break no promise. */
+    assert_true(fresh_read_count >= (end - first) / 10);
 }
 
 static void promises_hold_under_random_faults(void **state)
@@ -89,7 +95,7 @@ int main(void)
         CATCHES("naive"),
     };
     cmocka_set_test_filter(getenv("SIM_TESTS"));
-    int failures = run_stream_cases() + run_read_cases() + run_write_cases() +
+    int failures = run_stream_cases() + run_read_cases() + run_fresh_cases() + run_write_cases() +
                    run_failover_cases() + run_recovery_cases() + run_file_cases() +
                    run_date_cases();
     return failures + cmocka_run_group_tests_name("simulation", tests, NULL, NULL);

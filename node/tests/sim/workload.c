@@ -105,7 +105,8 @@ static int64_t add_witnesses(struct machine *machine, struct buffer *line)
     struct sim *sim = machine->sim;
     int write = sim->write_count++;
     int64_t date_ms = 0;
-    buffer_printf(line, "SELECT %d;SETBIT ledger %d 1;", LEDGER_DATABASE, write);
+    buffer_printf(line, "SELECT %d;SET renewed %d PX %d;SETBIT ledger %d 1;", LEDGER_DATABASE,
+                  write, RENEWED_KEY_TTL_MS, write);
     if (sim_below(sim, 4) == 0)
         buffer_printf(line, "SET t%" PRId64 " %d PX %d;", sim_below(sim, TIMED_KEYS), write,
                       TIMED_KEY_TTL_MS);

@@ -31,6 +31,7 @@ enum command_flag {
     CMD_ANY = 1 << 20,          /* set for every command, in no row */
     CMD_HEALTH_CHECK = 1 << 21, /* refused whenever a read would be */
     CMD_DEMOTES = 1 << 22,      /* makes this node a replica */
+    CMD_MAY_READ = 1 << 23,     /* no read by itself, yet its outcome may depend on the data */
 };
 
 /* Commands that belong together. Each type defines its own. */
