@@ -1,7 +1,6 @@
 """Redis and Valkey follow lapse."""
 
 import functools
-from pathlib import Path
 
 import pytest
 
@@ -12,8 +11,8 @@ from scenarios.writer import Writer
 from support import Connection, as_dict, output_of, wait_for, wait_for_sync
 from support.dump import differences
 
-from .contents import (FAR_MS, LIBRARY, RandomWriter, assert_same_contents, contents, node_from,
-                       write_all)
+from .contents import (FAR_MS, LIBRARY, RandomWriter, assert_same_contents, contents, is_valkey,
+                       node_from, write_all)
 from .feeding import attach, catch_up, field, sync_counts, wait_until_online
 
 LONGEST_SHORT_LIFE_MS = 30
@@ -32,14 +31,15 @@ def persist_all_fields(node):
                     client.call("HPERSIST", key, "FIELDS", len(fields), *fields)
 
 
-def assert_follows(primary, source, replica):
+def assert_follows(primary, source, replica, left_out=()):
     let_pass(primary, LONGEST_SHORT_LIFE_MS)
     if not has_field_ttls(replica.program):
         persist_all_fields(primary)
     if source is not primary:
         wait_for_sync(primary, source)
     catch_up(source, replica)
-    assert_same_contents(primary, replica)
+    # A repeated XADD is no write, so a replica never counts it, nor does one of Redis.
+    assert_same_contents(primary, replica, left_out=(b"iids-duplicates", *left_out))
 
 
 @pytest.mark.parametrize("from_replica", [False, True], ids=["from_primary", "from_replica"])
@@ -90,8 +90,7 @@ def test_redis_cli_takes_a_backup(cluster, peer, flag):
                 if flag == "--rdb" or record.type == "library"}
     for source in primary, replica:
         backup = cluster.directory / f"{source.port}.rdb"
-        output_of(str(Path(peer.path).resolve().parent / Path(peer.path).name.replace(
-            "server", "cli")), "-p", source.port, flag, backup)
+        output_of(peer.path.removesuffix("server") + "cli", "-p", source.port, flag, backup)
         assert not differences(contents(node_from(cluster, backup, program=peer)), expected)
         assert field(source, "redis_replid") is None
 
@@ -106,7 +105,7 @@ def test_it_is_listed_and_counted(cluster, peer):
     assert primary.call("WAIT", 1, 0) == 1
     assert replica.call("GET", "k") == b"v"
     assert field(primary, "slave0").startswith(f"ip=127.0.0.1,port={replica.port},state=online,")
-    assert [entry[:2] for entry in primary.call("ROLE")[2]] == [[b"127.0.0.1", b"%d" % replica.port]]
+    assert [int(entry[1]) for entry in primary.call("ROLE")[2]] == [replica.port]
     catch_up(primary, replica)
     for name in "master_repl_offset", "master_replid":
         assert field(primary, name) == field(replica, name)
@@ -143,6 +142,52 @@ def test_a_replica_that_gives_no_version_gets_field_ttls_if_it_has_them(cluster,
         if has_field_ttls(replica.program):
             assert replica.call("HPEXPIRETIME", "h", "FIELDS", 1, "a") == [FAR_MS]
     assert "before Redis 7.4 or Valkey 9 cannot hold" in primary.log()
+
+
+def test_a_replica_that_cannot_load_the_data_is_named_and_lives(cluster, peer):
+    primary = cluster.node()
+    primary.call("HSETEX", "h", "PXAT", FAR_MS, "FIELDS", 1, "a", 1)
+    replica = attach(cluster, peer, primary)
+    if not has_field_ttls(peer):
+        wait_for(lambda: "Can't handle RDB format version 12" in replica.log())
+        assert f"version 12, which 127.0.0.1:{replica.port} may be too old" in primary.log()
+    assert_follows(primary, primary, replica)
+
+
+@pytest.mark.parametrize("from_replica", [False, True], ids=["from_primary", "from_replica"])
+def test_what_no_single_command_says_of_a_stream(cluster, peer, from_replica):
+    primary = cluster.node()
+    source = cluster.replica(primary) if from_replica else primary
+    replica = attach(cluster, peer, source)
+    wait_until_online(source)
+    has_acked_trims = peer.version >= (8, 2) and not is_valkey(peer)
+    write_all(primary, [*(("XADD", "s", number, "f", "v") for number in range(1, 7)),
+                        ("XGROUP", "CREATE", "s", "g", 0),
+                        ("XREADGROUP", "GROUP", "g", "c", "STREAMS", "s", ">"),
+                        ("XACK", "s", "g", 2, 4), ("XTRIM", "s", "MINID", 5, "ACKED")])
+    assert_follows(primary, source, replica, () if has_acked_trims else (b"max-deleted-entry-id",))
+    write_all(primary, [("XDEL", "s", 3, 5), ("XADD", "s", "IDMP", "p", "i", "*", "f", "v"),
+                        ("XNACK", "s", "g", "FAIL", "IDS", 2, 3, 6)])
+    assert_follows(primary, source, replica)
+    write_all(primary, [("MULTI",), ("RESTORE", "t", 100_000, primary.call("DUMP", "s")),
+                        ("RENAME", "t", "u"), ("SWAPDB", 0, 1), ("EXEC",)])
+    assert_follows(primary, source, replica)
+    assert "before Redis 8.6" in source.log() and "before Redis 8.8" in source.log()
+
+
+def test_libraries_that_exchange_their_functions(cluster, peer):
+    def load(node, *functions):
+        for name, function in zip("ab", functions):
+            node.call("FUNCTION", "LOAD",
+                      f"#!lua name={name}\nredis.register_function('{function}', function() end)")
+
+    primary, other = cluster.node(), cluster.node()
+    replica = attach(cluster, peer, primary)
+    wait_until_online(primary)
+    load(primary, "f", "g")
+    load(other, "g", "f")
+    primary.call("FUNCTION", "RESTORE", other.call("FUNCTION", "DUMP"), "REPLACE")
+    assert_follows(primary, primary, replica)
 
 
 def test_messages_reach_its_subscribers(cluster, peer):
@@ -218,7 +263,6 @@ def test_sentinel_fails_over_to_redis(cluster, redis, cause):
     wait_until_online(primary)
     port = start_sentinels(cluster, redis, primary, 1, "down-after-milliseconds cache 1500")[0].port
     sentinel = functools.partial(ask, port)
-    sentinel("SENTINEL", "DEBUG", "PUBLISH-PERIOD", 100)
     wait_for(could_promote, "Sentinel to see the replica")
     writer = Writer([port], "cache")
     if cause == "order":

@@ -172,6 +172,15 @@ def test_garbage_ends_only_its_own_link(node, garbage, cause):
     assert good.read(4)[3] == "SETRANGE k 1 w"
 
 
+def test_a_valkey_that_could_not_load_the_data_is_sent_none(node):
+    node.call("HSETEX", "h", "EX", 1000, "FIELDS", 1, "a", 1)
+    link = node.connect()
+    link.call("REPLCONF", "version", "8.1.0")
+    link.send("PSYNC", "?", -1)
+    assert b"REDIS" not in link.read_until_closed()
+    assert "need Redis 7.4 or Valkey 9" in node.log()
+
+
 def test_a_node_that_lacks_its_primary_serves_nobody(cluster):
     node = cluster.node(replicaof=("127.0.0.1", free_port()))
     assert node.attempt("PSYNC", "?", -1).code in ("NOMASTERLINK", "LOADING")

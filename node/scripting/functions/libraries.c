@@ -134,8 +134,15 @@ static void commit(struct libraries *libraries, struct catalog *staged, const st
         store_set_function(store, SLICE(""), SLICE(""));
     }
     struct library *library;
-    TAILQ_FOREACH (library, &staged->libraries, in_catalog)
-        catalog_drop(&libraries->catalog, &libraries->vm, slice_of(library->name));
+    TAILQ_FOREACH (library, &staged->libraries, in_catalog) {
+        struct slice name = slice_of(library->name);
+        /* A replica that is Redis loads them in turn, and an earlier one may take this one's names.
+         */
+        if (library != TAILQ_FIRST(&staged->libraries) &&
+            catalog_find(&libraries->catalog, name) != NULL)
+            store_set_function(store, name, SLICE(""));
+        catalog_drop(&libraries->catalog, &libraries->vm, name);
+    }
     while ((library = TAILQ_FIRST(&staged->libraries)) != NULL) {
         catalog_add(&libraries->catalog, catalog_take(staged, library));
         store_set_function(store, slice_of(library->name), *sources++);
