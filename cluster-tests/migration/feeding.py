@@ -31,8 +31,9 @@ def catch_up(source: Node, replica: Node) -> None:
 
 
 def wait_until_online(source: Node, count: int = 1) -> None:
-    wait_for(lambda: source.call("INFO", "replication").count(b"state=online") == count,
-             f"{count} replicas to be online")
+    def are_online() -> bool:
+        return sum("state=online" in line for line in source.info("replication").values()) == count
+    wait_for(are_online, f"{count} replicas to be online")
 
 
 class Consumer:

@@ -2,6 +2,7 @@
 
 import os
 import random
+import select
 import socket
 from pathlib import Path
 
@@ -88,6 +89,32 @@ def test_waits_end_with_the_acknowledgement_that_covers_the_write(node):
     assert node.call("WAITAOF", 0, 1, 0) == [0, 1]
     node.call("DEL", "absent")
     assert node.call("WAIT", 1, 0) == 1
+
+
+def test_one_that_lags_by_many_turns_is_not_credited_with_too_much(node):
+    consumer = online(node)
+    early, middle = node.connect(), node.connect()
+    for number in range(6000):
+        {10: early, 1000: middle}.get(number, node.client).call("SET", "k", number)
+    assert consumer.read(1001)[-1] == "SET k 999"
+    consumer.acknowledge()
+    assert early.call("WAIT", 1, 0) == 1
+    assert middle.call("WAIT", 1, 20) == 0
+    consumer.read(5000)
+    consumer.acknowledge()
+    assert node.call("WAIT", 1, 0) == 1
+
+
+def test_a_held_reply_goes_out_with_the_acknowledgement(cluster):
+    node = cluster.node(sync_replicas=1, sync_timeout_ms=60_000)
+    consumer = online(node)
+    writer = node.connect()
+    writer.send("SET", "k", "v")
+    consumer.read(2)
+    assert consumer.next_words() == "REPLCONF GETACK *"
+    assert not select.select([writer.socket], [], [], 0)[0]
+    consumer.acknowledge()
+    assert writer.read() == "OK"
 
 
 def test_a_shutdown_waits_for_the_acknowledgement(cluster):

@@ -22,6 +22,7 @@ void translator_free(struct translator *translator)
 {
     buffer_free(&translator->translation.out.bytes);
     buffer_free(&translator->translation.warnings);
+    buffer_free(&translator->date_option.bytes);
     buffer_free(&translator->vacant.name);
     buffer_free(&translator->stale.name);
 }
@@ -67,15 +68,33 @@ static void delete_key(struct translator *translator, const struct change *chang
     translation_add(translation, change->key);
 }
 
+static struct slice date_option(struct translator *translator, int64_t date_ms)
+{
+    struct reply *option = &translator->date_option;
+    if (date_ms != translator->option_date_ms) {
+        translator->option_date_ms = date_ms;
+        option->bytes.len = 0;
+        reply_bulk(option, SLICE("PXAT"));
+        reply_bulk_integer(option, date_ms);
+    }
+    return buffer_slice(&option->bytes);
+}
+
+/* The commonest command is written in few pieces, and never left open. */
 static void set_string(struct translator *translator, const struct change *change)
 {
     struct translation *translation = in_database(translator, change->database);
-    translation_begin_on(translation, "SET", change->key);
-    translation_add(translation, change->value);
-    if (change->number != NO_DEADLINE) {
-        translation_add(translation, SLICE("PXAT"));
-        translation_add_integer(translation, translation_date(translator->store, change->number));
-    }
+    struct reply *out = &translation->out;
+    bool has_deadline = change->number != NO_DEADLINE;
+    translation_close(translation);
+    translation->command_count++;
+    buffer_append(&out->bytes,
+                  has_deadline ? SLICE("*5\r\n$3\r\nSET\r\n") : SLICE("*3\r\n$3\r\nSET\r\n"));
+    reply_bulk(out, change->key);
+    reply_bulk(out, change->value);
+    if (has_deadline)
+        buffer_append(&out->bytes,
+                      date_option(translator, translation_date(translator->store, change->number)));
 }
 
 static void set_deadline(struct translator *translator, const struct change *change,

@@ -17,6 +17,9 @@ struct translator {
     bool is_in_transaction;
     struct noted_key vacant; /* an empty collection, which the replica lacks */
     struct noted_key stale;  /* is to be sent whole, and its changes are passed over till then */
+    /* SET's last words, which the writes of one millisecond mostly share. */
+    struct reply date_option;
+    int64_t option_date_ms;
 };
 
 /* The placeholder must be unpredictable, and outlive the translator. */
