@@ -203,7 +203,8 @@ def test_under_lrm_only_a_write_counts_as_a_use(cluster):
     clock.set(1000)
     wait_for(lambda: node.call("OBJECT", "IDLETIME", "read") > 900, "the key to age")
     node.client.pipeline([("GET", "read"), ("INCR", "written")])
-    assert node.call("OBJECT", "IDLETIME", "read") > 900 > node.call("OBJECT", "IDLETIME", "written")
+    assert node.call("OBJECT", "IDLETIME", "read") > 900
+    assert node.call("OBJECT", "IDLETIME", "written") < 900
 
 
 def test_the_version_of_redis_comes_first(lapse, node):

@@ -129,7 +129,7 @@ def test_hot_keys_are_those_that_redis_finds(cluster, node, redis):
 
 def test_hot_keys_stand_out_of_many_until_the_time_is_up(node):
     node.call("HOTKEYS", "START", "METRICS", 1, "NET", "COUNT", 2, "SAMPLE", 2)
-    node.client.pipeline(("GET", "hot" if number % 100 == 0 else number) for number in range(30_000))
+    node.client.pipeline(("GET", "hot" if key % 100 == 0 else key) for key in range(30_000))
     assert as_dict(node.call("HOTKEYS", "GET")[0])[b"by-net-bytes"][0] == b"hot"
     node.call("HOTKEYS", "STOP")
     node.call("HOTKEYS", "START", "METRICS", 1, "NET", "DURATION", 1)
