@@ -31,7 +31,7 @@ def persist_all_fields(node):
                     client.call("HPERSIST", key, "FIELDS", len(fields), *fields)
 
 
-def assert_follows(primary, source, replica, left_out=()):
+def assert_follows(primary, source, replica):
     let_pass(primary, LONGEST_SHORT_LIFE_MS)
     if not has_field_ttls(replica.program):
         persist_all_fields(primary)
@@ -39,7 +39,11 @@ def assert_follows(primary, source, replica, left_out=()):
         wait_for_sync(primary, source)
     catch_up(source, replica)
     # A repeated XADD is no write, so a replica never counts it, nor does one of Redis.
-    assert_same_contents(primary, replica, left_out=(b"iids-duplicates", *left_out))
+    left_out = (b"iids-duplicates",)
+    # Without trims with ACKED, a peer can only delete those entries.
+    if replica.program.version < (8, 2) or is_valkey(replica.program):
+        left_out += (b"max-deleted-entry-id",)
+    assert_same_contents(primary, replica, left_out)
 
 
 @pytest.mark.parametrize("from_replica", [False, True], ids=["from_primary", "from_replica"])
@@ -160,14 +164,20 @@ def test_what_no_single_command_says_of_a_stream(cluster, peer, from_replica):
     source = cluster.replica(primary) if from_replica else primary
     replica = attach(cluster, peer, source)
     wait_until_online(source)
-    has_acked_trims = peer.version >= (8, 2) and not is_valkey(peer)
     write_all(primary, [*(("XADD", "s", number, "f", "v") for number in range(1, 7)),
                         ("XGROUP", "CREATE", "s", "g", 0),
                         ("XREADGROUP", "GROUP", "g", "c", "STREAMS", "s", ">"),
                         ("XACK", "s", "g", 2, 4), ("XTRIM", "s", "MINID", 5, "ACKED")])
-    assert_follows(primary, source, replica, () if has_acked_trims else (b"max-deleted-entry-id",))
+    assert_follows(primary, source, replica)
     write_all(primary, [("XDEL", "s", 3, 5), ("XADD", "s", "IDMP", "p", "i", "*", "f", "v"),
                         ("XNACK", "s", "g", "FAIL", "IDS", 2, 3, 6)])
+    assert_follows(primary, source, replica)
+    write_all(primary, [("XGROUP", "CREATECONSUMER", "s", "g", ""),
+                        ("XGROUP", "DELCONSUMER", "s", "g", "")])
+    assert_follows(primary, source, replica)
+    write_all(primary, [("XGROUP", "SETID", "s", "g", 6, "ENTRIESREAD", 7),
+                        ("XSETID", "s", FAR_MS, "ENTRIESADDED", 3),
+                        ("XREADGROUP", "GROUP", "g", "c", "STREAMS", "s", ">")])
     assert_follows(primary, source, replica)
     write_all(primary, [("MULTI",), ("RESTORE", "t", 100_000, primary.call("DUMP", "s")),
                         ("RENAME", "t", "u"), ("SWAPDB", 0, 1), ("EXEC",)])

@@ -27,7 +27,7 @@ struct translation {
 /* Is given a key's CHANGE_CREATE, and the changes inside its value, just after each is made. The
  * key is absent on the replica while the value is empty, and its deadline is seen to elsewhere.
  * After CHANGE_CREATE the value may be ahead of the changes that fill it.
- * False, with nothing written, has the whole value sent instead. */
+ * False has the whole value sent instead. */
 typedef bool translate_fn(struct translation *translation, const struct key_ref *ref,
                           const struct change *change);
 

@@ -86,12 +86,13 @@ static void trim_before_deleting(struct translation *translation, const struct k
     buffer_free(&trim.out.bytes);
 }
 
-static bool set_counters(struct translation *translation, const struct key_ref *ref)
+static bool set_counters(struct translation *translation, const struct key_ref *ref,
+                         uint64_t entries_added)
 {
     const struct stream *stream = stream_of(ref->entry);
     const struct stream_counters *counters = &stream->counters;
-    if (may_be_absent(stream) || counters->entries_added > INT64_MAX ||
-        counters->entries_added < stream->entries.count ||
+    if (may_be_absent(stream) || entries_added > INT64_MAX ||
+        entries_added < stream->entries.count ||
         stream_id_before(counters->last_id, counters->max_deleted_id))
         return false;
     if (stream_id_is_zero(counters->max_deleted_id) &&
@@ -99,7 +100,7 @@ static bool set_counters(struct translation *translation, const struct key_ref *
         trim_before_deleting(translation, ref);
     translation_begin_on(translation, "XSETID", ref->key);
     add_id(translation, counters->last_id);
-    add_option(translation, "ENTRIESADDED", (int64_t)counters->entries_added);
+    add_option(translation, "ENTRIESADDED", (int64_t)entries_added);
     translation_add(translation, SLICE("MAXDELETEDID"));
     add_id(translation, counters->max_deleted_id);
     return true;
@@ -117,14 +118,18 @@ static bool place_group(struct translation *translation, const struct key_ref *r
                         const struct stream_edit *edit, bool is_new)
 {
     int64_t entries_read = (int64_t)edit->numbers[0];
-    if (entries_read < STREAM_READ_UNKNOWN)
+    uint64_t entries_added = stream_of(ref->entry)->counters.entries_added;
+    /* XSETID can leave a group with more read than were added, which Redis 8 would not set. */
+    bool is_beyond = entries_read > 0 && (uint64_t)entries_read > entries_added;
+    if (entries_read < STREAM_READ_UNKNOWN ||
+        (is_beyond && (is_new || !set_counters(translation, ref, (uint64_t)entries_read))))
         return false;
     begin_on_group(translation, is_new ? "CREATE" : "SETID", ref, edit);
     add_id(translation, edit->id);
     if (is_new)
         translation_add(translation, SLICE("MKSTREAM"));
     add_option(translation, "ENTRIESREAD", entries_read);
-    return true;
+    return !is_beyond || set_counters(translation, ref, entries_added);
 }
 
 static void claim(struct translation *translation, const struct key_ref *ref,
@@ -173,6 +178,10 @@ static bool translate_for_group(struct translation *translation, const struct ke
         return true;
     case STREAM_CONSUMER:
     case STREAM_DROP_CONSUMER:
+        /* On some replicas the released entries would go with it. */
+        if (edit->kind == STREAM_DROP_CONSUMER && edit->text.len == 0 &&
+            stream_find_group(stream_of(ref->entry), edit->group)->released_count > 0)
+            return false;
         begin_on_group(translation,
                        edit->kind == STREAM_CONSUMER ? "CREATECONSUMER" : "DELCONSUMER", ref, edit);
         translation_add(translation, edit->text);
@@ -207,7 +216,7 @@ bool stream_translate(struct translation *translation, const struct key_ref *ref
         add_entry(translation, ref, &edit);
         return true;
     case STREAM_COUNTERS:
-        return set_counters(translation, ref);
+        return set_counters(translation, ref, edit.numbers[0]);
     case STREAM_TRIM:
         translation_begin_on(translation, "XTRIM", ref->key);
         add_option(translation, "MAXLEN", (int64_t)stream_of(ref->entry)->entries.count);
