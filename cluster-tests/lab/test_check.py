@@ -25,6 +25,12 @@ def test_only_a_naive_replica_serves_expired_keys_while_it_is_cut_off(lab, mode)
     assert found["lost_writes"] == 0
 
 
+@pytest.mark.parametrize("seed", [CUT_REPLICA, SLOW_CLOCK])
+def test_fresh_reads_are_never_stale_and_never_a_false_miss(lab, seed):
+    found = check(lab, seed, "--set", "replica-reads=fresh")
+    assert (found["stale_reads"], found["false_misses"], found["expired_reads"]) == (0, 0, 0)
+
+
 @pytest.mark.parametrize("server", ["lapse", "redis"])
 def test_only_redis_serves_expired_keys_by_a_slow_clock(lab, server, request):
     found = check(lab, SLOW_CLOCK, "--server", request.getfixturevalue(server).path)

@@ -9,7 +9,8 @@
 
 static const char *const lapse_only_names[] = {
     "expire-strategy", "replica-expiry",        "replica-max-lag-ms", "sync-replicas",
-    "sync-timeout-ms", "recover-from-replicas", "LAPSE.POSITION",     "LAPSE.AWAIT"};
+    "sync-timeout-ms", "recover-from-replicas", "LAPSE.POSITION",     "LAPSE.AWAIT",
+    "replica-reads",   "replica-wait-ms"};
 
 bool is_lapse_only(struct slice name)
 {

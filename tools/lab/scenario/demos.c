@@ -13,6 +13,7 @@
     DEMO(read_your_writes, "read-your-writes") \
     DEMO(stalled_link, "stalled-link")         \
     DEMO(false_miss, "false-miss")             \
+    DEMO(fresh_reads, "fresh-reads")           \
     DEMO(lost_writes, "lost-writes")           \
     DEMO(empty_primary, "empty-primary")
 
