@@ -171,8 +171,8 @@ void check_promises(struct sim *sim)
             check_data(machine);
             check_lifetimes(machine);
         }
-        if (machine->reads_fresh)
-            check_send_fresh_reads(machine);
+        for (int role = FRESH_READER; role < CLIENT_ROLES && machine->reads_fresh; role++)
+            check_send_fresh_reads(machine, &machine->process->clients[role]);
         const struct replication *source = source_of(machine);
         if (source == NULL || !replication_on(machine)->replica)
             continue;

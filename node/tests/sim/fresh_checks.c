@@ -1,4 +1,4 @@
-/* Promise 11. A client of each node with fresh reads keeps a few in flight, and each reply is held
+/* Promise 11. Clients of each node with fresh reads keep a few in flight, and each reply is held
  * against what the primaries had when its request was sent. */
 #include "node/store/keyspace/key.h"
 #include "node/tests/sim/sim.h"
@@ -61,11 +61,9 @@ static bool has_kept_key(const struct machine *primary, const struct witness *wi
            term_of(primary) == witness->term_id && time_ms_on(primary) <= witness->alive_until_ms;
 }
 
-static void send_request(struct machine *machine, const char *command)
+static void send_request(struct machine *machine, struct sim_client *reader, const char *command)
 {
-    struct process *process = machine->process;
-    struct sim_client *reader = &process->clients[FRESH_READER];
-    struct sent_request *sent = BUFFER_PUSH(&process->fresh_requests, struct sent_request);
+    struct sent_request *sent = BUFFER_PUSH(&reader->witnessed, struct sent_request);
     sent->own_term_id = term_of(machine);
     EACH_MACHINE (machine->sim, other)
         sent->witnesses[other->index] = witness_of(other);
@@ -75,10 +73,10 @@ static void send_request(struct machine *machine, const char *command)
     reader->received.len = 0;
 }
 
-void check_send_fresh_reads(struct machine *machine)
+void check_send_fresh_reads(struct machine *machine, struct sim_client *reader)
 {
     struct sim *sim = machine->sim;
-    struct buffer *in_flight = &machine->process->fresh_requests;
+    struct buffer *in_flight = &reader->witnessed;
     size_t count = BUFFER_COUNT(in_flight, struct sent_request);
     for (size_t i = 0; i < count; i++) {
         EACH_MACHINE (sim, other) {
@@ -88,11 +86,11 @@ void check_send_fresh_reads(struct machine *machine)
                 witness->alive_until_ms = deadline_on(other);
         }
     }
-    if (count >= IN_FLIGHT_MAX || !replication_on(machine)->replica || sim_below(sim, 3) > 0)
+    if (count >= IN_FLIGHT_MAX || !replication_on(machine)->replica || sim_below(sim, 5) > 0)
         return;
     const char *const *commands = requests[sim_below(sim, COUNT_OF(requests))];
     for (size_t i = 0; i < COUNT_OF(requests[0]) && commands[i] != NULL; i++)
-        send_request(machine, commands[i]);
+        send_request(machine, reader, commands[i]);
 }
 
 /* Empty for nil. */
@@ -135,9 +133,9 @@ static void check_read(struct machine *machine, const struct sent_request *sent,
                     machine->index);
 }
 
-void check_fresh_reply(struct machine *machine, struct slice reply)
+void check_fresh_reply(struct machine *machine, struct sim_client *reader, struct slice reply)
 {
-    struct buffer *in_flight = &machine->process->fresh_requests;
+    struct buffer *in_flight = &reader->witnessed;
     const char *values = memmem(reply.data, reply.len, "*2\r\n$", strlen("*2\r\n$"));
     if (values != NULL && replication_on(machine)->replica)
         check_read(machine, BUFFER_ITEMS(in_flight, struct sent_request),

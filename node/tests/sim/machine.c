@@ -72,8 +72,9 @@ static void run_pending(struct machine *machine, enum client_role role)
         size_t mark = client->reply.bytes.len;
         if (!dispatch_one(machine->process->engine, client, words, count))
             return;
-        if (role == FRESH_READER)
-            check_fresh_reply(machine, slice_after(buffer_slice(&client->reply.bytes), mark));
+        if (role >= FRESH_READER)
+            check_fresh_reply(machine, sender,
+                              slice_after(buffer_slice(&client->reply.bytes), mark));
         buffer_drop_front(&sender->pending, (size_t)(at - sender->pending.data));
     }
 }
@@ -90,9 +91,7 @@ static void write_replies(struct process *process, enum client_role role)
     if (client->state == CLIENT_CLOSED ||
         (client->state == CLIENT_LEAVING && client->reply.bytes.len == 0)) {
         buffer_append(&receiver->received, SLICE("(closed)"));
-        receiver->pending.len = 0;
-        if (role == FRESH_READER)
-            process->fresh_requests.len = 0;
+        receiver->pending.len = receiver->witnessed.len = 0;
         engine_release_client(process->engine, client);
         connect_client(process, role);
     }
@@ -323,8 +322,8 @@ void machine_crash(struct machine *machine)
         engine_release_client(process->engine, &process->clients[role].client);
         buffer_free(&process->clients[role].pending);
         buffer_free(&process->clients[role].received);
+        buffer_free(&process->clients[role].witnessed);
     }
-    buffer_free(&process->fresh_requests);
     engine_close_files(process->engine);
     sim_disk_revive(&machine->disk);
     admin_destroy(process->admin);

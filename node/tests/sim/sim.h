@@ -26,6 +26,7 @@ enum client_role {
     READER,
     SENTINEL,
     FRESH_READER,
+    SECOND_FRESH_READER, /* whose reads arrive while the first one's question is out */
     CLIENT_ROLES,
 };
 
@@ -34,6 +35,7 @@ struct sim_client {
     struct client client;
     struct buffer pending; /* each ends in a semicolon */
     struct buffer received;
+    struct buffer witnessed; /* a fresh reader's record of each pending command */
 };
 
 /* What a process loses when it crashes. */
@@ -54,12 +56,11 @@ struct process {
     struct cluster_clock last_clock;
     struct history last_history;
     bool was_pulling;
-    struct ledger held;           /* when its data was last whole */
-    int64_t whole_at_us;          /* and when that was */
-    struct ledger recoverable;    /* what it must have before it serves */
-    struct ledger unanswered;     /* what it had when the writer's last batch was sent */
-    uint64_t followed_id;         /* the primary whose direct replica it last was */
-    struct buffer fresh_requests; /* those of FRESH_READER that have had no reply */
+    struct ledger held;        /* when its data was last whole */
+    int64_t whole_at_us;       /* and when that was */
+    struct ledger recoverable; /* what it must have before it serves */
+    struct ledger unanswered;  /* what it had when the writer's last batch was sent */
+    uint64_t followed_id;      /* the primary whose direct replica it last was */
 };
 
 /* For as long as a machine stays the primary, and keeps its disk. */
@@ -239,9 +240,9 @@ bool check_expect_recovery(struct machine *primary);
 
 /* fresh_checks.c */
 
-void check_send_fresh_reads(struct machine *machine);
-/* FRESH_READER's next request has just run. */
-void check_fresh_reply(struct machine *machine, struct slice reply);
+void check_send_fresh_reads(struct machine *machine, struct sim_client *reader);
+/* The reader's next request has just run. */
+void check_fresh_reply(struct machine *machine, struct sim_client *reader, struct slice reply);
 
 /* time_checks.c */
 
