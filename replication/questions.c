@@ -2,11 +2,14 @@
  * stream, behind every change that the primary had made by then. */
 #include "replication/internal.h"
 
-/* Reads that come while a question is out share the next, which leaves with the answer. On a slow
+/* Reads that come while a question is out share the next, which leaves after the answer. On a slow
  * link it leaves after this long, so that they do not wait for two round trips. */
 #define QUESTION_SPACING_US US_PER_MS
 
 enum {
+    /* One turn takes an answer in, and the next serves its reads. By the third their clients may be
+     * back, and share the question of those that came meanwhile. */
+    TURNS_AFTER_ANSWER = 2,
     /* More is not added to the output of a link that is stuck. */
     UNSENT_BYTES_MAX = 128 << 10,
     OPEN_QUESTIONS_MAX = 1024,
@@ -32,9 +35,13 @@ static void ask_if_wanted(struct replication *replication)
     if (questions->wanted <= questions->asked || !replication_follows_primary(replication) ||
         !replication->upstream.takes_questions || feed_own_bytes(&link->output) > UNSENT_BYTES_MAX)
         return;
-    if (questions->asked > questions->answered &&
-        !replication_is_due(replication, questions->asked_at_us + QUESTION_SPACING_US))
+    bool is_out = questions->asked > questions->answered;
+    if ((is_out || questions->turns_to_skip > 0) &&
+        !replication_is_due(replication, questions->asked_at_us + QUESTION_SPACING_US)) {
+        if (!is_out)
+            replication->wake_at_us = monotonic_us(replication);
         return;
+    }
     questions->asked = ++questions->sent_count;
     questions->asked_at_us = monotonic_us(replication);
     replication->stats.questions_sent++;
@@ -51,6 +58,7 @@ bool questions_receive_answer(struct replication *replication, struct question a
         answer.stamp.epoch == 0)
         return false;
     questions->answered = answer.number;
+    questions->turns_to_skip = TURNS_AFTER_ANSWER;
     replica_note_stamp(replication, answer.stamp);
     return true;
 }

@@ -84,6 +84,7 @@ struct questions {
     uint64_t asked;
     uint64_t answered;
     int64_t asked_at_us;
+    unsigned turns_to_skip; /* before the next leaves */
 };
 
 enum handover_state {
@@ -225,6 +226,11 @@ void replication_set_time(struct replication *replication, struct instant now);
 /* Seals the batch and does all that is due. Call it between commands, before sending and sleeping.
  */
 void replication_tick(struct replication *replication);
+/* After the last tick of a pass of the host's loop. */
+static inline void replication_end_turn(struct replication *replication)
+{
+    replication->questions.turns_to_skip -= replication->questions.turns_to_skip > 0;
+}
 /* Whether the monotonic time has come. If not, a tick is arranged for it. */
 bool replication_is_due(struct replication *replication, int64_t at_us);
 

@@ -127,13 +127,15 @@ static enum verdict check_freshness(struct call *call, unsigned flags)
                : VERDICT_RUN;
 }
 
-/* A check added here must have its flags in engine->guarded_flags while it can stop a command. */
+/* A check added here must have its flags in engine->checked_flags while it can stop a command. */
 static __attribute__((noinline)) enum verdict check_node(struct call *call, unsigned flags)
 {
     static enum verdict (*const CHECKS[])(struct call * call, unsigned flags) = {
         check_key_locks, sentinel_check_promotion, check_redirect,  check_replication, check_files,
         check_pause,     check_rdb_file,           check_freshness,
     };
+    if ((flags & call->engine->checked_flags) == 0)
+        return check_freshness(call, flags);
     for (size_t i = 0; i < COUNT_OF(CHECKS); i++) {
         enum verdict verdict = CHECKS[i](call, flags);
         /* A script cannot wait, and finishes as it was admitted. */

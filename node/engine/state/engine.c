@@ -2,14 +2,12 @@
 
 #include "node/engine/state/access.h"
 
-static unsigned guarded_flags_of(const struct engine *engine)
+static unsigned checked_flags_of(const struct engine *engine)
 {
     const struct node_state *state = &engine->state;
     if (state->is_loading || state->disk_has_failed || state->pause == PAUSE_ALL)
         return CMD_ANY;
     unsigned flags = state->reads != ACCESS_GRANTED ? CMD_READ | CMD_HEALTH_CHECK : 0;
-    if (state->reads_are_fresh)
-        flags |= CMD_READ | CMD_MAY_READ;
     if (state->writes != ACCESS_GRANTED || state->disk_is_behind || state->is_copying_for_rdb ||
         state->pause != PAUSE_NONE || key_locks_exist(&engine->key_locks))
         flags |= CMD_WRITE | CMD_MAY_REPLICATE;
@@ -58,7 +56,9 @@ void engine_refresh(struct engine *engine)
     state->disk_is_behind = engine->persistence.holds_writers;
     state->is_copying_for_rdb = rdb_maker_is_copying(&engine->persistence.maker);
 
-    engine->guarded_flags = guarded_flags_of(engine);
+    engine->checked_flags = checked_flags_of(engine);
+    engine->guarded_flags =
+        engine->checked_flags | (state->reads_are_fresh ? CMD_READ | CMD_MAY_READ : 0);
     set_expiry_rule(engine);
     if ((earlier_holds & ~holds_of(state)) != 0)
         clients_unpark(&engine->clients);

@@ -78,6 +78,7 @@ struct turn_stats {
 struct engine {
     struct node_state state;
     unsigned guarded_flags;      /* the state lets any command run that has none of these */
+    unsigned checked_flags;      /* likewise, but for the wait of a fresh read */
     bool time_is_stale;          /* a long command has run since the clocks were read */
     bool rule_is_stale;          /* the store keeps its expiry rule until the running unit ends */
     bool batch_abandoned;        /* the requests after the current one are no longer valid */

@@ -43,6 +43,7 @@ int64_t engine_end_turn(struct engine *engine)
     engine_flush(engine);
     engine->turn_started_us = 0;
 
+    replication_end_turn(&engine->sync.replication);
     /* Clients that the last flush has resumed may have left work behind. */
     if (engine->phase == PHASE_LOADING || dispatch_has_blocked_to_serve(engine))
         return 0;

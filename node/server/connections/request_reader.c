@@ -99,14 +99,14 @@ static void keep_rest(struct client_socket *socket, size_t consumed_len)
 
 /* Returns how the request after the last whole one stands. */
 static enum request_status parse_into_batch(struct request_batch *batch,
-                                            struct client_socket *socket)
+                                            struct client_socket *socket, size_t count_max)
 {
     struct request_parser *parser = &batch->parser;
     parser->argument_len_max = socket->io->argument_len_max;
     parser->unauthenticated = socket->is_unauthenticated;
     enum request_status status = REQUEST_COMPLETE;
     struct slice rest = socket->batched;
-    for (size_t count = 0; count < TURN_REQUESTS_MAX; count++) {
+    for (; count_max > 0; count_max--) {
         size_t earlier_len = parser->arguments.len;
         size_t wire_len;
         status = request_parse(parser, &socket->progress, rest, &wire_len);
@@ -116,18 +116,22 @@ static enum request_status parse_into_batch(struct request_batch *batch,
         *BUFFER_PUSH(&batch->requests, struct request) =
             (struct request){socket->client, NULL, argc, wire_len};
         rest = slice_after(rest, wire_len);
+        if (rest.len == 0) {
+            status = REQUEST_INCOMPLETE;
+            break;
+        }
     }
     socket->parsed_len = socket->batched.len - rest.len;
     return status;
 }
 
 /* False if the input holds no whole request, so that the batch does not refer to it. */
-static bool gather(struct client_socket *socket, struct slice input)
+static bool gather(struct client_socket *socket, struct slice input, size_t count_max)
 {
     struct io_loop *io = socket->io;
     struct request_batch *batch = open_batch(io);
     socket->batched = input;
-    enum request_status status = parse_into_batch(batch, socket);
+    enum request_status status = parse_into_batch(batch, socket, count_max);
     socket->has_requests = status != REQUEST_INCOMPLETE;
     if (socket->parsed_len > 0) {
         socket->in_batch = true;
@@ -170,7 +174,10 @@ static void read_into_arena(struct client_socket *socket)
     struct request_batch *batch = open_batch(socket->io);
     char *room = batch->arena + batch->arena_len;
     size_t len = receive(socket, room, READ_LEN);
-    if (len > 0 && gather(socket, (struct slice){room, len})) {
+    /* A pipeline that will be parked at its first request, as fresh reads are, is parsed later. */
+    size_t count_max = socket->was_parked_at_once ? 1 : TURN_REQUESTS_MAX;
+    socket->was_parked_at_once = false;
+    if (len > 0 && gather(socket, (struct slice){room, len}, count_max)) {
         batch->arena_len += len;
         deliver_if_full(socket->io);
     }
@@ -189,7 +196,7 @@ static void read_after_kept_input(struct client_socket *socket)
     if (socket->is_paused) {
         socket->has_requests = true;
         account_for_input(socket);
-    } else if (gather(socket, kept_input(socket))) {
+    } else if (gather(socket, kept_input(socket), TURN_REQUESTS_MAX)) {
         deliver_if_full(socket->io);
     }
 }
@@ -216,7 +223,7 @@ void request_reader_finish_turn(struct io_loop *io)
     for (size_t left = io->backlog_count; left > 0 && io->backlog_count > 0; left--) {
         struct client_socket *socket = TAILQ_FIRST(&io->backlog);
         client_socket_leave_backlog(socket);
-        if (!socket->is_paused && gather(socket, kept_input(socket)))
+        if (!socket->is_paused && gather(socket, kept_input(socket), TURN_REQUESTS_MAX))
             deliver_if_full(io);
     }
     deliver(io);
@@ -249,6 +256,7 @@ static void handle_consume(struct message *message)
     socket->in_batch = false;
     if (message->values[0] < socket->parsed_len) {
         socket->has_requests = true;
+        socket->was_parked_at_once = message->values[0] == 0;
         socket->progress = (struct request_progress){0};
     }
     apply_read_state(socket, message);
