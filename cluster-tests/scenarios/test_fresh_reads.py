@@ -184,6 +184,16 @@ def test_a_primary_that_cannot_answer_is_named_as_the_cause(cluster, request, pr
         wait_for(lambda: replica.attempt("GET", "k") == b"v", "bounded reads")
 
 
+def test_a_released_replica_follows_a_primary_that_answers_another(cluster, node, released):
+    old = cluster.node(released, replicaof=("127.0.0.1", node.port))
+    fresh = cluster.replica(node, replica_reads="fresh")
+    for value in b"1", b"2":
+        node.call("SET", "k", value)
+        assert fresh.call("GET", "k") == value
+        wait_for(lambda: old.attempt("GET", "k") == value, "the released replica to follow")
+    assert "Lost the link" not in old.log()
+
+
 def test_a_user_that_may_read_may_await(node):
     node.call("ACL", "SETUSER", "reader", "on", "nopass", "~*", "+@read")
     reader = node.connect()
