@@ -391,6 +391,7 @@ static void close_load(struct foreign_protocol *protocol, bool is_adopted)
         return;
     start_stream(follower, follower->sync->replication.upstream.stream);
     follower->replay->database = follower->snapshot.stream_database;
+    follower->replay->is_from_redis_8 = follower->snapshot.is_from_redis_8;
 }
 
 struct redis_follower *redis_follower_create(struct sync *sync, const struct log *log)

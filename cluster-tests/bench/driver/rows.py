@@ -76,3 +76,5 @@ class Experiment:
     rounds: Rounds = Rounds.SHORT
     spoils: bool = False
     prepare: Optional[Callable[[Cluster], object]] = None
+    # The name of the one peer that has its commands, if the other lacks them.
+    only_peer: Optional[str] = None

@@ -10,7 +10,7 @@ from support import ReplyError
 from .cluster import Cluster, Stage
 from .results import Cell
 from .rows import Cut, Experiment, Figure, Rounds, Row
-from .settings import Failure, Product, Settings
+from .settings import LAPSE, Failure, Product, Settings
 
 # The last is how the test support gives up waiting.
 FAILURES = (Failure, ReplyError, OSError, KeyError, AssertionError)
@@ -61,6 +61,8 @@ def _describe(failure: Exception) -> str:
 
 def _run(experiment: Experiment, stand: Stand, products: list[Product],
          settings: Settings) -> Iterator[tuple[Row, dict[str, Cell]]]:
+    products = [each for each in products if experiment.only_peer in (None, each.name)
+                or each.name == LAPSE]
     rounds: dict[Product, list[Sequence[Figure]]] = {product: [] for product in products}
     failures: dict[Product, str] = {}
     for number in range(round_count(experiment, settings)):

@@ -65,8 +65,8 @@ REPLIES_DIFFER: list[tuple[Version, Version, list[str]]] = [
 
 # The same, for the keyspace events of commands whose replies agree.
 EVENTS_DIFFER: list[tuple[Version, Version, list[str]]] = [
-    # A deadline in the past deletes the key, where 7.4 sets it and lets it expire.
-    ((8, 0), NEWEST, [r"(EVAL.* )?SET .* [EP]XAT \d{1,9}( |$)"]),
+    # These set a key whose deadline has passed, and let it expire.
+    (OLDEST, (8, 0), [r"(EVAL.* )?SET .* [EP]XAT \d{1,9}( |$)"]),
     # Redis announces each deadline before its value. Valkey, like SET, does so after it.
     (OLDEST, VALKEY, [r"(EVAL.* )?MSETEX .* [EP]X"]),
 ]

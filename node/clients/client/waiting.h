@@ -11,14 +11,19 @@ struct wait {
     void (*on_timeout)(struct wait *wait, struct client *client);
     /* The client has gone, or gets an error. The wait has been ended already. */
     void (*on_cancel)(struct wait *wait, struct client *client);
+    /* Optional: the time that wait_remind named has come. The wait goes on. */
+    void (*on_reminder)(struct wait *wait, struct client *client);
 
     struct client *client;
     int64_t until_us;
-    uint64_t serial; /* orders the waits that end at the same time */
+    int64_t alarm_us; /* that, or an earlier reminder */
+    uint64_t serial;  /* orders the waits that end at the same time */
 };
 
 /* The client runs nothing more until the wait ends. */
 void wait_begin(struct client *client, struct wait *wait, int64_t timeout_ms);
+/* Replaces any earlier reminder. */
+void wait_remind(struct client *client, int64_t after_ms);
 /* Call once the reply is in client->reply, from mark on. */
 void wait_answered(struct client *client, size_t mark);
 /* For a command that has replied through dispatch_again. */

@@ -35,15 +35,33 @@ bool client_is_blocked_on_keys(const struct client *client)
     return client->wait != NULL && client->wait->on_timeout == time_out;
 }
 
-void blocking_begin(struct blocking *blocking, struct call *call, struct block block)
+/* By name, since the topic may be gone before its turn comes. */
+static void mark_ready(void *context, struct topic *topic)
+{
+    struct blocking *blocking = context;
+    if (topic == NULL || topic->is_ready)
+        return;
+    topic->is_ready = true;
+    struct slice name = topic_name(topic);
+    buffer_append(&blocking->ready_keys, (struct slice){(const char *)&name.len, sizeof name.len});
+    buffer_append(&blocking->ready_keys, name);
+}
+
+static void retry(struct wait *wait, struct client *client)
+{
+    (void)client;
+    struct blocked *blocked = CONTAINER_OF(wait, struct blocked, wait);
+    struct slice key = queue_arguments(&blocked->command)[blocked->block.first_key];
+    mark_ready(blocked->blocking, topics_find(&blocked->blocking->awaited_keys, key));
+}
+
+static void block_anew(struct blocking *blocking, struct call *call, struct block block)
 {
     struct client *client = call->client;
-    if (client->wait != NULL) {
-        blocked_of(client)->blocked_again = true;
-        return;
-    }
     struct blocked *blocked = memory_zeroed(1, sizeof *blocked);
-    blocked->wait = (struct wait){.on_timeout = time_out, .on_cancel = forget};
+    blocked->wait =
+        (struct wait){.on_timeout = time_out, .on_cancel = forget, .on_reminder = retry};
+    blocked->blocking = blocking;
     blocked->block = block;
     queue_add(&blocked->command, call->command, block.argv != NULL ? block.argv : call->argv,
               call->argc);
@@ -56,16 +74,14 @@ void blocking_begin(struct blocking *blocking, struct call *call, struct block b
                      call->argv[block.first_key + i]);
 }
 
-/* By name, since the topic may be gone before its turn comes. */
-static void mark_ready(void *context, struct topic *topic)
+void blocking_begin(struct blocking *blocking, struct call *call, struct block block)
 {
-    struct blocking *blocking = context;
-    if (topic == NULL || topic->is_ready)
-        return;
-    topic->is_ready = true;
-    struct slice name = topic_name(topic);
-    buffer_append(&blocking->ready_keys, (struct slice){(const char *)&name.len, sizeof name.len});
-    buffer_append(&blocking->ready_keys, name);
+    if (call->client->wait != NULL)
+        blocked_of(call->client)->blocked_again = true;
+    else
+        block_anew(blocking, call, block);
+    if (block.retry_ms > 0)
+        wait_remind(call->client, block.retry_ms);
 }
 
 void blocking_note_change(struct blocking *blocking, const struct change *change)

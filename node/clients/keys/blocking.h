@@ -15,6 +15,7 @@ struct blocking {
 
 struct blocked {
     struct wait wait;
+    struct blocking *blocking;
     struct block block;
     struct command_queue command;
     struct interest_list keys;

@@ -141,6 +141,7 @@ static enum load_status take_commands(struct import *import, bool has_ended, str
         return has_ended ? next_file(import) : LOAD_MORE;
     if (import->replay == NULL)
         import->replay = redis_replay_create(import->store, import->config, import->log);
+    import->replay->is_from_redis_8 = import->snapshot.is_from_redis_8;
     struct slice rest = buffer_slice(&import->input);
     enum rdb_status status = redis_replay_run(import->replay, &rest);
     take_up_to(import, rest);

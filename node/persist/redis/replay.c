@@ -3,7 +3,6 @@
 #include "node/clients/auth/acl.h"
 #include "node/clients/pubsub/commands.h"
 #include "node/config/renames.h"
-#include "node/persist/redis/dialect.h"
 #include "node/scripting/scripting.h"
 #include "node/types/call/lookahead.h"
 #include "node/types/types.h"
@@ -126,7 +125,6 @@ void redis_replay_destroy(struct redis_replay *replay)
     request_parser_free(&replay->parser);
     buffer_free(&replay->problem);
     buffer_free(&replay->commands);
-    buffer_free(&replay->words);
     free(replay);
 }
 
@@ -159,6 +157,7 @@ static bool run(struct redis_replay *replay, struct served_command *command,
         .database = replay->database,
         .origin = ORIGIN_TRANSACTION, /* so that nothing blocks */
         .is_replayed = true,
+        .replays_redis_7 = !replay->is_from_redis_8,
         .client = client,
         .host = &replay->call_host,
         .command = command,
@@ -171,10 +170,28 @@ static bool run(struct redis_replay *replay, struct served_command *command,
            fail(replay, argv[0], (struct slice){reply.data + 1, reply.len - 3});
 }
 
-static bool run_rephrased(void *context, const struct slice *argv, size_t argc)
+/* Redis does not say why a key goes, so its deadline has to. */
+static void delete_keys(struct redis_replay *replay, const struct slice *argv, size_t argc)
 {
-    struct redis_replay *replay = context;
-    return run(replay, command_resolve(&replay->table, argv, argc), argv, argc);
+    struct store *store = replay->store;
+    for (size_t i = 1; i < argc; i++) {
+        struct key_ref ref = key_find_stored(store, replay->database, argv[i]);
+        if (ref.entry != NULL)
+            key_delete(&ref, store->now_ms > entry_deadline(ref.entry) ? EVENT_EXPIRED : EVENT_DEL);
+    }
+}
+
+/* True for what no handler is to see: deletions, and what is about the stream itself. */
+static bool take_directly(struct redis_replay *replay, const struct slice *argv, size_t argc)
+{
+    struct slice name = argv[0];
+    if (argc > 1 && (slice_is(name, "del") || slice_is(name, "unlink")))
+        delete_keys(replay, argv, argc);
+    else if (argc > 1 && slice_is(name, "replconf"))
+        replay->wants_ack |= slice_is(argv[1], "getack");
+    else
+        return slice_is(name, "multi") || slice_is(name, "exec") || slice_is(name, "ping");
+    return true;
 }
 
 /* Looks up the commands from `next` on and prefetches their keys. Returns where it stopped. */
@@ -206,15 +223,10 @@ static bool run_parsed(struct redis_replay *replay, size_t count, struct slice *
         size_t argc = commands[i].argc;
         if (&commands[i] == prepared)
             prepared = prepare_window(replay, &commands[i], commands + count, argv);
-        if (argc > 0) {
-            rephrase_fn *rephrase = dialect_find(redis_dialect, argv, argc);
-            struct rephrasing rephrasing = {replay->store, replay->database, &replay->words,
-                                            run_rephrased, replay};
-            if (!(rephrase != NULL ? rephrase(&rephrasing, argv, argc)
-                                   : run(replay, commands[i].command, argv, argc)))
-                return false;
-            argv += argc;
-        }
+        if (argc > 0 && !take_directly(replay, argv, argc) &&
+            !run(replay, commands[i].command, argv, argc))
+            return false;
+        argv += argc;
         *bytes = slice_after(*bytes, commands[i].len);
     }
     return true;

@@ -11,6 +11,7 @@
 
 struct redis_replay {
     unsigned database;
+    bool is_from_redis_8;  /* or later, as the snapshot before the commands has said */
     bool wants_ack;        /* REPLCONF GETACK has come; the caller resets it */
     struct buffer problem; /* after RDB_BAD: a clause */
 
@@ -30,7 +31,6 @@ struct redis_replay {
     struct request_progress progress;
     size_t scanned_len;     /* of a transaction whose EXEC has not come */
     struct buffer commands; /* that are parsed and wait to run */
-    struct buffer words;    /* struct slice: a command in other words */
 };
 
 struct redis_replay *redis_replay_create(struct store *store, const struct config *config,

@@ -120,6 +120,8 @@ static const char *take_note(void *context, struct slice name, struct slice valu
 {
     struct redis_snapshot *snapshot = context;
     uint64_t database;
+    if (slice_is(name, "redis-ver") && value.len > 1)
+        snapshot->is_from_redis_8 = value.data[0] >= '8' || value.data[1] != '.';
     if (!slice_is(name, "repl-stream-db") || !number_parse_unsigned(value, &database))
         return NULL;
     snapshot->stream_database = (unsigned)database;

@@ -18,6 +18,7 @@ struct redis_snapshot {
     bool is_trial; /* set after opening: no value is kept, and only problems show */
     struct buffer text;
     unsigned stream_database; /* that the commands after it start on */
+    bool is_from_redis_8;     /* or later */
     /* Optional: tables are sized ahead for up to so many keys. The file's counts must be exact. */
     uint64_t reservable_count;
 

@@ -35,6 +35,7 @@ struct block {
     enum value_type type; /* a key of another type wakes nobody */
     bool wakes_when_gone; /* runs again also when a key is deleted or changes type */
     int64_t timeout_ms;
+    int64_t retry_ms; /* optional: it also runs again after so long */
     /* Optional: replaces call->argv in the later runs. One allocation, which the call frees. */
     struct slice *argv;
 };
@@ -68,9 +69,10 @@ struct call {
     struct store *store; /* its now_ms stands still for the call */
     unsigned database;
     enum call_origin origin;
-    bool is_repeat;   /* of a command that had blocked */
-    bool no_touch;    /* lookups count as no use of a key */
-    bool is_replayed; /* Redis or Valkey has run it, and may have put it as no client can */
+    bool is_repeat;       /* of a command that had blocked */
+    bool no_touch;        /* lookups count as no use of a key */
+    bool is_replayed;     /* Redis or Valkey has run it, and may have put it as no client can */
+    bool replays_redis_7; /* or anything else that came before Redis 8, as Valkey does */
     enum call_outcome outcome;
     struct served_command *command;
     void *context; /* given when the family was added */

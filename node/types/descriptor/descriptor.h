@@ -6,7 +6,6 @@
 #include "node/types/descriptor/translation.h"
 
 struct command_family;
-struct phrase;
 struct rdb_form;
 
 typedef void text_fn(void *context, struct slice text);
@@ -27,7 +26,6 @@ struct type_descriptor {
 
     /* The rest is optional. */
 
-    const struct phrase *dialect; /* ends with one that has no name */
     struct sortable sortable;
     /* Asked about a CHANGE_EDIT, which otherwise does, and a CHANGE_EVENT, which does not. */
     bool (*breaks_watch)(const struct change *change);

@@ -128,8 +128,12 @@ static inline void set_with(struct call *call, struct slice value,
         reply_ok(call->reply);
     else
         reply_null(call->reply);
-    if (is_allowed)
+    if (!is_allowed)
+        return;
+    if (options->ttl != TTL_GIVEN || deadline_ms > key_hiding_time(call->store))
         store_with(&ref, value, options, deadline_ms);
+    else if (ref.entry != NULL)
+        key_delete(&ref, EVENT_DEL);
 }
 
 static void cmd_set(struct call *call)

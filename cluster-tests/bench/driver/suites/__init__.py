@@ -1,10 +1,11 @@
 """Every row, by suite."""
 
 from . import (access, events, eviction, expiry, extras, failover, fresh, growth, members, memory,
-               migration, persistence, scaling, scripts, sequences, strings, sync, types, wide)
+               migration, newer, persistence, scaling, scripts, sequences, strings, sync, types,
+               wide)
 
 SUITES = {module.__name__.rpartition(".")[2]: module.EXPERIMENTS for module in (
     strings, expiry, memory, sync, types, events, failover, fresh, eviction, extras, persistence,
-    access, growth, scaling, members, sequences, migration, scripts, wide)}
+    access, growth, scaling, members, sequences, newer, migration, scripts, wide)}
 # These run only when asked for, and have a page of their own.
-SURVEYS = "members", "sequences", "migration", "scripts", "wide"
+SURVEYS = "members", "sequences", "newer", "migration", "scripts", "wide"

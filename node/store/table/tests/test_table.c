@@ -174,6 +174,62 @@ static void a_scan_visits_each_steady_entry_while_the_table_shrinks(void **state
         assert_true(model->visits[id] >= 1);
 }
 
+/* As SCAN does it. */
+static uint64_t scan_page(struct model *model, uint64_t client_cursor)
+{
+    uint64_t cursor = table_cursor_mirrored(client_cursor);
+    for (uint32_t left = 1 + below(model, 4); left > 0; left = cursor != 0 ? left - 1 : 0)
+        cursor = table_scan(&model->table, cursor, count_visit, model);
+    return table_cursor_mirrored(
+        table_scan_to_round_cursor(&model->table, cursor, count_visit, model));
+}
+
+static void scan_in_small_cursors(struct model *model, uint32_t steady_count, uint32_t count_max)
+{
+    memset(model->visits, 0, sizeof model->visits);
+    uint32_t count = steady_count + below(model, count_max - steady_count + 1);
+    for (uint32_t id = 0; id < KEY_COUNT; id++) {
+        if (id < count)
+            put(model, id, 0, NO_DEADLINE);
+        else
+            drop(model, id);
+    }
+    uint64_t cursor = 0;
+    do {
+        cursor = scan_page(model, cursor);
+        assert_in_range(cursor, 0, 8 * model->table.count + 8);
+        uint32_t wanted = below(model, 2 + count_max / 100) > 0 ? count
+                          : below(model, 3) == 0
+                              ? steady_count
+                              : steady_count + below(model, count_max - steady_count + 1);
+        while (count < wanted)
+            put(model, count++, 0, NO_DEADLINE);
+        while (count > wanted)
+            drop(model, --count);
+    } while (cursor != 0);
+    for (uint32_t id = 0; id < steady_count; id++)
+        assert_true(model->visits[id] >= 1);
+}
+
+static void small_cursors_miss_nothing_while_the_table_grows_and_shrinks(void **state)
+{
+    struct model *model = *state;
+    for (int round = 0; round < 120; round++) {
+        uint32_t count_max = round % 20 == 0 ? KEY_COUNT : 2 + below(model, round % 2 ? 3000 : 60);
+        scan_in_small_cursors(model, 1 + below(model, count_max / 2), count_max);
+    }
+}
+
+static void small_cursors_repeat_nothing_in_a_table_at_rest(void **state)
+{
+    struct model *model = *state;
+    for (uint32_t count = 1; count <= KEY_COUNT; count += 1 + count / 2) {
+        scan_in_small_cursors(model, count, count);
+        for (uint32_t id = 0; id < count; id++)
+            assert_int_equal(model->visits[id], 1);
+    }
+}
+
 static void random_draws_reach_every_entry(void **state)
 {
     struct model *model = *state;
@@ -195,6 +251,8 @@ int main(void)
         TEST(takes_exactly_the_due_entries),
         TEST(a_scan_visits_each_steady_entry_once_while_the_table_grows),
         TEST(a_scan_visits_each_steady_entry_while_the_table_shrinks),
+        TEST(small_cursors_miss_nothing_while_the_table_grows_and_shrinks),
+        TEST(small_cursors_repeat_nothing_in_a_table_at_rest),
         TEST(random_draws_reach_every_entry),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -194,6 +194,11 @@ static void cover_holds_every_place_in_its_region(void **state)
                                 .shape = round % 2 == 0 ? REGION_BOX : REGION_CIRCLE,
                                 .half_width_m = size_m,
                                 .half_height_m = round % 4 == 0 ? size_m / 3 : size_m};
+        struct place vertices[5];
+        for (size_t i = 0; i < COUNT_OF(vertices); i++)
+            vertices[i] = place_near(&random, region.centre, size_m / 50000);
+        if (round % 3 == 0)
+            region = region_of_polygon(vertices, COUNT_OF(vertices));
         struct region unbounded = region;
         unbounded.longitude_reach = unbounded.latitude_reach = INFINITY;
         struct score_run runs[COVER_RUNS_MAX];

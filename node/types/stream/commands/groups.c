@@ -39,7 +39,8 @@ static bool find_stream(struct call *call, bool may_be_absent, struct group_ref 
 static void put_group(struct call *call, struct group_ref *ref, struct stream_position position)
 {
     uint64_t added = ref->stream->counters.entries_added;
-    if (position.entries_read > 0 && (uint64_t)position.entries_read > added)
+    if (position.entries_read > 0 && (uint64_t)position.entries_read > added &&
+        !call->replays_redis_7)
         position.entries_read = (int64_t)added;
     stream_put_group(&ref->key, call->argv[3], position);
 }

@@ -173,8 +173,7 @@ static void cmd_xidmprecord(struct call *call)
     const struct stream *stream = stream_of(ref.entry);
     const struct stream_record *record = stream_find_record(stream, given.producer, given.name);
     struct stream_entry entry;
-    /* An append-only file of Redis has the records of deleted entries too. */
-    if (!call->is_replayed && !stream_find(&stream->entries, id, &entry)) {
+    if (!stream_find(&stream->entries, id, &entry)) {
         call_fail(call, "ERR No such message in stream");
     } else if (!call->is_replayed && record != NULL && !stream_id_equal(record->id, id)) {
         call_fail(call, "ERR IID already exists for this producer with a different stream ID");

@@ -286,11 +286,32 @@ static bool serve(struct call *call, const struct reading *reading, struct sourc
     return true;
 }
 
+/* When the next entry will have been idle for long enough. One that is delivered to another
+ * consumer meanwhile wakes nobody, so at the latest when that one would have. */
+static int64_t claimable_in_ms(const struct call *call, const struct reading *reading,
+                               const struct source *sources)
+{
+    enum {
+        EMPTY_RETRY_MIN_MS = 100
+    };
+    int64_t wait_ms = MAX(reading->claim_idle_ms, EMPTY_RETRY_MIN_MS);
+    for (size_t i = 0; i < reading->block.key_count; i++) {
+        struct stream_entry entry;
+        const struct stream_age *age =
+            next_by_age(&sources[i].ref, &(struct ordered_place){0}, &entry);
+        if (age != NULL)
+            wait_ms = MIN(wait_ms, reading->claim_idle_ms - idle_ms_of(call, age->delivered_ms));
+    }
+    return wait_ms;
+}
+
 /* In the later runs, $ must still mean the last id of now. */
 static void block_with_fixed_ids(struct call *call, const struct reading *reading,
                                  const struct source *sources)
 {
     struct block block = reading->block;
+    if (reading->claim_idle_ms >= 0)
+        block.retry_ms = claimable_in_ms(call, reading, sources);
     size_t argv_bytes = call->argc * sizeof *call->argv;
     block.argv = memcpy(memory_allocate(argv_bytes + block.key_count * sizeof sources->room),
                         call->argv, argv_bytes);
