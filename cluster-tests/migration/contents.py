@@ -107,13 +107,13 @@ def _common_part(value: Any, left_out: tuple[bytes, ...]) -> Any:
 
 
 def contents(node: Node, left_out: tuple[bytes, ...] = NEW_STREAM_FIELDS) -> dict[Any, Record]:
-    """Without the consumer that stands in for XNACK, and the count that a HyperLogLog has cached."""
+    """Without the consumer that stands in for XNACK, and a HyperLogLog's cached count."""
     data: dict[Any, Record] = dict(dump(node))
     for key, record in data.items():
         if record.type == "stream":
             data[key] = record._replace(value=_common_part(record.value, left_out))
         elif record.type == "hash" and (is_valkey(node.program) or node.program.is_lapse):
-            # Valkey's replica lists a field that is past its deadline, and then knows nothing of it.
+            # Valkey's replica lists a field past its deadline, and then knows nothing of it.
             # Both may hold a later deadline than Redis can.
             fields = {name: (value, min(deadline_ms, LAST_FIELD_DEADLINE_MS))
                       for name, (value, deadline_ms) in record.value.items()
@@ -133,8 +133,8 @@ def assert_same_contents(left: Node, right: Node, left_out: tuple[bytes, ...] = 
     if min(left.program.version, right.program.version) < (7, 4) or any(
             is_valkey(node.program) for node in (left, right)):
         left_out += (b"lag",)
-    if not all(node.program.is_lapse or (8, 8) <= node.program.version and not is_valkey(node.program)
-               for node in (left, right)):
+    if any(is_valkey(program) or not program.is_lapse and program.version < (8, 8)
+           for program in (left.program, right.program)):
         left_out += NEW_STREAM_FIELDS
     found = differences(contents(left, left_out), contents(right, left_out))
     assert not found, f"{len(found)} keys differ:\n" + "\n".join(found[:10])

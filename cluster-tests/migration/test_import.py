@@ -175,7 +175,8 @@ def test_a_manifest_as_people_save_it(cluster):
 def test_the_state_that_a_module_keeps_apart_from_keys_is_skipped(cluster):
     """Redis Stack writes such records before and after the keys, even with no module's data."""
     parts = b"\1\x40\xff" b"\2\0" b"\3\xff\xff\xff\xff" b"\4" + b"\xff" * 8 + b"\5\3idx" b"\5\xc0\7"
-    before, after = (b"\xf7\x81" + b"scdtype0" + b"\2" + when + parts + b"\0" for when in (b"\1", b"\2"))
+    before, after = (b"\xf7\x81" + b"scdtype0" + b"\2" + when + parts + b"\0"
+                     for when in (b"\1", b"\2"))
     node = start_on(cluster, {"dump.rdb": rdb(before + b"\0\1k\1v" + after)})
     assert node.call("GET", "k") == b"v"
 

@@ -13,8 +13,8 @@ from ..generator.words import number_between, one_of, value
 
 FIRST_MS = 9 * 10**12
 UINT64_MAX = 2**64 - 1
-ODD_IDS = ("", "x", "1-x", "1-2-3", "+1", " 1- 2", "-1", "1-", "0", "0-0", "0-1", 2**64, f"1-{2**64}", "(", "(-",
-           "-", "+", "$", ">", "(0-0", f"({UINT64_MAX}-{UINT64_MAX}")
+ODD_IDS = ("", "x", "1-x", "1-2-3", "-1", "1-", "0", "0-0", "0-1", 2**64, f"1-{2**64}", "(", "(-",
+           "-", "+", "$", ">", "(0-0", f"({UINT64_MAX}-{UINT64_MAX}", "+1", " 1- 2")
 ENTRY = "(member value)..."
 TRIM = "(MAXLEN [=] length|MINID [=] old_id)"
 REFERENCES = "[KEEPREF|DELREF|ACKED]"
