@@ -387,6 +387,41 @@ def test_shutdown_waits_for_replicas_and_can_be_called_off(cluster):
     assert replica.call("GET", "k") == b"late"
 
 
+def test_a_shutdown_and_a_client_pause_end_each_on_its_own(cluster):
+    primary, replica = cluster.primary_with_replicas()
+    operator, writer = primary.connect(), primary.connect()
+    replica.process.send_signal(signal.SIGSTOP)
+    try:
+        primary.call("SET", "k", "v")
+        operator.send("SHUTDOWN")
+        wait_until_blocked(primary)
+        primary.call("CLIENT", "PAUSE", 1, "ALL")
+        assert primary.call("GET", "k") == b"v"
+        primary.call("CLIENT", "PAUSE", 600_000, "WRITE")
+        assert primary.call("SHUTDOWN", "ABORT") == "OK"
+        assert operator.read().code == "ERR"
+        writer.send("SET", "k", "late")
+        wait_until_blocked(primary)
+        assert primary.call("GET", "k") == b"v"
+        primary.call("CLIENT", "UNPAUSE")
+        assert writer.read() == "OK"
+    finally:
+        replica.process.send_signal(signal.SIGCONT)
+
+
+def test_a_shutdown_that_cannot_save_leaves_a_client_pause_in_force(cluster):
+    node = cluster.node()
+    (node.directory / "dump.rdb").mkdir()
+    node.call("CLIENT", "PAUSE", 600_000, "WRITE")
+    operator, writer = node.connect(), node.connect()
+    operator.send("SHUTDOWN", "SAVE")
+    assert operator.read().code == "ERR"
+    (node.directory / "dump.rdb").rmdir()
+    writer.send("SET", "k", "late")
+    wait_for(lambda: node.call("EXISTS", "k") or node.info("clients")["blocked_clients"] == "1")
+    assert node.call("GET", "k") is None
+
+
 @pytest.mark.lapse_only
 def test_there_are_no_modules(node):
     assert node.call("MODULE", "LIST") == []

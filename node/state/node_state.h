@@ -48,8 +48,7 @@ struct node_state {
     bool disk_has_failed;
     bool disk_is_behind;
     bool is_copying_for_rdb;
-    enum pause_mode pause;
-    int64_t pause_until_us;
+    enum pause_mode pause; /* by CLIENT PAUSE or a shutdown, whichever is stricter */
     /* While a script runs too long: the error for commands without CMD_BUSY. The script's changes
      * are unfinished then, so nothing may be sent, applied, expired or evicted. */
     const char *busy;

@@ -5,9 +5,6 @@
 #include "node/clients/diagnostics/listing.h"
 #include "node/clients/keys/blocking.h"
 
-/* A shutdown pauses without end, and no client may lift that. */
-#define ENDLESS_PAUSE_US INT64_MAX
-
 static void cmd_id(struct call *call)
 {
     reply_integer(call->reply, (int64_t)call->client->id);
@@ -125,7 +122,7 @@ static void cmd_pause(struct call *call)
                      &only_writes) ||
         !call_timeout_ms(call, 2, &timeout_ms))
         return;
-    int64_t longest_ms = (ENDLESS_PAUSE_US - 1 - engine->state.now_us) / 1000;
+    int64_t longest_ms = (INT64_MAX - engine->state.now_us) / 1000;
     if (timeout_ms > 0)
         engine_pause(engine, only_writes ? PAUSE_WRITE : PAUSE_ALL,
                      engine->state.now_us +
@@ -135,8 +132,7 @@ static void cmd_pause(struct call *call)
 
 static void cmd_unpause(struct call *call)
 {
-    if (call->engine->state.pause_until_us != ENDLESS_PAUSE_US)
-        engine_unpause(call->engine);
+    engine_unpause(call->engine);
     reply_ok(call->reply);
 }
 

@@ -42,6 +42,9 @@ void engine_refresh(struct engine *engine)
     struct replication *replication = &engine->sync.replication;
     unsigned earlier_holds = holds_of(state);
 
+    state->pause = engine->client_pause.mode;
+    if (engine->shutdown.in_progress && state->pause == PAUSE_NONE)
+        state->pause = PAUSE_WRITE;
     replication->paused = state->pause != PAUSE_NONE;
     state->is_replica = replication->replica;
     state->reads = access_to_read(&engine->sync);
@@ -92,17 +95,17 @@ void engine_read_time(struct engine *engine)
 
 void engine_pause(struct engine *engine, enum pause_mode mode, int64_t until_us)
 {
-    struct node_state *state = &engine->state;
-    if (state->pause == PAUSE_NONE || until_us > state->pause_until_us)
-        state->pause_until_us = until_us;
-    if (mode > state->pause)
-        state->pause = mode;
+    struct client_pause *pause = &engine->client_pause;
+    if (pause->mode == PAUSE_NONE || until_us > pause->until_us)
+        pause->until_us = until_us;
+    if (mode > pause->mode)
+        pause->mode = mode;
     engine_refresh(engine);
 }
 
 void engine_unpause(struct engine *engine)
 {
-    engine->state.pause = PAUSE_NONE;
+    engine->client_pause.mode = PAUSE_NONE;
     engine_refresh(engine);
     clients_unpark(&engine->clients);
 }

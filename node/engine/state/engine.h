@@ -57,6 +57,11 @@ struct fresh_reads {
     struct fresh_read_stats stats;
 };
 
+struct client_pause {
+    enum pause_mode mode;
+    int64_t until_us;
+};
+
 struct shutdown {
     bool in_progress;
     unsigned flags;
@@ -128,6 +133,7 @@ struct engine {
     int64_t turn_started_us;       /* when it first read the clock, or 0 */
     struct turn_stats turn_stats;
     struct background background;
+    struct client_pause client_pause;
     struct shutdown shutdown;
 
     struct command_table commands;
@@ -145,6 +151,6 @@ void engine_take_time(struct engine *engine);
 /* Works out what the node may do now, and lets parked clients try again once nothing holds them. */
 void engine_refresh(struct engine *engine);
 
-/* A pause only ever gets longer and stricter, until engine_unpause. */
+/* CLIENT PAUSE. It only ever gets longer and stricter, until engine_unpause. */
 void engine_pause(struct engine *engine, enum pause_mode mode, int64_t until_us);
 void engine_unpause(struct engine *engine);

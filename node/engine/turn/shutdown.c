@@ -29,7 +29,7 @@ void shutdown_begin(struct engine *engine, unsigned flags, struct client *client
         shutdown->until_us = until_us;
     shutdown->in_progress = true;
     shutdown->flags = flags;
-    engine_pause(engine, PAUSE_WRITE, INT64_MAX);
+    engine_refresh(engine);
     if (client != NULL) {
         struct wait *wait = memory_allocate(sizeof *wait);
         *wait = (struct wait){.on_timeout = fail_waiter, .on_cancel = forget_waiter};
@@ -43,7 +43,8 @@ bool shutdown_abort(struct engine *engine)
     if (!shutdown->in_progress)
         return false;
     shutdown->in_progress = false;
-    engine_unpause(engine);
+    engine_refresh(engine);
+    clients_unpark(&engine->clients);
     struct client *client;
     TAILQ_FOREACH (client, &engine->clients.all, in_all) {
         if (client->wait != NULL && client->wait->on_timeout == fail_waiter)

@@ -11,13 +11,13 @@
 /* Ends the pause and the waits that are due. Returns when the next is. */
 static int64_t run_timers(struct engine *engine)
 {
-    const struct node_state *state = &engine->state;
-    if (state->pause != PAUSE_NONE && state->now_us >= state->pause_until_us)
+    const struct client_pause *pause = &engine->client_pause;
+    if (pause->mode != PAUSE_NONE && engine->state.now_us >= pause->until_us)
         engine_unpause(engine);
     /* A command whose key is ready is served, and does not time out. */
     dispatch_blocked(engine);
     int64_t next_us = wait_run_timeouts(&engine->clients);
-    return state->pause != PAUSE_NONE ? MIN(next_us, state->pause_until_us) : next_us;
+    return pause->mode != PAUSE_NONE ? MIN(next_us, pause->until_us) : next_us;
 }
 
 /* By the clock as it was last read, so that this costs no reading of its own. */
