@@ -422,6 +422,22 @@ def test_a_shutdown_that_cannot_save_leaves_a_client_pause_in_force(cluster):
     assert node.call("GET", "k") is None
 
 
+@pytest.mark.parametrize("cut", ["CLIENT KILL TYPE replica", "ACL DELUSER copier"])
+def test_a_write_right_after_its_replica_is_cut_off_is_refused(cluster, cut):
+    primary = cluster.node()
+    primary.call("ACL", "SETUSER", "copier", "on", ">secret", "+@all", "~*", "&*")
+    replica = cluster.node(masteruser="copier", masterauth="secret")
+    primary.call("SET", "k", "first")
+    replica.call("REPLICAOF", "127.0.0.1", primary.port)
+    wait_for_sync(primary, replica)
+    primary.call("CONFIG", "SET", "min-replicas-to-write", 1)
+    wait_for(lambda: primary.info("replication")["min_slaves_good_slaves"] == "1")
+    client = primary.connect()
+    client.socket.sendall(f"{cut}\r\nSET k v\r\n".encode())
+    assert client.read() == 1
+    assert client.read().code == "NOREPLICAS"
+
+
 @pytest.mark.lapse_only
 def test_there_are_no_modules(node):
     assert node.call("MODULE", "LIST") == []

@@ -35,8 +35,9 @@ bool link_make_stand_in(struct link_stand_in *stand_in, const struct link *link,
     return true;
 }
 
-static void drop_links_of(void *admin, const struct acl_user *user)
+static void drop_links_of(void *context, const struct acl_user *user)
 {
+    const struct admin *admin = context;
     for (struct link *link = admin_first_link(admin); link != NULL;
          link = TAILQ_NEXT(link, in_replication)) {
         if (link->opened_by == user) {
@@ -44,6 +45,7 @@ static void drop_links_of(void *admin, const struct acl_user *user)
             link_drop(link, "its user was deleted");
         }
     }
+    engine_refresh(admin->engine);
 }
 
 void admin_watch_links(struct admin *admin)

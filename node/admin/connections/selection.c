@@ -113,4 +113,5 @@ void cmd_client_kill(struct call *call)
         reply_integer(call->reply, each_selected(call, &filter, close_selected, NULL));
     }
     client_filter_free(&filter);
+    engine_refresh(call->engine); /* too few replicas may be left for the next write */
 }
