@@ -169,8 +169,8 @@ def test_a_failed_save_keeps_the_last_file_and_refuses_writes_until_one_works(cl
         assert node.info("persistence")["rdb_last_bgsave_status"] == "err"
         assert "Errors trying to SHUTDOWN" in node.attempt("SHUTDOWN").text
         assert (node.directory / SNAPSHOT).read_bytes() == good
-        node.call("CONFIG", "SET", "stop-writes-on-bgsave-error", "no")
-        assert node.call("SET", "other", 1) == "OK"
+        assert node.connect().pipeline([("CONFIG", "SET", "stop-writes-on-bgsave-error", "no"),
+                                        ("SET", "other", 1)]) == ["OK", "OK"]
         node.call("CONFIG", "SET", "stop-writes-on-bgsave-error", "yes")
     wait_for(lambda: node.attempt("SET", "other", 2) == "OK", "writes to be taken again")
     assert data_files(node) == {SNAPSHOT, SNAPSHOT + ".lock"}

@@ -60,8 +60,12 @@ static bool on_config_set(void *context, struct buffer *error)
         buffer_printf(error, "the data is still loading");
         return false;
     }
-    if (!persistence_claim_files(persistence, error))
-        return false;
+    return persistence_claim_files(persistence, error);
+}
+
+static bool review_refusal(void *persistence, struct buffer *error)
+{
+    (void)error;
     word_refusal(persistence);
     return true;
 }
@@ -88,6 +92,8 @@ void persistence_init(struct persistence *persistence, struct sync *sync,
     set_aside_init(&persistence->set_aside, &persistence->maker, &persistence->note);
     spill_init(&persistence->spill, &persistence->recorder);
     config_listen(sync->config, "dir dbfilename save appendonly", on_config_set, persistence);
+    config_listen(sync->config, "save appendonly stop-writes-on-bgsave-error", review_refusal,
+                  persistence);
 }
 
 static bool has_left_history(const struct recording *recording)
