@@ -85,8 +85,9 @@ int64_t expirer_due_at_us(const struct expirer *expirer)
         return INT64_MAX;
     if (strategy != EXPIRE_TIMER)
         return expirer->unvisited_count > 0 ? 0 : expirer->next_slow_cycle_us;
-    if (has_due_keys(expirer))
+    int64_t deadline_ms = expiry_next_deadline(expirer->store);
+    if (deadline_ms < expirer->store->now_ms)
         return 0;
-    int64_t left_ms = expiry_next_deadline(expirer->store) - expirer->store->now_ms;
+    int64_t left_ms = deadline_ms - expirer->store->now_ms;
     return left_ms > FAR_OFF_MS ? INT64_MAX : expirer->state->now_us + (left_ms + 1) * 1000;
 }

@@ -67,6 +67,16 @@ void engine_refresh(struct engine *engine)
         clients_unpark(&engine->clients);
 }
 
+void engine_refresh_after_files(struct engine *engine)
+{
+    const struct node_state *state = &engine->state;
+    const struct persistence *persistence = &engine->persistence;
+    if (state->disk_has_failed != (persistence->refusal.len > 0) ||
+        state->disk_is_behind != persistence->holds_writers ||
+        state->is_copying_for_rdb != rdb_maker_is_copying(&persistence->maker))
+        engine_refresh(engine);
+}
+
 void engine_take_time(struct engine *engine)
 {
     int64_t now_us = sync_now_us(&engine->sync);

@@ -150,6 +150,8 @@ void engine_read_time(struct engine *engine);
 void engine_take_time(struct engine *engine);
 /* Works out what the node may do now, and lets parked clients try again once nothing holds them. */
 void engine_refresh(struct engine *engine);
+/* The same at less cost, where only the files have worked since. */
+void engine_refresh_after_files(struct engine *engine);
 
 /* CLIENT PAUSE. It only ever gets longer and stricter, until engine_unpause. */
 void engine_pause(struct engine *engine, enum pause_mode mode, int64_t until_us);

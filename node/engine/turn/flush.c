@@ -32,7 +32,7 @@ void engine_flush_to_files(struct engine *engine)
         return;
     enum saver_outcome snapshot =
         persistence_tick(&engine->persistence, disk_waits_want_sync(confirmations));
-    engine_refresh(engine);
+    engine_refresh_after_files(engine);
     if (rdb_maker_releases_commands(&engine->persistence.maker))
         clients_unpark(&engine->clients);
     hold_review_stored(confirmations);
