@@ -107,8 +107,8 @@ FAMILY = Family("streams", "stream", fill=fill, rows=[
     Row(f"XTRIM key {TRIM} [LIMIT count|{TRIM}]"),
     Row(f"XTRIM key {{{TRIM} (KEEPREF|DELREF|ACKED)}}"),
     Row(f"XTRIM key {ROUGH_TRIM} (DELREF|ACKED)", 0.5, procedure=trim_roughly, intact=True),
-    Row(f"XADD key next_id {ENTRY}; XADD same_key {{{PRODUCER} [{TRIM}]}} * ('field' 1|'a' 2|'ab' '')...",
-        4, intact=True),
+    Row(f"XADD key next_id {ENTRY}; XADD same_key {{{PRODUCER} [{TRIM}]}} * "
+        "('field' 1|'a' 2|'ab' '')...", 4, intact=True),
     Row(f"XADD key ({PRODUCER}|KEEPREF|ACKED)... next_id {ENTRY}", 0.5, intact=True),
     Row("XIDMPRECORD key producer idempotent_id id"),
     Row("XCFGSET key (IDMP-DURATION duration|IDMP-MAXSIZE records)...", 0.7),
