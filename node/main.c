@@ -1,10 +1,12 @@
 /* lapse-server: reads the command line, wires the parts of a node together, and runs them. */
 #include "node/admin/admin.h"
+#include "node/admin/metrics/prometheus.h"
 #include "node/config/version.h"
 #include "node/engine/turn/loading.h"
 #include "node/persist/restore/offline.h"
 #include "node/server/connections/listeners.h"
 #include "node/server/loop.h"
+#include "node/server/monitoring/metrics_port.h"
 #include "node/server/process.h"
 #include "node/server/sockets/tls.h"
 
@@ -32,6 +34,7 @@ struct node {
     struct process process;
     struct server *server;
     struct admin *admin;
+    struct metrics_port *metrics_port;
     ev_check admin_ticker;
 };
 
@@ -45,6 +48,9 @@ static void assemble(struct node *node)
 {
     node->server = server_create(&node->config, &node->log);
     node->admin = admin_create(node->server->engine);
+    node->metrics_port =
+        metrics_port_create(node->server, (struct metrics_source){node->admin, admin_write_all_info,
+                                                                  prometheus_from_info});
     ev_check_init(&node->admin_ticker, tick_admin);
     ev_set_priority(&node->admin_ticker, EV_MINPRI);
     ev_check_start(node->server->loop, &node->admin_ticker);
@@ -85,11 +91,13 @@ static bool serve(struct node *node, struct buffer *error)
     assemble(node);
     bool has_run = admin_rename_commands(node->admin, error) &&
                    admin_load_users(node->admin, error) && tls_load(node->server->tls, error) &&
-                   listeners_open(node->server->listeners, error) && load_and_serve(node, error);
+                   listeners_open(node->server->listeners, error) &&
+                   metrics_port_open(node->metrics_port, error) && load_and_serve(node, error);
     if (has_run)
         log_notice(&node->log, "Stopped");
     else if (node->config.logfile[0] != '\0')
         log_warning(&node->log, "Cannot start: %.*s", SLICE_FORMAT(*error));
+    metrics_port_destroy(node->metrics_port);
     server_destroy(node->server);
     admin_destroy(node->admin);
     return has_run;

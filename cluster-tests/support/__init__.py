@@ -10,10 +10,11 @@ from .resp import (NULL_ARRAY, Connection, Double, Error, Push, ReplyError, Set,
                    as_dict, encode)
 from .waiting import ELECTION_PATIENCE_S, wait_for
 from .wall_clock import WallClock
+from .web import fetch, scrape
 
 __all__ = [
     "Authority", "Cluster", "Connection", "Double", "ELECTION_PATIENCE_S", "Error", "NULL_ARRAY",
     "Node", "Process", "Program", "Push", "Record", "Relay", "ReplyError", "Set", "Verbatim",
-    "WallClock", "as_dict", "assert_same_data", "dump", "encode", "find_peer", "free_port",
-    "output_of", "run", "running", "wait_for", "wait_for_sync",
+    "WallClock", "as_dict", "assert_same_data", "dump", "encode", "fetch", "find_peer",
+    "free_port", "output_of", "run", "running", "scrape", "wait_for", "wait_for_sync",
 ]

@@ -1,6 +1,7 @@
 /* The commands about a node and its connections: INFO, CONFIG, CLIENT, ACL and the like. */
 #pragma once
 
+#include "node/admin/info/command.h"
 #include "node/admin/settings/acl_file.h"
 #include "node/admin/settings/renames.h"
 #include "node/engine/state/engine.h"

@@ -172,6 +172,7 @@ struct config {
     unsigned shutdown_on_sigterm;
 
     /* Connections */
+    int metrics_port;
     struct text_list bind; /* "*" and "::*" are all interfaces; a leading '-' means optional */
     int port;
     char *unixsocket;

@@ -50,6 +50,7 @@ const struct directive directives[] = {
 
     {"bind", KIND(bind, bind, "127.0.0.1 -::1")},
     {"port", PORT(port, 6379)},
+    {"metrics-port", PORT(metrics_port, 0)},
     {"unixsocket", TEXT(unixsocket, ""), .flags = IMMUTABLE},
     {"unixsocketperm", KIND(octal, unixsocketperm, "0"), .flags = IMMUTABLE},
     {"unixsocketgroup", TEXT(unixsocketgroup, ""), .flags = IMMUTABLE},

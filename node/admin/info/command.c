@@ -1,3 +1,5 @@
+#include "node/admin/info/command.h"
+
 #include "node/admin/common/internal.h"
 
 static const struct section {
@@ -21,19 +23,29 @@ static bool is_wanted(const struct call *call, const struct section *section)
     return call->argc == 1 && section->is_default;
 }
 
+static void write_section(const struct admin *admin, const struct section *section,
+                          struct buffer *text)
+{
+    const struct info_source *sources = BUFFER_ITEMS(&admin->info_sources, struct info_source);
+    buffer_printf(text, "%s# %s\r\n", text->len > 0 ? "\r\n" : "", section->title);
+    for (size_t i = 0; i < BUFFER_COUNT(&admin->info_sources, struct info_source); i++) {
+        if (strcasecmp(sources[i].section, section->title) == 0)
+            sources[i].write(sources[i].context, text);
+    }
+}
+
+void admin_write_all_info(void *admin, struct buffer *text)
+{
+    for (size_t i = 0; i < COUNT_OF(SECTIONS); i++)
+        write_section(admin, &SECTIONS[i], text);
+}
+
 static void cmd_info(struct call *call)
 {
-    const struct admin *admin = call->context;
-    const struct info_source *sources = BUFFER_ITEMS(&admin->info_sources, struct info_source);
     struct buffer text = {0};
-    for (const struct section *each = SECTIONS; each < SECTIONS + COUNT_OF(SECTIONS); each++) {
-        if (!is_wanted(call, each))
-            continue;
-        buffer_printf(&text, "%s# %s\r\n", text.len > 0 ? "\r\n" : "", each->title);
-        for (size_t i = 0; i < BUFFER_COUNT(&admin->info_sources, struct info_source); i++) {
-            if (strcasecmp(sources[i].section, each->title) == 0)
-                sources[i].write(sources[i].context, &text);
-        }
+    for (size_t i = 0; i < COUNT_OF(SECTIONS); i++) {
+        if (is_wanted(call, &SECTIONS[i]))
+            write_section(call->context, &SECTIONS[i], &text);
     }
     reply_report(call->reply, &text);
 }

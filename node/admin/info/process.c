@@ -1,6 +1,7 @@
 /* The sections Server and CPU. */
 #include "node/admin/common/info_text.h"
 #include "node/admin/info/sections.h"
+#include "node/engine/state/access.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -86,6 +87,7 @@ static void write_server(void *context, struct buffer *text)
     info_text(text, "config_file", config->file);
     info_text(text, "availability_zone", config->availability_zone);
     info_count(text, "io_threads_active", config->io_threads > 1);
+    info_count(text, "ready", access_is_ready(&admin->engine->state));
     write_listeners(config, text);
 }
 

@@ -93,6 +93,7 @@ static void write_expiry(void *context, struct buffer *text)
     info_count(text, "expired_subkeys", stats->expired_members);
     info_ratio(text, "expire_lateness_avg_ms",
                (double)stats->lateness_sum_ms / (double)MAX(stats->expired_actively, 1));
+    info_count(text, "expire_lateness_sum_ms", stats->lateness_sum_ms);
     info_count(text, "expire_lateness_p50_ms", expiry_lateness_percentile_ms(stats, 50));
     info_count(text, "expire_lateness_p99_ms", expiry_lateness_percentile_ms(stats, 99));
     info_count(text, "expire_lateness_max_ms", stats->lateness_max_ms);

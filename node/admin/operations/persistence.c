@@ -204,6 +204,7 @@ static void write_info(void *context, struct buffer *text)
     info_count(text, "rdb_last_load_keys_loaded", persistence->loaded_key_count);
     write_journal(&persistence->journal, persistence->config->appendonly, text);
     write_set_aside(&persistence->note, text);
+    info_count(text, "set_aside_saves", persistence->set_aside.saved_count);
 }
 
 static size_t measure_memory(void *persistence)

@@ -51,6 +51,7 @@ static void take_outcome(struct set_aside *set_aside)
         log_warning(set_aside->recorder->log,
                     "The new primary lacks writes that this node has. Its data is set aside in %s",
                     path);
+        set_aside->saved_count++;
         set_aside->kept = file->state.history.written;
         state_note_add_set_aside(set_aside->note, strrchr(path, '/') + 1);
     } else if (replication->incoming.awaits_set_aside) {

@@ -10,6 +10,7 @@ struct set_aside {
     struct rdb_maker *maker;
     struct rdb_file *file;
     struct position kept; /* the last write in the newest file, which a second attempt can spare */
+    uint64_t saved_count;
 };
 
 void set_aside_init(struct set_aside *set_aside, struct rdb_maker *maker, struct state_note *note);

@@ -2,6 +2,7 @@
 
 #include "node/clients/auth/acl.h"
 #include "node/server/connections/connection.h"
+#include "node/server/sockets/listening.h"
 #include "node/server/sockets/tls.h"
 #include "proto/memory.h"
 
@@ -18,10 +19,6 @@ enum {
 };
 
 #define ACCEPT_RETRY_SECONDS 0.1
-#define PROTECTED_MODE_ERROR                                                                     \
-    "DENIED lapse is in protected mode: it has no password, so it serves only connections from " \
-    "its own machine. Set one with requirepass, or set protected-mode to no if the network "     \
-    "can be trusted."
 
 struct listener {
     ev_io watcher;
@@ -50,6 +47,11 @@ static struct client *open_over_network(struct server *server, struct channel ch
     return connection_open(server, channel, address, local_address);
 }
 
+bool listeners_serve_only_loopback(const struct server *server)
+{
+    return server->config->protected_mode && server->engine->acl->default_user->no_password;
+}
+
 static void accept_client(struct listeners *listeners, struct channel channel, bool uses_tls,
                           const struct sockaddr *peer, socklen_t peer_len)
 {
@@ -73,8 +75,7 @@ static void accept_client(struct listeners *listeners, struct channel channel, b
         client = open_over_network(server, channel, peer, peer_len);
     }
     client->is_local = client->is_unix || address_is_loopback(peer);
-    if (!client->is_local && server->config->protected_mode &&
-        server->engine->acl->default_user->no_password) {
+    if (!client->is_local && listeners_serve_only_loopback(server)) {
         reply_error(&client->reply, PROTECTED_MODE_ERROR);
         client_close_after_replies(client);
         server->engine->clients.stats.rejected_connections++;
@@ -110,8 +111,7 @@ static void on_acceptable(struct ev_loop *loop, ev_io *watcher, int events)
                           (struct sockaddr *)&peer, len);
             continue;
         }
-        if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
-            /* The listener stays readable, and would spin the loop. */
+        if (listening_is_starved(errno)) {
             log_warning(listeners->server->log, "Cannot accept a connection: %s", strerror(errno));
             set_accepting(listeners, false);
             ev_timer_stop(loop, &listeners->retry);
@@ -122,55 +122,12 @@ static void on_acceptable(struct ev_loop *loop, ev_io *watcher, int events)
     }
 }
 
-/* False leaves the cause in errno. */
-static bool listen_at(struct listeners *listeners, const struct sockaddr *address, socklen_t len)
+static void add_listener(struct listeners *listeners, int descriptor, bool uses_tls)
 {
-    struct channel channel = {
-        .descriptor = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
-    if (channel.descriptor < 0)
-        return false;
-    int yes = 1;
-    setsockopt(channel.descriptor, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
-    if (address->sa_family == AF_INET6)
-        setsockopt(channel.descriptor, IPPROTO_IPV6, IPV6_V6ONLY, &yes, sizeof yes);
-    if (bind(channel.descriptor, address, len) != 0 ||
-        listen(channel.descriptor, listeners->server->config->tcp_backlog) != 0) {
-        int cause = errno;
-        channel_close(&channel);
-        errno = cause;
-        return false;
-    }
-    listeners->sockets[listeners->count].uses_tls = false;
-    ev_io *watcher = &listeners->sockets[listeners->count++].watcher;
-    ev_io_init(watcher, on_acceptable, channel.descriptor, EV_READ);
-    watcher->data = listeners;
-    return true;
-}
-
-static bool listen_on_host(struct listeners *listeners, const char *host, int port,
-                           struct buffer *error)
-{
-    bool is_optional = host[0] == '-';
-    host += is_optional;
-    struct addrinfo hints = {.ai_family = strchr(host, ':') != NULL ? AF_INET6 : AF_INET,
-                             .ai_socktype = SOCK_STREAM,
-                             .ai_flags = AI_PASSIVE | AI_NUMERICSERV};
-    char service[16];
-    snprintf(service, sizeof service, "%d", port);
-    struct addrinfo *found;
-    bool is_any = strcmp(host, "*") == 0 || strcmp(host, "::*") == 0;
-    int failure = getaddrinfo(is_any ? NULL : host, service, &hints, &found);
-    if (failure != 0) {
-        buffer_printf(error, "Cannot listen on %s: %s", host, gai_strerror(failure));
-        return false;
-    }
-    int cause = listen_at(listeners, found->ai_addr, found->ai_addrlen) ? 0 : errno;
-    freeaddrinfo(found);
-    if (cause == 0 || (is_optional && (cause == EADDRNOTAVAIL || cause == EAFNOSUPPORT)))
-        return true;
-    buffer_printf(error, "Cannot listen on %s port %d: %s%s", host, port, strerror(cause),
-                  cause == EADDRINUSE ? ". Stop what uses it, or choose another with --port" : "");
-    return false;
+    struct listener *listener = &listeners->sockets[listeners->count++];
+    listener->uses_tls = uses_tls;
+    ev_io_init(&listener->watcher, on_acceptable, descriptor, EV_READ);
+    listener->watcher.data = listeners;
 }
 
 /* A socket file that nobody answers on is left over from a crash. */
@@ -205,7 +162,10 @@ static bool listen_on_path(struct listeners *listeners, const char *path, struct
     if (strlen(path) < sizeof address.sun_path) {
         slice_copy_to(address.sun_path, slice_of(path));
         remove_dead_socket(&address);
-        if (listen_at(listeners, (struct sockaddr *)&address, sizeof address)) {
+        int descriptor = listening_open_at(listeners->server->config, (struct sockaddr *)&address,
+                                           sizeof address);
+        if (descriptor >= 0) {
+            add_listener(listeners, descriptor, false);
             listeners->unix_path = memory_copy_text(slice_of(path));
             if (group[0] != '\0' && !give_to_group(path, group, error))
                 return false;
@@ -231,14 +191,12 @@ static void close_all(struct listeners *listeners)
 static bool listen_on_port(struct listeners *listeners, int port, bool uses_tls,
                            struct buffer *error)
 {
-    const struct text_list *hosts = &listeners->server->config->bind;
-    size_t first = listeners->count;
-    for (size_t i = 0; i < hosts->count && port != 0; i++) {
-        if (!listen_on_host(listeners, hosts->items[i], port, error))
-            return false;
-    }
-    for (size_t i = first; i < listeners->count; i++)
-        listeners->sockets[i].uses_tls = uses_tls;
+    struct listening opened;
+    if (!listening_open(&opened, listeners->server->config, uses_tls ? "tls-port" : "port", port,
+                        error))
+        return false;
+    for (size_t i = 0; i < opened.count; i++)
+        add_listener(listeners, opened.descriptors[i], uses_tls);
     return true;
 }
 
