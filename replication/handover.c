@@ -91,6 +91,7 @@ static void step_down(struct replication *replication, struct address target)
         replication_notify(replication, REPLICATION_ROLE_DECIDED);
 }
 
+/* Bytes under way count too, since one large value may take longer than the wait. */
 static void extend_on_progress(struct replication *replication, uint64_t offset, int64_t *until_us)
 {
     struct handover *handover = &replication->handover;
@@ -110,7 +111,8 @@ static void drain(struct replication *replication)
     struct handover *handover = &replication->handover;
     const struct link *link = find_target(replication, &handover->target);
     if (handover->for_sentinel && link != NULL)
-        extend_on_progress(replication, link->ack.offset, &handover->deadline_us);
+        extend_on_progress(replication, link->output.offset + link->ack.offset,
+                           &handover->deadline_us);
     bool late = replication_is_due(replication, handover->deadline_us);
     replication->acks_wanted = true;
     if (link != NULL && link_is_online(link) && link->ack.offset == replication->log.end) {
@@ -171,8 +173,9 @@ void handover_tick(struct replication *replication)
         drain(replication);
     if (replication->handover.state == HANDOVER_ASKING)
         ask(replication);
-    if (replication->handover.state == HANDOVER_NONE)
-        extend_on_progress(replication, replication->log.end,
+    const struct link *stream = replication->upstream.stream;
+    if (replication->handover.state == HANDOVER_NONE && stream != NULL)
+        extend_on_progress(replication, replication->log.end + stream->input.len,
                            &replication->handover.waiting_till_us);
     replication_is_due(replication, replication->handover.waiting_till_us);
 }

@@ -274,23 +274,29 @@ static void sentinels_promotion_waits_for_the_primary_to_step_down(void **state)
     cluster_destroy(sim);
 }
 
-static void sentinels_promotion_waits_longer_for_a_replica_that_is_catching_up(void **state)
+static void promote_behind_by(int key_count, int value_len)
 {
-    (void)state;
     struct sim *sim = cluster_create(2, "");
     struct machine *old = &sim->machines[0];
     struct machine *chosen = &sim->machines[1];
     sim->window_bytes = 1000;
     sim->routes[0][1].delay_us = 20 * US_PER_MS;
-    for (int i = 0; i < 120; i++)
-        machine_call(old, WRITER, "SET k%d %01000d", i, i);
+    for (int i = 0; i < key_count; i++)
+        machine_call(old, WRITER, "SET k%d %0*d", i, value_len, i);
     machine_call(chosen, SENTINEL, PROMOTION);
     sim_run_for(sim, 2000);
     assert_false(is_primary(chosen));
     sim_run_for(sim, 2000);
     assert_true(is_primary(chosen) && !is_primary(old));
-    assert_reply(chosen, "DBSIZE", ":120\r\n");
+    assert_int_equal(integer_of(machine_call(chosen, OPERATOR, "DBSIZE")), key_count);
     cluster_destroy(sim);
+}
+
+static void sentinels_promotion_waits_longer_for_a_replica_that_is_catching_up(void **state)
+{
+    (void)state;
+    promote_behind_by(120, 1000);
+    promote_behind_by(1, 120000);
 }
 
 static void request_to_step_down_is_sent_again_on_a_new_link(void **state)
