@@ -238,9 +238,12 @@ void clock_note_applied(struct cluster_clock *clock, struct stamp stamp)
     }
     clock->date_offset_ms = stamp.date_offset_ms;
     clock->applied = stamp;
-    /* News of a step can come on the stream before it comes as a sample, which may never come. */
-    if (stamp.time_us > bound_us(clock))
+    /* News of a step can come on the stream before it comes as a sample, which may never come.
+     * The stamp may be of any age, so this node's time is then no longer one to go by. */
+    if (stamp.time_us > bound_us(clock)) {
         rebase(clock, stamp.time_us, clock->read.monotonic_us);
+        clock->is_sampled = false;
+    }
     clock->now_us = larger(clock->now_us, stamp.time_us);
     update_freshness(clock);
 }

@@ -84,6 +84,24 @@ static void primary_whose_clock_changed_while_it_was_down_asks_a_replica(void **
     }
 }
 
+static void replica_that_hears_of_a_step_late_does_not_tell_the_time(void **state)
+{
+    (void)state;
+    struct sim *sim = cluster_with_files(2, SNAPSHOTS, "");
+    struct machine *primary = &sim->machines[0];
+    sim->machines[1].is_paused = true;
+    machine_step_clock(primary, MINUTE_US);
+    assert_reply(primary, "SET k v PX 20000", OK);
+    assert_true(operator_save(primary));
+    machine_crash(primary);
+    sim_run_for(sim, 8000);
+    sim->machines[1].is_paused = false;
+    sim_run_for(sim, 1);
+    operator_start(primary);
+    assert_in_range(ask(primary, "PTTL k"), 11000, 12000);
+    cluster_destroy(sim);
+}
+
 /* Neither can tell whose clock is wrong. The replica has a write that the primary's file lacks. */
 static void one_clock_that_boots_ahead_takes_no_keys_in_a_recovery(void **state)
 {
@@ -160,6 +178,7 @@ int run_date_cases(void)
         cmocka_unit_test(no_ttl_jumps_when_the_successor_of_a_slow_primary_restarts),
         cmocka_unit_test(downtime_counts_after_the_clock_was_set_back),
         cmocka_unit_test(primary_whose_clock_changed_while_it_was_down_asks_a_replica),
+        cmocka_unit_test(replica_that_hears_of_a_step_late_does_not_tell_the_time),
         cmocka_unit_test(one_clock_that_boots_ahead_takes_no_keys_in_a_recovery),
         cmocka_unit_test(date_holds_to_the_millisecond_over_failovers_and_restarts),
         cmocka_unit_test(sync_that_breaks_off_leaves_the_old_data_its_own_clock),
