@@ -38,6 +38,7 @@ void replication_await_replicas(struct replication *replication, const uint64_t 
         return;
     }
     recovery->open = replication->settings.recover;
+    recovery->serve_from_us = is_as_stopped ? 0 : monotonic_us(replication) + SHORT_WAIT_US;
     if (recovery->open && (count > 0 || !is_as_stopped))
         wait_at_least(replication, count > 0 ? LONG_WAIT_US : SHORT_WAIT_US);
     else
@@ -282,7 +283,8 @@ static void decide(struct replication *replication)
     recovery->decide_at_us = monotonic_us(replication);
     if (best != NULL && replication_is_due(replication, replication->upstream.dial_at_us))
         start_pulling(best);
-    else if (best == NULL && replication->whole && !awaits_time(replication))
+    else if (best == NULL && replication->whole && !awaits_time(replication) &&
+             replication_is_due(replication, recovery->serve_from_us))
         stop_waiting(replication);
 }
 

@@ -114,6 +114,7 @@ struct recovery {
     bool waiting;           /* a primary holds reads and writes while its replicas report */
     bool asks_below;        /* a replica that has restarted waits for its own replicas */
     bool pulling;           /* the upstream link leads to a replica */
+    int64_t serve_from_us;  /* after a crash, the list below may lack the latest replica */
     int64_t decide_at_us;   /* when either wait ends */
     struct buffer expected; /* the address hashes of the replicas before the restart */
     struct position wanted; /* the last write of a source that was lost */

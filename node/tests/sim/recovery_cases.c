@@ -69,6 +69,34 @@ static void primary_that_had_replicas_waits_for_the_last_of_them(void **state)
     cluster_destroy(sim);
 }
 
+static void replica_that_the_note_lacks_gets_the_short_wait(void **state)
+{
+    (void)state;
+    struct sim *sim = cluster_create(3, "");
+    struct machine *primary = &sim->machines[0];
+    machine_crash(&sim->machines[2]);
+    machine_crash(primary);
+    operator_wipe(primary);
+    machine_start(primary, NULL);
+    sim_converge(sim);
+    sim_run_for(sim, 300);
+    machine_crash(&sim->machines[1]);
+    assert_reply(primary, "SET k v", OK);
+    primary->disk.is_full = true;
+    machine_start(&sim->machines[2], primary);
+    sim_converge(sim);
+    machine_crash(primary);
+    network_set(sim, 0, 2, (struct route){.cut = true});
+    machine_start(primary, NULL);
+    machine_start(&sim->machines[1], primary);
+    machine_call(primary, WRITER, "APPEND k w");
+    sim_run_for(sim, 100);
+    network_heal(sim);
+    sim_run_for(sim, 500);
+    assert_string_equal(machine_poll(primary, WRITER), ":2\r\n");
+    cluster_destroy(sim);
+}
+
 static void late_replica_is_still_recovered_from_if_nobody_has_written(void **state)
 {
     (void)state;
@@ -318,6 +346,7 @@ int run_recovery_cases(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(primary_recovers_data_and_time_from_its_furthest_replica),
         cmocka_unit_test(primary_that_had_replicas_waits_for_the_last_of_them),
+        cmocka_unit_test(replica_that_the_note_lacks_gets_the_short_wait),
         cmocka_unit_test(late_replica_is_still_recovered_from_if_nobody_has_written),
         cmocka_unit_test(replica_that_comes_after_a_write_follows_and_logs_its_loss),
         cmocka_unit_test(late_replica_does_not_bring_back_a_key_that_a_client_deleted),
