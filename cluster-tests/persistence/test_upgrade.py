@@ -14,8 +14,23 @@ from .outcomes import fail_over, served, set_aside_files, wait_until_level
 # The first test may have to build the release.
 pytestmark = [pytest.mark.lapse_only, pytest.mark.timeout(600)]
 
+# What XINFO has shown only since the release.
+NEW_STREAM_FIELDS = b"idmp-", b"iids-", b"pids-", b"nacked-"
+
 either_file = pytest.mark.parametrize("files", [{"save": RARELY}, {"appendonly": "yes"}],
                                       ids=["snapshot", "log"])
+
+
+def without_new_fields(value):
+    if isinstance(value, dict):
+        return {name: without_new_fields(part) for name, part in value.items()
+                if not name.startswith(NEW_STREAM_FIELDS)}
+    return [*map(without_new_fields, value)] if isinstance(value, list) else value
+
+
+def contents(node):
+    return {key: record._replace(value=without_new_fields(record.value))
+            if record.type == "stream" else record for key, record in dump(node).items()}
 
 
 def upgrade(cluster, node, *arguments):
@@ -36,7 +51,7 @@ def old_cluster(cluster, released, replica_count, **directives):
 def assert_all_hold(data, primary, *replicas):
     wait_until_level(primary, *replicas)
     for node in primary, *replicas:
-        assert dump(node) == data
+        assert contents(node) == data
         assert not set_aside_files(node)
 
 
@@ -47,12 +62,12 @@ def test_node_by_node_with_failover(cluster, released, files):
         upgrade(cluster, replica)
         primary.call("INCR", "count")
         wait_until_level(primary, first, second)
-    data = dump(primary)
+    data = contents(primary)
     fail_over(primary, first)
     assert_all_hold(data, first, primary, second)
     first.call("INCR", "count")
     upgrade(cluster, primary, "--replicaof", "127.0.0.1", first.port)
-    assert_all_hold(dump(first), first, primary, second)
+    assert_all_hold(contents(first), first, primary, second)
     assert first.info("stats")["sync_full"] == "0"
 
 
@@ -74,7 +89,7 @@ def test_node_by_node_under_sentinels(cluster, released, redis):
     for node in primary, *replicas:
         node.close_connections()
     assert not writer.missing_from(successor.call("SMEMBERS", "written"))
-    assert_all_hold(dump(successor), successor, primary, other)
+    assert_all_hold(contents(successor), successor, primary, other)
 
 
 @either_file
@@ -83,7 +98,7 @@ def test_all_at_once_from_their_files(cluster, released, files, ending):
     primary, replica = old_cluster(cluster, released, 1, **files)
     primary.call("SAVE")
     write_all(primary, [("SET", "last", 1), ("WAIT", 1, 0)])
-    data = dump(primary)
+    data = contents(primary)
     replica.stop()
     getattr(primary, ending)()
     count = primary.directory / f"lapse-{primary.port}.replicas"
@@ -107,7 +122,7 @@ def test_a_crashed_primary_recovers_from_the_other_version(cluster, released, up
         primary.call("SAVE")
     primary.call("SET", "unsaved", 1)
     wait_until_level(primary, replica)
-    data = dump(primary)
+    data = contents(primary)
     primary.kill()
     if upgraded == "primary":
         primary.replace_program(cluster.program.path)
@@ -122,7 +137,7 @@ def test_an_old_replica_follows_a_new_primary_and_can_take_over_again(cluster, r
     replica = cluster.node(released, replicaof=("127.0.0.1", primary.port))
     write_all(primary, [("SET", "brief", 1, "PX", 1), ("PUBLISH", "channel", "message")])
     wait_for(lambda: primary.call("EXISTS", "brief") == 0)
-    data = dump(primary)
+    data = contents(primary)
     assert_all_hold(data, primary, replica)
     crash_and_restart(primary)
     assert_all_hold(data, primary, replica)
