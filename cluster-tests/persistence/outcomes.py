@@ -11,9 +11,9 @@ from .files import SNAPSHOT, start
 
 def served(node: Node, *command: Any) -> Any:
     """The first reply that is not -LOADING."""
-    def attempt() -> Any:
+    def attempt() -> list[Any]:
         reply = node.attempt(*command)
-        return not (isinstance(reply, Error) and reply.code == "LOADING") and [reply]
+        return [] if isinstance(reply, Error) and reply.code == "LOADING" else [reply]
     return wait_for(attempt, f"port {node.port} to serve")[0]
 
 

@@ -141,9 +141,12 @@ static void check_clock(struct machine *machine)
     int64_t slack_us = elapsed_us / 500 + 2;
     bool has_other_data =
         !history_is_related(&process->last_history, &replication_on(machine)->history);
-    bool joined_other_clock = clock->epoch != last->epoch &&
-                              (!clock->leading || process->was_pulling) &&
-                              (!last->shared || has_other_data || moved_us < -4 * US_PER_SECOND);
+    /* A jump back does not show in full if a step forward came since the last check. */
+    bool hides_a_jump =
+        last->leading && machine->sim->now_us - machine->stepped_at_us <= elapsed_us;
+    bool joined_other_clock =
+        clock->epoch != last->epoch && (!clock->leading || process->was_pulling) &&
+        (!last->shared || has_other_data || hides_a_jump || moved_us < -4 * US_PER_SECOND);
     if (moved_us < 0 && !joined_other_clock)
         sim_violate(machine->sim, "time on node %d ran back by %" PRId64 " us", machine->index,
                     -moved_us);
