@@ -63,7 +63,8 @@ def test_following_valkey(cluster, valkey):
         "HEXPIRE h 999999999999 FIELDS 1 a", f"HPEXPIREAT h {2**62} FIELDS 1 b",
         "GEOADD g 1 1 in 9 9 out", "GEOSEARCHSTORE d g BYPOLYGON 3 0 0 5 0 0 5",
         *STREAM, "XGROUP SETID s g 0 ENTRIESREAD 99"])
-    assert node.call("HPEXPIRETIME", "h", "FIELDS", 1, "b") == [2**62]
+    assert_same_data(node, cluster.replica(node))
+    assert node.call("HPEXPIRETIME", "h", "FIELDS", 1, "b")[0] == pytest.approx(2**48, abs=10**6)
 
 
 def test_a_follower_settles_the_ties_of_sort_as_its_primary_does(cluster, peer, seeds):

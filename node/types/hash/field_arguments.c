@@ -50,7 +50,10 @@ bool fields_parse_deadline(struct call *call, size_t position, enum time_form fo
         return false;
     if (time < 0)
         return call_fail(call, "ERR invalid expire time, must be >= 0");
-    return time_form_read(call, position, form, 0, deadline_ms) &&
-           (date_from_time(call->store, *deadline_ms) <= FIELD_DEADLINE_MAX_MS ||
-            call->is_replayed || time_form_refuse(call));
+    if (!time_form_read(call, position, form, 0, deadline_ms))
+        return false;
+    if (date_from_time(call->store, *deadline_ms) > FIELD_DEADLINE_MAX_MS && !call->is_replayed)
+        return time_form_refuse(call);
+    *deadline_ms = hash_storable_deadline(*deadline_ms);
+    return true;
 }

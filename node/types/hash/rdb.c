@@ -14,7 +14,7 @@ static inline const char *add_field(struct rdb_builder *builder, struct slice na
     if (deadline_ms < 0)
         return "a field with a negative deadline";
     if (deadline_ms != NO_DEADLINE)
-        deadline_ms = date_to_deadline(builder->ref.store, deadline_ms);
+        deadline_ms = hash_storable_deadline(date_to_deadline(builder->ref.store, deadline_ms));
     return members_rdb_add(builder, name, value, 0, deadline_ms);
 }
 
