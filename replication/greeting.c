@@ -33,6 +33,11 @@ static void send_auth(struct link *link)
         link_send_command(link, (struct slice[]){auth, password}, 2);
 }
 
+static struct slice sync_name(const struct replication *replication)
+{
+    return name_or(replication->settings.sync_command, SLICE("LAPSE.SYNC"));
+}
+
 static void send_sync(struct link *link)
 {
     struct replication *replication = link->replication;
@@ -42,7 +47,7 @@ static void send_sync(struct link *link)
     struct buffer bytes = {0};
     frame_encode(&hello, &bytes);
     struct slice purpose = link == replication->upstream.probe ? SLICE("CLOCK") : SLICE("STREAM");
-    struct slice name = name_or(replication->settings.sync_command, SLICE("LAPSE.SYNC"));
+    struct slice name = sync_name(replication);
     link_send_command(link, (struct slice[]){name, purpose, buffer_slice(&bytes)}, 3);
     buffer_free(&bytes);
     link->hello_sent = true;
@@ -63,9 +68,19 @@ static bool starts_with(struct slice text, struct slice prefix)
     return text.len >= prefix.len && memcmp(text.data, prefix.data, prefix.len) == 0;
 }
 
+/* A name that was damaged on its way is unknown to lapse too, which also answers PSYNC. */
+static bool lacks_sync_command(const struct link *link, struct slice line)
+{
+    struct slice start = SLICE("-ERR unknown command ");
+    struct slice name = sync_name(link->replication);
+    size_t name_at = start.len + 1; /* after a quote */
+    return starts_with(line, start) && line.len > name_at + name.len &&
+           strncasecmp(line.data + name_at, name.data, name.len) == 0;
+}
+
 static void explain_error(struct link *link, struct slice line)
 {
-    bool is_unknown = starts_with(line, SLICE("-ERR unknown command"));
+    bool is_unknown = lacks_sync_command(link, line);
     if (is_unknown && link->hello_sent && relay_take_link(link))
         return;
     if (is_unknown)

@@ -319,6 +319,8 @@ bool recovery_donate(struct link *link, const struct hello *hello)
                     "The primary %s:%d has restarted behind this node, and recovers from it",
                     ADDRESS_FORMAT(link->address));
     replication->upstream.stream = NULL;
+    if (replication->upstream.probe != NULL)
+        link_close(replication->upstream.probe);
     link->hello = *hello;
     link->hello_at_us = monotonic_us(replication);
     link->donating = true;

@@ -13,7 +13,8 @@ bool relay_take_link(struct link *link)
     struct replication *replication = link->replication;
     if (replication->foreign == NULL || replication->handover.state != HANDOVER_NONE)
         return false;
-    if (link == replication->upstream.probe && !link_carries_stream(replication->upstream.stream))
+    const struct link *stream = replication->upstream.stream;
+    if (link != stream && !(stream->is_foreign && link_carries_stream(stream)))
         return false;
     link->is_foreign = true;
     link->state = link == replication->upstream.probe ? LINK_PROBING : LINK_ASKING;
