@@ -24,6 +24,8 @@ struct restore {
     enum snapshot_form snapshot_form;
     bool has_foreign_rdb; /* under the name that dbfilename gives */
     char *log_path;
+    bool uses_log;
+    bool has_turned_to_redis;     /* from a file of its own, which Redis's are later than */
     bool leaves_log_unread;       /* there is one, and its data is not what gets loaded */
     bool leaves_snapshot_unread;  /* likewise, and it has writes that the log lacks */
     struct stored_state snapshot; /* where that stands; all zeroes if that is not known */

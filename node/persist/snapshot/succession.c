@@ -35,6 +35,16 @@ bool succession_prefers_old(struct disk *disk, const char *path, const struct sn
     return prefers_old;
 }
 
+/* Copying makes an old file look new, and a wrong clock its contents, so both must agree. */
+bool succession_is_by_redis(struct disk *disk, const char *first, const char *last,
+                            const char *own_path, const struct stored_state *own)
+{
+    /* Redis gives whole seconds. */
+    return file_written_at_ns(last) > file_written_at_ns(own_path) &&
+           snapshot_peek(disk, first).made_at_us + US_PER_SECOND >
+               own->clock.time_us + own->clock.wall_offset_us;
+}
+
 /* The caller frees it. */
 static char *unused_path(struct disk *disk, const char *path, const char *suffix)
 {
