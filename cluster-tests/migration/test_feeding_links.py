@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import select
 import socket
 from pathlib import Path
@@ -142,6 +143,7 @@ def test_a_partial_resync_needs_this_stream_and_a_place_in_the_backlog(cluster):
     for position in ("0" * 40, first.offset), (first.id, 1 << 60), (first.id, -5), ("x", 0):
         other = Consumer(node, position)
         assert other.verdict == "+FULLRESYNC"
+        other.acknowledge()
         other.close()
     node.call("SET", "c", "c" * 200_000)
     second.read(2)
@@ -206,6 +208,29 @@ def test_a_valkey_that_could_not_load_the_data_is_sent_none(node):
     link.send("PSYNC", "?", -1)
     assert b"REDIS" not in link.read_until_closed()
     assert "need Redis 7.4 or Valkey 9" in node.log()
+
+
+def test_full_syncs_that_keep_failing_come_ever_later_until_one_works(node):
+    def pauses():
+        return re.findall(r"the next waits (\d+) s", node.log())
+
+    def fail():
+        Consumer(node).close()
+        wait_for_count(node, 0)
+
+    for _ in range(3):
+        fail()
+    wait_for(lambda: pauses() == ["1", "2"])
+    held = node.connect()
+    held.call("REPLCONF", "listening-port", 1)
+    held.send("PSYNC", "?", -1)
+    assert held.socket.recv(1) == b"\n", "a sign of life, and no file yet"
+    held.close()
+    online(node).close()
+    wait_for_count(node, 0)
+    fail()
+    fail()
+    wait_for(lambda: pauses()[2:] == ["1"])
 
 
 def test_a_node_that_lacks_its_primary_serves_nobody(cluster):

@@ -27,7 +27,8 @@ struct consumer {
     struct request_parser parser;
 
     struct rdb_file *file;
-    struct feed held; /* keeps the stream from the file's moment on */
+    struct feed held;     /* keeps the stream from the file's moment on */
+    bool has_cost_a_file; /* one was made for it, or was tried */
     uint64_t copied_len;
     int64_t moved_at_us; /* when it last took a piece of the file, or got a sign of life */
 };

@@ -198,7 +198,7 @@ static bool forget_the_lost(struct redis_feeder *feeder)
             feeder->left_at_us = now_us(feeder);
         if (each->sent_offset > feeder->left_offset)
             feeder->left_offset = each->sent_offset;
-        transfers_leave(each);
+        transfers_leave(&feeder->transfers, each);
         TAILQ_REMOVE(&feeder->consumers, each, in_feeder);
         feeder->consumer_count--;
         consumer_destroy(each);

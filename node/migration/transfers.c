@@ -37,11 +37,33 @@ static enum rdb_version version_for(const struct consumer *consumer)
                                                                         : RDB_VERSION_FUNCTIONS;
 }
 
-void transfers_leave(struct consumer *consumer)
+static void release_file(struct consumer *consumer)
 {
     if (consumer->file != NULL)
         rdb_file_release(consumer->file);
     consumer->file = NULL;
+}
+
+/* Only a replica comes back by itself, and only one that listens can be told from others. */
+static bool is_replica(const struct consumer *consumer)
+{
+    return consumer->has_offsets && consumer_wants_stream(consumer) &&
+           consumer->introduction.address.port != 0;
+}
+
+void transfers_leave(struct transfers *transfers, struct consumer *consumer)
+{
+    const struct address *address = &consumer->introduction.address;
+    release_file(consumer);
+    if (consumer->has_acknowledged) {
+        retries_note_success(&transfers->retries, address);
+    } else if (consumer->has_cost_a_file && is_replica(consumer)) {
+        int64_t pause_us = retries_note_failure(&transfers->retries, address, now_us(transfers));
+        if (pause_us > 0)
+            log_warning(transfers->log,
+                        "The full sync of %s:%d has failed again: the next waits %" PRId64 " s",
+                        ADDRESS_FORMAT(*address), pause_us / US_PER_SECOND);
+    }
 }
 
 /* Getting a file */
@@ -144,7 +166,7 @@ static void send_piece(struct transfers *transfers, struct consumer *consumer)
     consumer->copied_len += (size_t)len;
     if (consumer->copied_len < file->size)
         return;
-    transfers_leave(consumer);
+    release_file(consumer);
     if (consumer_wants_stream(consumer))
         consumer_follow(consumer, transfers->commands, consumer->held.offset);
 }
@@ -205,6 +227,10 @@ static bool go_on_waiting(struct transfers *transfers, struct consumer *consumer
         consumer->moved_at_us = now_us(transfers);
     }
     replication_is_due(link->replication, now_us(transfers) + POLL_US);
+    if (consumer->file == NULL && is_replica(consumer) &&
+        now_us(transfers) <
+            retries_next_at_us(&transfers->retries, &consumer->introduction.address))
+        return true;
     bool wants_file = !consumer->introduction.wants_only_functions;
     if (consumer->file == NULL && !(wants_file && join_another(transfers, consumer))) {
         if (!has_room(transfers))
@@ -212,6 +238,7 @@ static bool go_on_waiting(struct transfers *transfers, struct consumer *consumer
         if (wants_file)
             consumer->file = rdb_file_request(transfers->maker, version_for(consumer));
     }
+    consumer->has_cost_a_file = wants_file;
     if (!wants_file)
         send_functions(transfers, consumer);
     else if (consumer->file->phase == RDB_FILE_WHOLE)
@@ -238,7 +265,7 @@ void transfers_serve(struct transfers *transfers)
 void transfers_init(struct transfers *transfers, struct consumer_list *consumers,
                     struct command_log *commands, struct rdb_maker *maker, const struct log *log)
 {
-    *transfers = (struct transfers){consumers, commands, maker, log};
+    *transfers = (struct transfers){consumers, commands, maker, .log = log};
     maker->on_moment = on_moment;
     maker->on_moment_context = transfers;
 }
