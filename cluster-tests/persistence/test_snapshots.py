@@ -71,6 +71,23 @@ def test_a_cancelled_save_leaves_the_last_snapshot(cluster, disk):
     assert node.call("KEYS", "*") == [b"key"]
 
 
+def test_what_is_pipelined_behind_bgsave_is_not_in_the_snapshot(node):
+    replies = node.client.pipeline([("SET", "a", 1), ("BGSAVE",), ("FLUSHDB",), ("SET", "b", 2)])
+    assert replies[1] == "Background saving started"
+    wait_until_idle(node)
+    crash_and_restart(node)
+    assert node.call("KEYS", "*") == [b"a"]
+
+
+def test_bgsave_says_so_if_it_waits_for_the_file_of_a_replica(cluster, disk):
+    node = cluster.node(environment=disk.environment)
+    with disk.fault("new-files-stall"):
+        node.connect().send("SYNC")
+        disk.wait_for_stall()
+        assert node.call("BGSAVE") == "Background saving scheduled"
+    wait_for_info(node, rdb_saves=1)
+
+
 def test_a_save_in_a_transaction_holds_all_of_it(node):
     replies = node.client.pipeline([("MULTI",), ("SET", "a", 1), ("BGSAVE",), ("SET", "b", 2),
                                     ("EXEC",)])

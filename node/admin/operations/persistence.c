@@ -49,8 +49,7 @@ static void cmd_bgsave(struct call *call)
     else if (call->argc > 2 || (call->argc == 2 && !slice_is(call->argv[1], "schedule")))
         reply_error(call->reply, ERR_SYNTAX);
     else if (want_snapshot(call))
-        reply_status(call->reply, call_may_wait(call) ? "Background saving started"
-                                                      : "Background saving scheduled");
+        wait_for_snapshot_start(&call->engine->confirmations, call);
 }
 
 static void cmd_lastsave(struct call *call)

@@ -4,12 +4,14 @@
 
 #define ERR_UNBLOCKED \
     "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)"
+#define STATUS_SAVE_SCHEDULED "Background saving scheduled"
 
 struct disk_wait {
     struct wait wait;
     LIST_ENTRY(disk_wait) in_all;
     struct confirmations *confirmations;
     bool for_snapshot;
+    bool only_for_start;
     bool local;
     size_t replicas;
     uint64_t offset;
@@ -36,9 +38,17 @@ static bool answer_for_logs(const struct disk_wait *waiter, struct reply *reply,
     return true;
 }
 
-static bool answer_for_snapshot(const struct persistence *persistence, struct reply *reply,
+static bool answer_for_snapshot(const struct disk_wait *waiter, struct reply *reply,
                                 enum saver_outcome outcome)
 {
+    const struct persistence *persistence = waiter->confirmations->persistence;
+    if (waiter->only_for_start) {
+        const struct rdb_file *file = persistence->snapshots.file;
+        reply_status(reply, file != NULL && file->phase == RDB_FILE_WAITING
+                                ? STATUS_SAVE_SCHEDULED
+                                : "Background saving started");
+        return true;
+    }
     if (outcome == SAVER_DONE)
         reply_ok(reply);
     else if (outcome == SAVER_FAILED)
@@ -79,6 +89,16 @@ void wait_for_snapshot(struct confirmations *confirmations, struct call *call)
           NO_TIMEOUT);
 }
 
+void wait_for_snapshot_start(struct confirmations *confirmations, struct call *call)
+{
+    struct disk_wait waiter = {
+        .confirmations = confirmations, .for_snapshot = true, .only_for_start = true};
+    if (call_may_wait(call))
+        begin(&waiter, call->client, NO_TIMEOUT);
+    else
+        reply_status(call->reply, STATUS_SAVE_SCHEDULED);
+}
+
 void wait_for_logs(struct confirmations *confirmations, struct call *call, bool local,
                    size_t replicas, int64_t timeout_ms)
 {
@@ -108,7 +128,7 @@ void disk_waits_review(struct confirmations *confirmations, enum saver_outcome s
             wait_interrupt(client, ERR_UNBLOCKED);
         } else if (each->local && !persistence->config->appendonly) {
             wait_interrupt(client, ERR_NO_LOCAL_LOG);
-        } else if (each->for_snapshot ? answer_for_snapshot(persistence, &client->reply, snapshot)
+        } else if (each->for_snapshot ? answer_for_snapshot(each, &client->reply, snapshot)
                                       : answer_for_logs(each, &client->reply, false)) {
             wait_answered(client, mark);
             forget(&each->wait, client);

@@ -1,4 +1,4 @@
-/* SAVE and WAITAOF. */
+/* SAVE, BGSAVE and WAITAOF. */
 #pragma once
 
 #include "node/engine/replies/confirmations.h"
@@ -6,8 +6,11 @@
 #define ERR_NO_LOCAL_LOG \
     "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled."
 
-/* Both reply now or later. A timeout of zero is none. */
+/* These reply now or later. A timeout of zero is none. */
 void wait_for_snapshot(struct confirmations *confirmations, struct call *call);
+/* Until the end of the turn, when a snapshot takes its moment: the client's next commands must not
+ * be in it. */
+void wait_for_snapshot_start(struct confirmations *confirmations, struct call *call);
 void wait_for_logs(struct confirmations *confirmations, struct call *call, bool local,
                    size_t replicas, int64_t timeout_ms);
 /* Answers each that can be answered. */
