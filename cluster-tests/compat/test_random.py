@@ -38,8 +38,11 @@ def play_round(pair, family, draw, length):
 
 
 def compare(cluster, redis, family, seeds, rounds, protocol=2, **directives):
+    # A trim with ACKED may stop early at the end of one of Redis's nodes, so there is only one.
+    layout = {} if family.name == "dump" else {"stream_node_max_bytes": 0,
+                                               "stream_node_max_entries": 0}
     # A high hz lets Redis end a blocked command's timeout soon.
-    reference = cluster.node(redis, environment={"LC_ALL": "C"}, hz=500, **directives)
+    reference = cluster.node(redis, environment={"LC_ALL": "C"}, hz=500, **layout, **directives)
     pair = Pair(cluster.node(**directives), reference, protocol, with_events=bool(directives))
     allows = functools.partial(is_comparable, pair.versions, with_events=bool(directives))
     reports = {}

@@ -20,7 +20,8 @@ EMPTY_CONSUMERS = b"empty consumers"
 
 # Commands that a peer gets wrong, so that its replicas, or lapse, end with other data than it.
 # A BITFIELD that fails grows the string, and tells no replica.
-FAULTS_OF_ALL_PEERS = [r"BITFIELD .*OVERFLOW FAIL"]
+# A trim with ACKED may stop early, at the end of one of the peer's own nodes.
+FAULTS_OF_ALL_PEERS = [r"BITFIELD .*OVERFLOW FAIL", r"\bX(ADD|TRIM) .*ACKED"]
 FAULTS_OF_REDIS_7_0 = [r"LREM \S+ -9223372036854775808"]
 # It stores members for a negative offset, if the set is in its large encoding.
 FAULTS_OF_VALKEY = [r"ZRANGESTORE .*LIMIT -"]

@@ -41,8 +41,9 @@ def test_following_redis(cluster, redis):
         *STREAM, "XADD s IDMP p i * a b", "XADD s IDMP p i * a b",
         "XADD s IDMPAUTO p * a b c d", "XADD s IDMPAUTO p * c d a b",
         "XNACK s g FATAL IDS 2 3 1", "XACKDEL s g ACKED IDS 1 2",
-        "XADD s MAXLEN ~ 1 LIMIT 1000 * a b", "XGROUP SETID s g 0 ENTRIESREAD 99"])
-    assert node.call("XLEN", "s") == 7
+        "XADD s MAXLEN ~ 1 LIMIT 1000 * a b", "XGROUP SETID s g 0 ENTRIESREAD 99",
+        "XGROUP SETID s g 4", "XTRIM s MAXLEN 0 ACKED"])
+    assert node.call("XLEN", "s") == 6
 
 
 def test_a_repeated_time_that_redis_passes_on_as_two_options(cluster, redis):
