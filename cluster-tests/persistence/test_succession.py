@@ -69,6 +69,22 @@ def test_in_a_copied_folder_the_contents_tell_which_is_newer(stopped):
     assert stopped.call("EXISTS", "stale") == 0 and stopped.call("DBSIZE") > 0
 
 
+@pytest.mark.timeout(600)  # It may have to build the release.
+@pytest.mark.parametrize("rdb_is_later", [False, True])
+def test_so_they_do_if_it_was_copied_right_after_the_stop(cluster, released, stopped, rdb_is_later):
+    old = cluster.node(released)
+    old.client.pipeline([("SET", "from", "old"), ("SAVE",)])
+    saved_at = (old.directory / OLD_SNAPSHOT).stat().st_mtime
+    put(old.directory / OLD_SNAPSHOT, stopped.directory / OLD_SNAPSHOT, saved_at + 5)
+    made_at = int(saved_at) + (2 if rdb_is_later else -2)
+    rdb = stopped.directory / SNAPSHOT
+    rdb.write_bytes(b"REDIS0009\xfa\5ctime\xc2" + made_at.to_bytes(4, "little") +
+                    b"\0\4from\3rdb\xff" + bytes(8))
+    os.utime(rdb, (saved_at + (4 if rdb_is_later else 6),) * 2)
+    start(stopped)
+    assert stopped.call("GET", "from") == (b"rdb" if rdb_is_later else b"old")
+
+
 def test_an_old_snapshot_opens_under_the_new_name(stopped):
     shutil.copyfile(OLD_SAMPLE, stopped.directory / SNAPSHOT)
     start(stopped)

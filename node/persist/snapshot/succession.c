@@ -4,20 +4,33 @@
 #include "node/persist/disk/format.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* A snapshot of the first release gives the time of its start, and took no longer than this. */
+#define WRITING_MIN_US (100 * US_PER_MS)
 #define WRITING_MAX_US (600 * US_PER_SECOND)
+#define WRITTEN_BYTES_PER_US 10
 
-/* Copying a whole folder gives its files new times, in any order. */
-static bool is_older_by_contents(struct disk *disk, const struct snapshot_head *head,
-                                 const char *old_path)
+static bool was_copied(const char *old_path, int64_t made_at_us)
+{
+    struct stat status = {0};
+    stat(old_path, &status);
+    int64_t writing_us =
+        MIN(WRITING_MIN_US + status.st_size / WRITTEN_BYTES_PER_US, WRITING_MAX_US);
+    return file_written_at_ns(old_path) / 1000 > made_at_us + writing_us;
+}
+
+/* Copying a whole folder gives its files new times, in any order: then their contents tell. */
+static bool is_old_one_later(struct disk *disk, const char *path, const struct snapshot_head *head,
+                             const char *old_path)
 {
     struct stored_state old;
-    if (!reader_peek(disk, old_path, &old))
-        return false;
-    int64_t made_at_us = old.clock.time_us + old.clock.wall_offset_us;
-    return file_written_at_ns(old_path) / 1000 > made_at_us + WRITING_MAX_US &&
-           head->made_at_us < made_at_us;
+    if (reader_peek(disk, old_path, &old)) {
+        int64_t made_at_us = old.clock.time_us + old.clock.wall_offset_us;
+        if (was_copied(old_path, made_at_us))
+            return head->made_at_us < made_at_us;
+    }
+    return file_written_at_ns(path) <= file_written_at_ns(old_path);
 }
 
 bool succession_prefers_old(struct disk *disk, const char *path, const struct snapshot_head *head,
@@ -26,8 +39,7 @@ bool succession_prefers_old(struct disk *disk, const char *path, const struct sn
     char *old_path = old_snapshot_path(path);
     bool prefers_old = strcmp(old_path, path) != 0 && disk->ops->may_exist(disk, old_path);
     if (prefers_old && head->form != SNAPSHOT_ABSENT) {
-        prefers_old = file_written_at_ns(path) <= file_written_at_ns(old_path) ||
-                      is_older_by_contents(disk, head, old_path);
+        prefers_old = is_old_one_later(disk, path, head, old_path);
         log_warning(log, "%s is not loaded, since %s is newer. To load it, move that one away",
                     prefers_old ? path : old_path, prefers_old ? old_path : path);
     }
