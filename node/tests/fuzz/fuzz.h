@@ -8,6 +8,7 @@
 
 int fuzz_requests(const uint8_t *data, size_t size);
 int fuzz_frames(const uint8_t *data, size_t size);
+int fuzz_psync(const uint8_t *data, size_t size);
 int fuzz_files(const uint8_t *data, size_t size);
 int fuzz_rdb(const uint8_t *data, size_t size);
 int fuzz_config(const uint8_t *data, size_t size);

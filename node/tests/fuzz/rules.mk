@@ -1,6 +1,6 @@
 # `make fuzz FUZZ=rdb FUZZ_SECONDS=60` runs one target. A finding is left in build/fuzz.
 
-FUZZ ?= requests frames files rdb config
+FUZZ ?= requests frames psync files rdb config
 FUZZ_SECONDS ?= 600
 
 .PHONY: fuzz fuzz-runs

@@ -29,6 +29,7 @@ static void replay(const char *pattern, int (*target)(const uint8_t *data, size_
 
 FINDINGS(requests)
 FINDINGS(frames)
+FINDINGS(psync)
 FINDINGS(files)
 FINDINGS(rdb)
 FINDINGS(config)
@@ -37,8 +38,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(requests_findings), cmocka_unit_test(frames_findings),
-        cmocka_unit_test(files_findings),    cmocka_unit_test(rdb_findings),
-        cmocka_unit_test(config_findings),
+        cmocka_unit_test(psync_findings),    cmocka_unit_test(files_findings),
+        cmocka_unit_test(rdb_findings),      cmocka_unit_test(config_findings),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
