@@ -144,9 +144,10 @@ static void check_clock(struct machine *machine)
     /* A jump back does not show in full if a step forward came since the last check. */
     bool hides_a_jump =
         last->leading && machine->sim->now_us - machine->stepped_at_us <= elapsed_us;
-    bool joined_other_clock =
-        clock->epoch != last->epoch && (!clock->leading || process->was_pulling) &&
-        (!last->shared || has_other_data || hides_a_jump || moved_us < -4 * US_PER_SECOND);
+    bool joined_other_clock = clock->epoch != last->epoch &&
+                              (!clock->leading || process->was_pulling) &&
+                              (!last->shared || has_other_data || hides_a_jump ||
+                               moved_us - elapsed_us < -4 * US_PER_SECOND);
     if (moved_us < 0 && !joined_other_clock)
         sim_violate(machine->sim, "time on node %d ran back by %" PRId64 " us", machine->index,
                     -moved_us);

@@ -117,6 +117,14 @@ static bool is_greeting(const struct machine *machine)
            (upstream->probe != NULL && upstream->probe->state == LINK_GREETING);
 }
 
+/* A replica that wakes up takes its link for alive at first, and a primary that has lost its state
+ * file does not know that it should wait for it. */
+static bool misses_short_wait(const struct machine *machine, const struct machine *primary)
+{
+    return replication_on(primary)->recovery.expected.len == 0 && machine->resumed_at_us != 0 &&
+           primary->sim->now_us - machine->resumed_at_us < US_PER_SECOND;
+}
+
 bool check_expect_recovery(struct machine *primary)
 {
     struct ledger loaded = ledger_of(primary->process->store);
@@ -128,7 +136,7 @@ bool check_expect_recovery(struct machine *primary)
         if (!machine_is_running(machine) || machine->process->followed_id != primary->last_id ||
             primary->last_id == 0 || machine->follows != primary || !replication_on(machine)->whole)
             continue;
-        if (is_greeting(machine))
+        if (is_greeting(machine) || misses_short_wait(machine, primary))
             return false;
         struct ledger held = ledger_of(machine->process->store);
         if (ledger_has_all(&held, &best))

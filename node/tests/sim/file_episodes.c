@@ -54,6 +54,13 @@ static void pause_machine(struct machine *machine)
     machine->is_paused = true;
 }
 
+static void resume_machine(struct machine *machine)
+{
+    machine_note(machine, "it goes on");
+    machine->is_paused = false;
+    machine->resumed_at_us = machine->sim->now_us;
+}
+
 static void save(struct machine *machine)
 {
     if (machine_keeps_files(machine))
@@ -145,7 +152,7 @@ static void act(struct sim *sim)
     if (machine->process == NULL)
         operator_start(machine);
     else if (machine->is_paused)
-        machine->is_paused = false;
+        resume_machine(machine);
     else
         actions[sim_below(sim, COUNT_OF(actions))](machine);
 }
@@ -155,7 +162,8 @@ static void heal(struct sim *sim)
     struct machine *primary = &sim->machines[sim->primary];
     network_heal(sim);
     EACH_MACHINE (sim, machine) {
-        machine->is_paused = false;
+        if (machine->is_paused)
+            resume_machine(machine);
         if (machine == primary)
             continue;
         machine->follows = primary;

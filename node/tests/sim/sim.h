@@ -87,6 +87,7 @@ struct machine {
     /* For the checks. */
     bool stepped; /* its wall clock, since the last check */
     int64_t stepped_at_us;
+    int64_t resumed_at_us; /* from its last pause, or 0 */
     bool files_predate_a_step;
     struct owed_writes owed;
     bool is_restored; /* since its last clean stop */
