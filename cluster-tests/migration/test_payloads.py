@@ -38,6 +38,23 @@ def test_random_data_migrates(cluster, peer, seeds, way):
         assert_same_contents(source, target)
 
 
+def listpack(code, *items):
+    """Of short texts, and integers below 128."""
+    bodies = [bytes([item]) if isinstance(item, int) else bytes([0x80 | len(item)]) + item
+              for item in items]
+    rest = b"".join(body + bytes([len(body)]) for body in bodies) + b"\xff"
+    return struct.pack("<BBIH", code, 6 + len(rest), 6 + len(rest), len(items)) + rest
+
+
+def test_packed_members_that_are_out_of_order_are_sorted(node):
+    node.call("RESTORE", "scores", 0, seal(listpack(17, b"a", 2, b"b", b"1.5")))
+    node.call("RESTORE", "names", 0, seal(listpack(17, 9, 0, 10, b"-0")))
+    node.call("RESTORE", "integers", 0, seal(b"\x0b\x0c" + struct.pack("<IIhh", 2, 2, 7, -1)))
+    assert node.call("ZRANGE", "scores", 0, -1) == [b"b", b"a"]
+    assert node.call("ZRANGE", "names", 0, -1) == [b"10", b"9"]
+    assert node.call("SMISMEMBER", "integers", -1, 7) == [1, 1]
+
+
 def test_a_bad_payload_changes_and_claims_nothing(cluster):
     node, _ = cluster.primary_with_replicas()
     huge = b"\x81" + struct.pack(">Q", 2**62)
@@ -50,6 +67,10 @@ def test_a_bad_payload_changes_and_claims_nothing(cluster):
         b"\5\1\1a" + struct.pack("<d", float("nan")): "not a number",
         b"\x0b\x0a" + struct.pack("<IIh", 2, 2**31, 1): "damaged intset",
         b"\x10\x0a\x0a\0\0\0\1\0\x81a\2\xff": "damaged listpack",
+        b"\x0b\x0c" + struct.pack("<IIhh", 2, 2, 7, 7): "twice",
+        listpack(16, 7, b"a", b"b", b"b", b"7", b"c"): "twice",
+        listpack(17, b"a", 1, b"b", 2, b"a", 3): "twice",
+        listpack(17, b"a", b"nan"): "not a number",
         b"\x15" + huge: "cut short",
         b"\7\0": "module",
         b"\x1c\0": "array",

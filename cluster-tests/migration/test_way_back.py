@@ -13,7 +13,8 @@ from .contents import (FAR_MS, RandomWriter, assert_same_contents, contents, is_
 from .sample_data import COMMANDS
 from .test_export import drop_field_deadlines
 
-EDGES = [0, 12, 13, -1, 127, 128, -129, 2**15, 2**23, -2**23 - 1, 2**31, 2**63 - 1, "007", "", "-"]
+EDGES = [0, -1, 127, 128, -129, 4095, 4096, -4096, -4097, 2**15, 2**23, -2**23 - 1, 2**31,
+         2**63 - 1, "007", "", "-"]
 
 
 def prose(draw, length):

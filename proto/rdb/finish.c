@@ -1,12 +1,10 @@
 #include "proto/rdb/finish.h"
 
 #include "proto/rdb/output.h"
-#include "proto/rdb/repack.h"
 
 enum {
     HEADER_BYTES = sizeof "REDIS0009" - 1,
     COMPRESSED_HEAD_MAX = 1 + 2 * (1 + sizeof(uint32_t)),
-    SHORT_KEY_BYTES = 20,
     LENGTH_CLASS_BYTES = 32,
     MISSES_MAX = 1024,
     RETRY_INTERVAL = 31,
@@ -137,40 +135,6 @@ static void put_long_piece(struct rdb_finisher *finisher, struct slice text, siz
         close_count(finisher, length_so_far(finisher) - finisher->long_start);
 }
 
-/* Collections */
-
-static void copy_key(struct rdb_finisher *finisher, struct rdb_input *record)
-{
-    const char *start = record->rest.data;
-    struct slice key = rdb_take_string(record, &finisher->packed);
-    if (key.len > SHORT_KEY_BYTES)
-        put_string(finisher, key);
-    else
-        buffer_append(&finisher->out, (struct slice){start, (size_t)(record->rest.data - start)});
-}
-
-/* Packed, the items are compressed together; plain, each has less overhead. The shorter stays. */
-static void put_collection(struct rdb_finisher *finisher, struct slice bytes)
-{
-    struct buffer *out = &finisher->out;
-    struct rdb_input record = {.rest = bytes};
-    enum rdb_code code = rdb_take_byte(&record);
-    size_t code_offset = out->len;
-    rdb_put_byte(out, code);
-    copy_key(finisher, &record);
-    struct slice plain = record.rest;
-    size_t start = out->len;
-    rdb_take_length(&record);
-    enum rdb_code packed_code = rdb_repack(code, &record, &finisher->packed);
-    put_string(finisher, buffer_slice(&finisher->packed));
-    if (out->len - start < plain.len) {
-        out->data[code_offset] = (char)packed_code;
-    } else {
-        out->len = start;
-        buffer_append(out, plain);
-    }
-}
-
 /* Drafts */
 
 static void finish_span(struct rdb_finisher *finisher, const struct rdb_span *span,
@@ -179,13 +143,6 @@ static void finish_span(struct rdb_finisher *finisher, const struct rdb_span *sp
     switch (span->kind) {
     case SPAN_STRING:
         put_string_by_experience(finisher, bytes);
-        break;
-    case SPAN_COLLECTION:
-        put_collection(finisher, bytes);
-        break;
-    case SPAN_LIST_NODE:
-        rdb_repack(RDB_LIST, &(struct rdb_input){.rest = bytes}, &finisher->packed);
-        put_string(finisher, buffer_slice(&finisher->packed));
         break;
     case SPAN_COUNT:
         if (span->number == RDB_COUNT_UNKNOWN)
@@ -224,9 +181,10 @@ void rdb_finish_draft(struct rdb_finisher *finisher, struct slice bytes, const s
 
 void rdb_finish_end(struct rdb_finisher *finisher, enum rdb_version version)
 {
-    finisher->packed.len = 0;
-    rdb_write_header(&finisher->packed, version);
-    fill_gap(finisher, 0, buffer_slice(&finisher->packed));
+    struct buffer header = {0};
+    rdb_write_header(&header, version);
+    fill_gap(finisher, 0, buffer_slice(&header));
+    buffer_free(&header);
     rdb_put_byte(&finisher->out, RDB_END);
     rdb_put_unsigned(&finisher->out, rdb_checksum(finisher->checksum, buffer_slice(&finisher->out)),
                      sizeof(uint64_t));
@@ -243,5 +201,4 @@ void rdb_finisher_free(struct rdb_finisher *finisher)
 {
     buffer_free(&finisher->out);
     buffer_free(&finisher->patches);
-    buffer_free(&finisher->packed);
 }

@@ -1,4 +1,4 @@
-/* Turns drafts into the bytes of an RDB file: compresses, packs, and keeps the checksum. */
+/* Turns drafts into the bytes of an RDB file: compresses, and keeps the checksum. */
 #pragma once
 
 #include "proto/rdb/compress.h"
@@ -28,7 +28,6 @@ struct rdb_finisher {
     uint64_t long_left; /* of a long string's text */
     uint64_t long_start;
     uint32_t miss_counts[RDB_LENGTH_CLASSES]; /* of short strings in a row that did not shrink */
-    struct buffer packed;
     struct compressor compressor;
 };
 

@@ -10,6 +10,7 @@ enum rdb_version {
     RDB_VERSION_CHECKSUM = 5,
     RDB_VERSION_PLAIN = 9,        /* Redis 5 */
     RDB_VERSION_FUNCTIONS = 10,   /* Redis 7.0; also a stream's counters */
+    RDB_VERSION_LISTPACKS = 10,   /* for hashes, lists and sorted sets */
     RDB_VERSION_ACTIVE_TIME = 11, /* Redis 7.2 */
     RDB_VERSION_FIELD_TTLS = 12,  /* Redis 7.4 */
     RDB_VERSION_PRODUCERS = 13,   /* Redis 8.6 */

@@ -1,5 +1,9 @@
 #include "proto/rdb/packed.h"
 
+#include "proto/rdb/output.h"
+
+#include <sys/param.h>
+
 enum {
     LISTPACK_HEADER_BYTES = 6,
 };
@@ -55,14 +59,6 @@ static inline struct packed_item integer_item(struct rdb_input *input, size_t wi
     return (struct packed_item){.number = rdb_take_signed(input, width)};
 }
 
-/* An item ends with its size, seven bits to a byte. */
-static inline size_t trailer_width(size_t size)
-{
-    if (size < 1 << 7)
-        return 1;
-    return 2U + (size >= 1 << 14) + (size >= 1 << 21) + (size >= 1 << 28);
-}
-
 static inline struct packed_item take_listpack_body(struct rdb_input *input)
 {
     unsigned first = rdb_take_byte(input);
@@ -100,10 +96,10 @@ static inline struct packed_item take_listpack_item(struct rdb_input *input)
     size_t size = len_before - input->rest.len;
     size_t stated_size = 0;
     /* Redis 7 and older put a zero before the largest size of each width but the first. */
-    if (size > 1 << 7 && trailer_width(size + 1) > trailer_width(size) && input->rest.len > 0 &&
-        input->rest.data[0] == 0)
+    if (size > 1 << 7 && listpack_trailer_width(size + 1) > listpack_trailer_width(size) &&
+        input->rest.len > 0 && input->rest.data[0] == 0)
         rdb_take_byte(input);
-    for (size_t left = trailer_width(size); left > 0; left--)
+    for (size_t left = listpack_trailer_width(size); left > 0; left--)
         stated_size = stated_size << 7 | (rdb_take_byte(input) & 0x7f);
     if (stated_size != size)
         give_up(input);
@@ -162,7 +158,9 @@ struct packed_item unpacker_take_any(struct unpacker *unpacker)
     if (unpacker->packing == PACKING_LISTPACK)
         return take_listpack_item(input);
     if (unpacker->packing == PACKING_INTSET)
-        return integer_item(input, unpacker->integer_width);
+        return unpacker->integer_width == sizeof(int16_t)   ? integer_item(input, sizeof(int16_t))
+               : unpacker->integer_width == sizeof(int32_t) ? integer_item(input, sizeof(int32_t))
+                                                            : integer_item(input, sizeof(int64_t));
     return unpacker->packing == PACKING_ZIPLIST ? take_ziplist_item(input)
                                                 : take_zipmap_item(input, index % 2 == 1);
 }
@@ -188,49 +186,27 @@ void listpack_begin(struct buffer *listpack)
     buffer_extend(listpack, LISTPACK_HEADER_BYTES);
 }
 
-/* The head is up to 8 bytes after the prefix, the lowest first. */
-static inline void add_item(struct buffer *listpack, unsigned prefix, uint64_t head,
-                            size_t head_len, struct slice text)
-{
-    size_t size = 1 + head_len + text.len;
-    size_t width = trailer_width(size);
-    char *at = buffer_reserve(listpack, size + width + sizeof head);
-    head = htole64(head);
-    at[0] = (char)prefix;
-    memcpy(at + 1, &head, sizeof head);
-    at = slice_copy_to(at + 1 + head_len, text);
-    for (size_t i = 0; i < width; i++)
-        at[i] = (char)((size >> 7 * (width - 1 - i) & 0x7f) | (i > 0 ? 0x80 : 0));
-    listpack->len += size + width;
-}
-
-void listpack_add_text(struct buffer *listpack, struct slice text)
-{
-    if (text.len < 1 << 6)
-        add_item(listpack, LISTPACK_TEXT_6 | text.len, 0, 0, text);
-    else if (text.len < 1 << 12)
-        add_item(listpack, LISTPACK_TEXT_12 | text.len >> 8, text.len, 1, text);
-    else
-        add_item(listpack, LISTPACK_TEXT_32, text.len, sizeof(uint32_t), text);
-}
-
-void listpack_add_integer(struct buffer *listpack, int64_t integer)
-{
-    uint64_t bits = (uint64_t)integer;
-    if (bits < LISTPACK_TEXT_6)
-        add_item(listpack, bits, 0, 0, SLICE(""));
-    else if (integer == (int16_t)integer)
-        add_item(listpack, LISTPACK_INTEGER_16, bits, sizeof(int16_t), SLICE(""));
-    else if (integer == (int32_t)integer)
-        add_item(listpack, LISTPACK_INTEGER_32, bits, sizeof(int32_t), SLICE(""));
-    else
-        add_item(listpack, LISTPACK_INTEGER_64, bits, sizeof(int64_t), SLICE(""));
-}
-
 void listpack_end(struct buffer *listpack, size_t item_count)
 {
     buffer_append_byte(listpack, (char)END_MARK);
     uint64_t count = item_count < COUNT_UNKNOWN ? item_count : COUNT_UNKNOWN;
     uint64_t header = htole64(count << 32 | listpack->len);
     memcpy(listpack->data, &header, LISTPACK_HEADER_BYTES);
+}
+
+void intset_write(struct buffer *intset, const int64_t *integers, size_t count)
+{
+    int64_t widest = MAX(integers[count - 1], ~integers[0]);
+    size_t width = widest <= INT16_MAX   ? sizeof(int16_t)
+                   : widest <= INT32_MAX ? sizeof(int32_t)
+                                         : sizeof(int64_t);
+    intset->len = 0;
+    rdb_put_unsigned(intset, width, sizeof(uint32_t));
+    rdb_put_unsigned(intset, count, sizeof(uint32_t));
+    char *at = buffer_reserve(intset, count * width + sizeof *integers);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bits = htole64((uint64_t)integers[i]);
+        memcpy(at + i * width, &bits, sizeof bits);
+    }
+    intset->len += count * width;
 }

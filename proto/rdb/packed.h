@@ -105,6 +105,69 @@ static inline int64_t unpacker_take_integer(struct unpacker *unpacker)
 
 /* Writing a listpack, which fills the buffer. */
 void listpack_begin(struct buffer *listpack);
-void listpack_add_text(struct buffer *listpack, struct slice text);
-void listpack_add_integer(struct buffer *listpack, int64_t integer);
 void listpack_end(struct buffer *listpack, size_t item_count);
+
+/* An item ends with its size, seven bits to a byte. */
+static inline size_t listpack_trailer_width(size_t size)
+{
+    return size < 1 << 7 ? 1 : (size_t)(70 - __builtin_clzll(size)) / 7;
+}
+
+/* The head is up to 8 bytes after the prefix, the lowest first. */
+static inline __attribute__((always_inline)) void listpack_add_item(struct buffer *listpack,
+                                                                    unsigned prefix, uint64_t head,
+                                                                    size_t head_len,
+                                                                    struct slice text)
+{
+    size_t size = 1 + head_len + text.len;
+    size_t width = listpack_trailer_width(size);
+    char *at = buffer_reserve(listpack, size + width + sizeof head);
+    listpack->len += size + width;
+    head = htole64(head);
+    at[0] = (char)prefix;
+    memcpy(at + 1, &head, sizeof head);
+    at = slice_copy_to(at + 1 + head_len, text);
+    for (size_t i = 0; i < width; i++)
+        at[i] = (char)((size >> 7 * (width - 1 - i) & 0x7f) | (i > 0 ? 0x80 : 0));
+}
+
+static inline void listpack_add_text(struct buffer *listpack, struct slice text)
+{
+    if (text.len < 1 << 6)
+        listpack_add_item(listpack, LISTPACK_TEXT_6 | text.len, 0, 0, text);
+    else if (text.len < 1 << 12)
+        listpack_add_item(listpack, LISTPACK_TEXT_12 | text.len >> 8, text.len, 1, text);
+    else
+        listpack_add_item(listpack, LISTPACK_TEXT_32, text.len, sizeof(uint32_t), text);
+}
+
+static inline void listpack_add_integer(struct buffer *listpack, int64_t integer)
+{
+    uint64_t bits = (uint64_t)integer;
+    int width = 64 - __builtin_clrsbll(integer);
+    if (bits < LISTPACK_TEXT_6)
+        listpack_add_item(listpack, bits, 0, 0, SLICE(""));
+    else if (width <= 13)
+        listpack_add_item(listpack, LISTPACK_INTEGER_13 | (bits >> 8 & 0x1f), bits, 1, SLICE(""));
+    else if (width <= 16)
+        listpack_add_item(listpack, LISTPACK_INTEGER_16, bits, 2, SLICE(""));
+    else if (width <= 24)
+        listpack_add_item(listpack, LISTPACK_INTEGER_24, bits, 3, SLICE(""));
+    else if (width <= 32)
+        listpack_add_item(listpack, LISTPACK_INTEGER_32, bits, 4, SLICE(""));
+    else
+        listpack_add_item(listpack, LISTPACK_INTEGER_64, bits, 8, SLICE(""));
+}
+
+/* As an integer, if the text spells one. */
+static inline void listpack_add_value(struct buffer *listpack, struct slice text)
+{
+    int64_t integer;
+    if (text.len > 0 && text.data[0] <= '9' && number_parse_integer(text, &integer))
+        listpack_add_integer(listpack, integer);
+    else
+        listpack_add_text(listpack, text);
+}
+
+/* Fills the buffer. There is at least one integer, and they ascend. */
+void intset_write(struct buffer *intset, const int64_t *integers, size_t count);

@@ -87,7 +87,7 @@ static bool put_as_integer(struct buffer *out, struct slice text)
 void rdb_write_string(struct rdb_writer *writer, struct slice text)
 {
     if (writer->spans != NULL) {
-        if (text.len >= COMPRESSED_LEN_MIN && !writer->is_in_span) {
+        if (text.len >= COMPRESSED_LEN_MIN) {
             add_span(writer, SPAN_STRING, text, 0);
             return;
         }
@@ -153,21 +153,4 @@ void rdb_close_count(struct rdb_writer *writer, uint32_t count)
         }
     }
     add_span(writer, SPAN_LATE_COUNT, SLICE(""), count);
-}
-
-void rdb_open_span(struct rdb_writer *writer, enum rdb_span_kind kind)
-{
-    writer->is_in_span = writer->spans != NULL;
-    if (writer->is_in_span)
-        add_span(writer, kind, SLICE(""), 0);
-}
-
-void rdb_close_span(struct rdb_writer *writer)
-{
-    if (!writer->is_in_span)
-        return;
-    struct rdb_span *span = BUFFER_ITEMS(writer->spans, struct rdb_span) +
-                            BUFFER_COUNT(writer->spans, struct rdb_span) - 1;
-    span->len = writer->out->len - span->offset;
-    writer->is_in_span = false;
 }

@@ -5,8 +5,6 @@
 
 enum rdb_span_kind {
     SPAN_STRING,     /* the text, without its length */
-    SPAN_COLLECTION, /* the whole record of a small one, which may be smaller packed */
-    SPAN_LIST_NODE,  /* strings, to be packed into one */
     SPAN_COUNT,      /* no bytes: a length of `number`, or RDB_COUNT_UNKNOWN */
     SPAN_LATE_COUNT, /* no bytes: what that unknown one is */
     SPAN_LONG_START, /* no bytes: a compressed string of `number` bytes follows in pieces */
@@ -27,8 +25,8 @@ struct rdb_span {
 struct rdb_writer {
     struct buffer *out;
     enum rdb_version version;
-    struct buffer *spans; /* of struct rdb_span */
-    bool is_in_span;
+    struct buffer *spans;  /* of struct rdb_span */
+    struct buffer *packed; /* room to pack a collection in; NULL if the reader may be too old */
     size_t count_offset;
 };
 
@@ -56,6 +54,3 @@ bool rdb_write_string_piece(struct rdb_writer *writer, struct slice text, uint64
 /* A count that is known only once the things are written. One at a time. */
 void rdb_open_count(struct rdb_writer *writer);
 void rdb_close_count(struct rdb_writer *writer, uint32_t count);
-/* Around a SPAN_COLLECTION or a SPAN_LIST_NODE. Without `spans`, they do nothing. */
-void rdb_open_span(struct rdb_writer *writer, enum rdb_span_kind kind);
-void rdb_close_span(struct rdb_writer *writer);

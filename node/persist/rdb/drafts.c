@@ -40,6 +40,7 @@ struct drafts {
     /* A value lies in the file in one piece, so others wait here while a large one is written. */
     struct lane side;
     struct rdb_dump large;
+    struct buffer packed;
     struct key_progress progress;
 };
 
@@ -110,14 +111,14 @@ static inline void begin_key(struct drafts *drafts, struct lane *lane, unsigned 
     if (entry->has_deadline)
         rdb_write_deadline(writer, date_from_time(&drafts->dates, entry_deadline(entry)));
     writer->version = rdb_version_for(entry, drafts->version_max);
-    drafts->version = MAX(drafts->version, writer->version);
     *dump = (struct rdb_dump){writer, &drafts->dates, entry, INT64_MIN, .has_key = true};
 }
 
-static inline bool write_slice(struct lane *lane, struct rdb_dump *dump)
+static inline bool write_slice(struct drafts *drafts, struct lane *lane, struct rdb_dump *dump)
 {
     dump->stop_len = writer_of(lane)->out->len + SLICE_BYTES;
     bool is_done = rdb_dump_slice(dump);
+    drafts->version = MAX(drafts->version, lane->writer.version);
     if (lane->open->bytes.len >= DRAFT_BYTES)
         seal(lane);
     return is_done;
@@ -129,7 +130,7 @@ static void take(void *context, unsigned database, const struct entry *entry)
     struct lane *lane = drafts->large.entry != NULL ? &drafts->side : &drafts->main;
     struct rdb_dump dump;
     begin_key(drafts, lane, database, entry, &dump);
-    while (!write_slice(lane, &dump))
+    while (!write_slice(drafts, lane, &dump))
         continue;
 }
 
@@ -139,7 +140,7 @@ static bool take_slice(void *context, unsigned database, const struct entry *ent
     if (drafts->large.entry == NULL)
         begin_key(drafts, &drafts->main, database, entry, &drafts->large);
     drafts->large.entry = entry;
-    if (!write_slice(&drafts->main, &drafts->large))
+    if (!write_slice(drafts, &drafts->main, &drafts->large))
         return false;
     drafts->large.entry = NULL;
     join_lanes(&drafts->main, &drafts->side);
@@ -166,6 +167,9 @@ struct drafts *drafts_start(struct store *store, enum rdb_version version_max,
         .main.database = NO_DATABASE,
         .side.database = NO_DATABASE,
     };
+    /* An export is for any reader, and a replica that says nothing of itself may be Redis 5. */
+    if (state != NULL && version_max > RDB_VERSION_LISTPACKS)
+        drafts->main.writer.packed = drafts->side.writer.packed = &drafts->packed;
     STAILQ_INIT(&drafts->main.sealed);
     STAILQ_INIT(&drafts->side.sealed);
     for (unsigned i = 0; i < store->database_count; i++)
@@ -190,6 +194,7 @@ void drafts_destroy(struct drafts *drafts)
     seal(&drafts->side);
     draft_list_free(&drafts->main.sealed);
     draft_list_free(&drafts->side.sealed);
+    buffer_free(&drafts->packed);
     free(drafts->sizes);
     free(drafts);
 }

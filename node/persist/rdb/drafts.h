@@ -18,7 +18,7 @@ void draft_list_free(struct draft_list *list);
 struct drafts;
 
 /* Starts the store's moment, whose steps are the caller's to make. Without a state, the file says
- * nothing of lapse's position, and its dates go by the store's offset. */
+ * nothing of lapse's position, its dates go by the store's offset, and nothing is packed. */
 struct drafts *drafts_start(struct store *store, enum rdb_version version_max,
                             const struct stored_state *state);
 /* The moment must be over, or abandoned. */

@@ -89,9 +89,14 @@ static inline struct slice cell_text(struct cell cell, char *room)
     return cell.head < CELL_TINY ? cell.text : number_format_integer(room, cell.integer);
 }
 
+static inline unsigned cell_scale(struct cell cell)
+{
+    return cell.head < CELL_NUMBER ? 0 : cell.head >> 3 & 7;
+}
+
 static inline double cell_double(struct cell cell)
 {
-    unsigned scale = cell.head < CELL_NUMBER ? 0 : cell.head >> 3 & 7;
+    unsigned scale = cell_scale(cell);
     if (scale == 0)
         return (double)cell.integer;
     if (scale != CELL_RAW_SCALE)

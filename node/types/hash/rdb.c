@@ -3,6 +3,7 @@
 #include "node/store/keyspace/date.h"
 #include "node/types/hash/hash.h"
 #include "node/types/members/rdb/members.h"
+#include "node/types/members/rdb/small.h"
 
 #include <sys/param.h>
 
@@ -35,15 +36,19 @@ static void read_field(struct rdb_builder *builder, struct rdb_input *input)
     rdb_count_part(builder, input);
 }
 
+static inline bool packs_deadlines(const struct rdb_builder *builder)
+{
+    return builder->code == RDB_HASH_TIMED_LISTPACK ||
+           builder->code == RDB_HASH_TIMED_LISTPACK_EARLY;
+}
+
 static inline const char *unpack_field(struct rdb_builder *builder, struct unpacker *unpacker)
 {
     char name_room[NUMBER_TEXT_MAX];
     char value_room[NUMBER_TEXT_MAX];
-    bool is_timed =
-        builder->code == RDB_HASH_TIMED_LISTPACK || builder->code == RDB_HASH_TIMED_LISTPACK_EARLY;
     struct slice name = packed_text(unpacker_take(unpacker), name_room);
     struct slice value = packed_text(unpacker_take(unpacker), value_room);
-    int64_t deadline_ms = is_timed ? unpacker_take_integer(unpacker) : 0;
+    int64_t deadline_ms = packs_deadlines(builder) ? unpacker_take_integer(unpacker) : 0;
     if (!rdb_is_ok(&unpacker->input))
         return NULL;
     return add_field(builder, name, value, deadline_ms != 0 ? deadline_ms : NO_DEADLINE);
@@ -54,7 +59,8 @@ static void read_packed(struct rdb_builder *builder, struct rdb_input *input)
     enum packing packing = builder->code == RDB_HASH_ZIPMAP    ? PACKING_ZIPMAP
                            : builder->code == RDB_HASH_ZIPLIST ? PACKING_ZIPLIST
                                                                : PACKING_LISTPACK;
-    rdb_read_packed(builder, input, packing, unpack_field);
+    rdb_read_packed(builder, input, packing, packs_deadlines(builder) ? NULL : small_rdb_fill_pairs,
+                    unpack_field);
 }
 
 static void read_hash(struct rdb_builder *builder, struct rdb_input *input)
@@ -127,6 +133,8 @@ static void write_field(void *context, const struct member *field)
 
 static bool write_hash(struct rdb_dump *dump)
 {
+    if (small_rdb_write_pairs(dump, RDB_HASH_LISTPACK))
+        return true;
     struct rdb_writer *writer = dump->writer;
     int64_t earliest_ms = earliest_field_deadline(dump->entry, dump->hiding_ms);
     struct writing writing = {writer, dump->store, RDB_HASH,
@@ -142,9 +150,7 @@ static bool write_hash(struct rdb_dump *dump)
             rdb_put_unsigned(writer->out, (uint64_t)writing.earliest_date_ms, sizeof(int64_t));
         rdb_put_length(writer->out, members_count(dump->entry, dump->hiding_ms));
     }
-    bool is_done = members_rdb_write_some(dump, write_field, &writing);
-    rdb_close_span(writer);
-    return is_done;
+    return members_rdb_write_some(dump, write_field, &writing);
 }
 
 const struct rdb_form hash_rdb_form = {

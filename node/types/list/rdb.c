@@ -49,7 +49,7 @@ static void read_node(struct rdb_builder *builder, struct rdb_input *input)
     bool is_listpack = builder->code == RDB_LIST_LISTPACKS;
     uint64_t kind = is_listpack ? rdb_take_length(input) : NODE_PACKED;
     if (kind == NODE_PACKED)
-        rdb_read_packed(builder, input, is_listpack ? PACKING_LISTPACK : PACKING_ZIPLIST,
+        rdb_read_packed(builder, input, is_listpack ? PACKING_LISTPACK : PACKING_ZIPLIST, NULL,
                         unpack_element);
     else if (kind == NODE_PLAIN)
         read_element(builder, input);
@@ -71,52 +71,68 @@ static void read_list(struct rdb_builder *builder, struct rdb_input *input)
                     end_list);
 }
 
-static void write_elements(const struct rdb_dump *dump)
+/* Neighbours in a listpack are compressed together. Returns how many elements it took. */
+static size_t write_node(struct rdb_writer *writer, struct list_iterator *iterator, size_t left)
 {
-    size_t length = list_length(dump->entry);
-    struct list_iterator iterator;
-    list_seek(&iterator, dump->entry, 0);
-    if (dump->has_key)
-        rdb_open_span(dump->writer, SPAN_COLLECTION);
-    rdb_dump_head(dump, RDB_LIST);
-    rdb_put_length(dump->writer->out, length);
-    for (; length > 0; length--)
-        rdb_write_string(dump->writer, list_next(&iterator));
-    rdb_close_span(dump->writer);
+    struct slice text = list_next(iterator);
+    rdb_put_length(writer->out, text.len < NODE_BYTES ? NODE_PACKED : NODE_PLAIN);
+    if (text.len >= NODE_BYTES) {
+        rdb_write_string(writer, text);
+        return 1;
+    }
+    size_t count = 1;
+    listpack_begin(writer->packed);
+    listpack_add_value(writer->packed, text);
+    for (; count < left && writer->packed->len < NODE_BYTES; count++) {
+        text = list_next(iterator);
+        if (text.len >= NODE_BYTES)
+            break;
+        listpack_add_value(writer->packed, text);
+    }
+    listpack_end(writer->packed, count);
+    rdb_write_string(writer, buffer_slice(writer->packed));
+    return count;
 }
 
-/* A file has them in nodes, so that neighbours are compressed together. */
 static bool write_nodes(struct rdb_dump *dump)
 {
-    struct rdb_writer *writer = dump->writer;
     uint64_t *index = &dump->cursor.position[0];
     uint64_t *node_count = &dump->cursor.position[1];
     if (!dump->cursor.has_begun) {
-        rdb_dump_head(dump, RDB_LIST_ZIPLISTS);
-        rdb_open_count(writer);
+        rdb_dump_listpack_head(dump, RDB_LIST_LISTPACKS);
+        rdb_open_count(dump->writer);
     }
     size_t length = list_length(dump->entry);
-    struct list_iterator iterator;
-    list_seek(&iterator, dump->entry, *index);
     do {
-        rdb_open_span(writer, SPAN_LIST_NODE);
-        for (size_t end = writer->out->len + NODE_BYTES; *index < length && writer->out->len < end;
-             ++*index)
-            rdb_write_string(writer, list_next(&iterator));
-        rdb_close_span(writer);
+        struct list_iterator iterator;
+        list_seek(&iterator, dump->entry, *index);
+        *index += write_node(dump->writer, &iterator, length - *index);
         ++*node_count;
     } while (*index < length && !rdb_dump_is_full(dump));
     if (*index == length)
-        rdb_close_count(writer, (uint32_t)*node_count);
+        rdb_close_count(dump->writer, (uint32_t)*node_count);
+    return *index == length;
+}
+
+static bool write_elements(struct rdb_dump *dump)
+{
+    uint64_t *index = &dump->cursor.position[0];
+    size_t length = list_length(dump->entry);
+    if (!dump->cursor.has_begun) {
+        rdb_dump_head(dump, RDB_LIST);
+        rdb_put_length(dump->writer->out, length);
+    }
+    struct list_iterator iterator;
+    list_seek(&iterator, dump->entry, *index);
+    do
+        rdb_write_string(dump->writer, list_next(&iterator));
+    while (++*index < length && !rdb_dump_is_full(dump));
     return *index == length;
 }
 
 static bool write_list(struct rdb_dump *dump)
 {
-    if (dump->has_key && dump->entry->indirect)
-        return write_nodes(dump);
-    write_elements(dump);
-    return true;
+    return dump->writer->packed != NULL ? write_nodes(dump) : write_elements(dump);
 }
 
 const struct rdb_form list_rdb_form = {

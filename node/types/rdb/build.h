@@ -88,13 +88,22 @@ rdb_step_fn rdb_end_collection;
 /* Takes one element's items and, if the unpacker is still good, stores it. NULL, or the problem. */
 typedef const char *rdb_unpack_fn(struct rdb_builder *builder, struct unpacker *unpacker);
 
-/* Reads a part that is one string of packed elements. */
+/* A short cut: stores all the elements at once. False, with nothing changed, if they are unusual or
+ * damaged, and must be taken one by one. */
+typedef bool rdb_fill_fn(struct key_ref *ref, struct unpacker unpacker);
+
+/* Reads a part that is one string of packed elements. `fill` may be NULL. */
 static inline void rdb_read_packed(struct rdb_builder *builder, struct rdb_input *input,
-                                   enum packing packing, rdb_unpack_fn *unpack)
+                                   enum packing packing, rdb_fill_fn *fill, rdb_unpack_fn *unpack)
 {
     struct unpacker unpacker = unpacker_open(packing, rdb_take_string(input, &builder->name_room));
-    while (unpacker_has_more(&unpacker) && rdb_is_ok(input))
-        rdb_refuse(input, unpack(builder, &unpacker));
-    rdb_refuse(input, unpacker_problem(&unpacker));
+    if (fill != NULL && unpacker_has_more(&unpacker) && fill(&builder->ref, unpacker)) {
+        if (!rdb_may_grow(builder, entry_value(builder->ref.entry).len))
+            rdb_refuse(input, RDB_DOES_NOT_FIT);
+    } else {
+        while (unpacker_has_more(&unpacker) && rdb_is_ok(input))
+            rdb_refuse(input, unpack(builder, &unpacker));
+        rdb_refuse(input, unpacker_problem(&unpacker));
+    }
     rdb_count_part(builder, input);
 }

@@ -26,6 +26,13 @@ void rdb_dump_head(const struct rdb_dump *dump, unsigned code)
         rdb_write_string(dump->writer, entry_key(dump->entry));
 }
 
+void rdb_dump_listpack_head(const struct rdb_dump *dump, unsigned code)
+{
+    if (dump->writer->version < RDB_VERSION_LISTPACKS)
+        dump->writer->version = RDB_VERSION_LISTPACKS;
+    rdb_dump_head(dump, code);
+}
+
 bool rdb_dump_slice(struct rdb_dump *dump)
 {
     bool is_done = type_descriptor_of(dump->entry->type)->rdb->write(dump);

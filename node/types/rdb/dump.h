@@ -44,3 +44,5 @@ static inline bool rdb_dump_is_full(const struct rdb_dump *dump)
 
 /* What comes before the value: its code and, in a file, its key. */
 void rdb_dump_head(const struct rdb_dump *dump, unsigned code);
+/* The same for a form with listpacks, which raises the writer's version to one that has them. */
+void rdb_dump_listpack_head(const struct rdb_dump *dump, unsigned code);

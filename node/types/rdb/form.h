@@ -10,7 +10,7 @@ struct rdb_form {
     uint64_t codes;    /* that it reads, each as RDB_CODE_BIT */
     rdb_step_fn *read; /* the first step */
 
-    /* As rdb_dump_slice. Starts with rdb_dump_head, and uses an encoding that every reader has. */
+    /* As rdb_dump_slice. Starts with rdb_dump_head. Packs only if the writer has room for that. */
     bool (*write)(struct rdb_dump *dump);
     /* Optional: the lowest version that holds the value at all, or that loses nothing of it. */
     enum rdb_version (*version)(const struct entry *entry, int64_t hiding_ms, bool is_lossless);

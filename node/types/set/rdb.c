@@ -1,6 +1,7 @@
 #include "node/types/set/rdb.h"
 
 #include "node/types/members/rdb/members.h"
+#include "node/types/members/rdb/small.h"
 
 static inline const char *add_member(struct rdb_builder *builder, struct slice name)
 {
@@ -25,7 +26,7 @@ static inline const char *unpack_member(struct rdb_builder *builder, struct unpa
 static void read_packed(struct rdb_builder *builder, struct rdb_input *input)
 {
     enum packing packing = builder->code == RDB_SET_INTSET ? PACKING_INTSET : PACKING_LISTPACK;
-    rdb_read_packed(builder, input, packing, unpack_member);
+    rdb_read_packed(builder, input, packing, small_rdb_fill_integers, unpack_member);
 }
 
 static void read_set(struct rdb_builder *builder, struct rdb_input *input)
@@ -43,11 +44,11 @@ static void write_member(void *writer, const struct member *member)
 
 static bool write_set(struct rdb_dump *dump)
 {
+    if (small_rdb_write_integers(dump))
+        return true;
     if (!dump->cursor.has_begun)
         members_rdb_write_head(dump, RDB_SET);
-    bool is_done = members_rdb_write_some(dump, write_member, dump->writer);
-    rdb_close_span(dump->writer);
-    return is_done;
+    return members_rdb_write_some(dump, write_member, dump->writer);
 }
 
 const struct rdb_form set_rdb_form = {

@@ -1,6 +1,7 @@
 #include "node/types/zset/rdb.h"
 
 #include "node/types/members/rdb/members.h"
+#include "node/types/members/rdb/small.h"
 #include "node/types/zset/zset.h"
 
 #include <math.h>
@@ -63,7 +64,7 @@ static inline const char *unpack_member(struct rdb_builder *builder, struct unpa
 static void read_packed(struct rdb_builder *builder, struct rdb_input *input)
 {
     enum packing packing = builder->code == RDB_ZSET_ZIPLIST ? PACKING_ZIPLIST : PACKING_LISTPACK;
-    rdb_read_packed(builder, input, packing, unpack_member);
+    rdb_read_packed(builder, input, packing, small_rdb_fill_pairs, unpack_member);
 }
 
 static void read_zset(struct rdb_builder *builder, struct rdb_input *input)
@@ -86,6 +87,8 @@ static void write_member(void *context, const struct member *member)
 /* In order, since that is the quickest to load. */
 static bool write_zset(struct rdb_dump *dump)
 {
+    if (small_rdb_write_pairs(dump, RDB_ZSET_LISTPACK))
+        return true;
     size_t count = members_count_stored(dump->entry);
     uint64_t *rank = &dump->cursor.position[0];
     if (!dump->cursor.has_begun)
@@ -96,7 +99,6 @@ static bool write_zset(struct rdb_dump *dump)
                   dump->writer);
         *rank += run;
     } while (*rank < count && !rdb_dump_is_full(dump));
-    rdb_close_span(dump->writer);
     return *rank == count;
 }
 

@@ -1,6 +1,7 @@
 """Snapshots and the append-only file."""
 
 import time
+from typing import Callable
 
 from support import Error
 
@@ -12,26 +13,34 @@ from ..server import PeakMemory
 from ..settings import Failure
 from .strings import SET, THREE_MILLION
 from .sync import CAP_S, WRITES
+from .types import HSET, SADD, ZADD
 
 LOGGED = Stage((SET,), ("appendonly yes", "appendfsync everysec"))
+COLLECTIONS = Stage(tuple(Work(add, keys=50_000, members=20, value_size="16") for add in (
+    HSET, SADD, ZADD, "RPUSH lst:{key} m:{member}", "XADD str:{key} * field {value}")))
 
 
-def _save(cluster: Cluster, writes: Work) -> list[Figure]:
+def _time_save(cluster: Cluster, meanwhile: Callable[[], object] = lambda: None) -> float:
     primary = cluster.primary
 
     def is_done() -> bool:
-        peak.sample()
+        meanwhile()
         return primary.number("persistence", "rdb_bgsave_in_progress") == 0
 
-    with cluster.background(writes), cluster.connect(READER.but(keys=writes.keys)) as reader:
-        peak = PeakMemory(primary)
-        reader.start()
-        started = time.monotonic()
-        primary.call("BGSAVE")
-        seconds = seconds_until(is_done, CAP_S, started)
-        p99_ms = reader.stop().p99_ms
+    started = time.monotonic()
+    primary.call("BGSAVE")
+    seconds = seconds_until(is_done, CAP_S, started)
     if isinstance(seconds, Cut) or primary.info("persistence")["rdb_last_bgsave_status"] != "ok":
         raise Failure(f"BGSAVE failed, or took over {CAP_S} s")
+    return seconds
+
+
+def _save(cluster: Cluster, writes: Work) -> list[Figure]:
+    with cluster.background(writes), cluster.connect(READER.but(keys=writes.keys)) as reader:
+        peak = PeakMemory(cluster.primary)
+        reader.start()
+        seconds = _time_save(cluster, peak.sample)
+        p99_ms = reader.stop().p99_ms
     return [seconds, peak.extra_percent(), p99_ms]
 
 
@@ -68,6 +77,12 @@ EXPERIMENTS = [
                     "Extra memory for BGSAVE under as many writes as the server takes", COST,
                     bound=10),),
                THREE_MILLION, lambda cluster: [_save(cluster, THREE_MILLION.data[0])[1]],
+               Rounds.LONG, spoils=True),
+    Experiment((Row("persistence/collections-save",
+                    "BGSAVE of 250,000 collections of five types, with 20 members each", SECONDS, 3),
+                Row("persistence/collections-load",
+                    "From a restart with that file to the first read", SECONDS, 3)),
+               COLLECTIONS, lambda cluster: [_time_save(cluster), _restart(cluster)],
                Rounds.LONG, spoils=True),
     speed("persistence/everysec", "SET with `appendfsync everysec`, rewrites included", LOGGED, SET,
           2),

@@ -264,7 +264,9 @@ static void make_file(struct trial *trial)
     uint64_t pace = 1 + below(trial, 40);
     uint64_t steps_left = below(trial, 4) == 0 ? below(trial, 30) : UINT64_MAX;
     bool is_abandoned = false;
-    struct drafts *drafts = drafts_start(store, RDB_VERSION_REDIS_MAX, NULL);
+    struct stored_state state = {.clock.date_offset_ms = date_offset_ms};
+    bool is_export = below(trial, 3) == 0;
+    struct drafts *drafts = drafts_start(store, RDB_VERSION_REDIS_MAX, is_export ? NULL : &state);
     do {
         for (uint64_t left = below(trial, pace); left > 0; left--)
             disturb(trial);
@@ -298,16 +300,34 @@ static void a_file_holds_the_data_of_its_start(void **state)
     }
 }
 
-static void assert_version(struct fixture *fixture, enum rdb_version version_max,
-                           const char *header)
+static void assert_header(struct fixture *fixture, enum rdb_version version_max,
+                          const struct stored_state *state, const char *header)
 {
-    struct drafts *drafts = drafts_start(fixture->store, version_max, NULL);
+    struct drafts *drafts = drafts_start(fixture->store, version_max, state);
     while (moment_step(fixture->store))
         continue;
     struct buffer file = finish(drafts);
     assert_memory_equal(file.data, header, strlen(header));
     buffer_free(&file);
     drafts_destroy(drafts);
+}
+
+static void assert_version(struct fixture *fixture, enum rdb_version version_max,
+                           const char *header)
+{
+    assert_header(fixture, version_max, NULL, header);
+}
+
+static void listpacks_go_only_to_a_reader_that_is_known_to_have_them(void **state)
+{
+    struct fixture *fixture = *state;
+    const struct stored_state stored = {0};
+    EXPECT(fixture, "SADD integers 1 2", ":2");
+    assert_header(fixture, RDB_VERSION_REDIS_MAX, &stored, "REDIS0009");
+    EXPECT(fixture, "HSET hash field value", ":1");
+    assert_header(fixture, RDB_VERSION_REDIS_MAX, &stored, "REDIS0010");
+    assert_header(fixture, RDB_VERSION_FUNCTIONS, &stored, "REDIS0009");
+    assert_header(fixture, RDB_VERSION_REDIS_MAX, NULL, "REDIS0009");
 }
 
 static void the_version_is_the_lowest_that_holds_the_data(void **state)
@@ -349,6 +369,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_holds_the_data_of_its_start),
         FIXTURE_TEST(the_version_is_the_lowest_that_holds_the_data),
+        FIXTURE_TEST(listpacks_go_only_to_a_reader_that_is_known_to_have_them),
         FIXTURE_TEST(a_large_value_goes_in_slices_and_outlives_its_key),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -97,18 +97,8 @@ void members_rdb_begin(struct rdb_builder *builder, const struct rdb_input *inpu
     rdb_begin_parts(builder, input, count, part, end_members);
 }
 
-/* Redis goes on using a packed form that it loads, so only what it would pack itself is offered. */
-static bool is_packable(const struct entry *entry)
-{
-    if (entry->indirect)
-        return false;
-    return entry->type == TYPE_SET ? members_are_integers(entry) : !records_have_long_text(entry);
-}
-
 void members_rdb_write_head(const struct rdb_dump *dump, enum rdb_code code)
 {
-    if (dump->has_key && is_packable(dump->entry))
-        rdb_open_span(dump->writer, SPAN_COLLECTION);
     rdb_dump_head(dump, code);
     rdb_put_length(dump->writer->out, members_count(dump->entry, dump->hiding_ms));
 }

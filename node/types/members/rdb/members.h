@@ -11,8 +11,7 @@ void members_rdb_begin(struct rdb_builder *builder, const struct rdb_input *inpu
 const char *members_rdb_add(struct rdb_builder *builder, struct slice name, struct slice value,
                             double score, int64_t deadline_ms);
 
-/* Starts a record of RDB_HASH, RDB_SET or RDB_ZSET, up to its count. Call rdb_close_span at the end
- * of each slice. */
+/* Starts a record of RDB_HASH, RDB_SET or RDB_ZSET, up to its count. */
 void members_rdb_write_head(const struct rdb_dump *dump, enum rdb_code code);
 /* Visits one slice of the members, in no promised order. True at their end. */
 bool members_rdb_write_some(struct rdb_dump *dump, member_fn *write, void *context);

@@ -1,4 +1,5 @@
-/* The packed form of a small hash, set or sorted set. Only its own files include this.
+/* The packed form of a small hash, set or sorted set. Only its own files and its RDB form
+ * include this.
  *
  * A record is one to three cells: a name; a value or score; a deadline, where the hash has
  * timed_members, with 0 for none. Sorted sets keep their order, the others that of insertion.
@@ -72,6 +73,23 @@ static inline struct records records_of(const struct entry *entry)
                             .heads = (const uint8_t *)bytes.data + count,
                             .bodies = bytes.data + count * (1 + width),
                             .end = bytes.data + bytes.len};
+}
+
+static inline void records_write_header(struct entry *entry, size_t count, bool have_long)
+{
+    uint16_t header = htole16((uint16_t)(count | (have_long ? RECORDS_HAVE_LONG : 0)));
+    memcpy(entry_value_bytes(entry) + records_header_offset(entry), &header, sizeof header);
+}
+
+static inline __attribute__((always_inline)) struct cell
+record_detail_cell(enum value_type type, const struct member *member)
+{
+    return type == TYPE_ZSET ? cell_of_double(member->score) : cell_of_text(member->value);
+}
+
+static inline struct cell record_deadline_cell(int64_t deadline_ms)
+{
+    return cell_of_scaled(deadline_ms == NO_DEADLINE ? 0 : deadline_ms + 1, 0);
 }
 
 static inline struct record_place records_first(const struct records *records)

@@ -1,8 +1,6 @@
 /* Changing records. */
 #include "node/types/members/storage/records.h"
 
-#include <sys/param.h>
-
 struct record {
     uint8_t tag;
     struct cell cells[RECORD_CELLS_MAX];
@@ -25,12 +23,6 @@ static inline struct spots spots_of(const struct entry *entry, const struct reco
     size_t bodies = tags + records->count * (1 + records->width);
     return (struct spots){tags + index, tags + records->count + index * records->width,
                           bodies + offset, bodies + (size_t)(records->end - records->bodies)};
-}
-
-static inline void write_header(struct entry *entry, size_t count, bool have_long)
-{
-    uint16_t header = htole16((uint16_t)(count | (have_long ? RECORDS_HAVE_LONG : 0)));
-    memcpy(entry_value_bytes(entry) + records_header_offset(entry), &header, sizeof header);
 }
 
 static inline void write_cells(const struct record *record, size_t width, char *heads, char *bodies)
@@ -66,7 +58,7 @@ static void insert(struct key_ref *ref, const struct records *records, struct re
     memmove(bytes + at.tag + 1, bytes + at.tag, at.heads - at.tag);
     bytes[at.tag] = (char)record->tag;
     write_cells(record, records->width, bytes + at.heads + 1, bytes + at.bodies + fixed_len);
-    write_header(ref->entry, records->count + 1, records->have_long || record->has_long);
+    records_write_header(ref->entry, records->count + 1, records->have_long || record->has_long);
 }
 
 static void erase(struct key_ref *ref, const struct records *records, const struct member *member)
@@ -79,7 +71,7 @@ static void erase(struct key_ref *ref, const struct records *records, const stru
     memmove(bytes + at.heads - 1, bytes + at.heads + width, at.bodies - at.heads - width);
     memmove(bytes + at.bodies - 1 - width, bytes + at.bodies + bodies_len,
             at.end - at.bodies - bodies_len);
-    write_header(ref->entry, records->count - 1, records->have_long);
+    records_write_header(ref->entry, records->count - 1, records->have_long);
     key_resize_value(ref, at.end - 1 - width - bodies_len);
 }
 
@@ -90,7 +82,7 @@ static void replace(struct key_ref *ref, const struct records *records, const st
     char *bodies =
         key_splice_value(ref, at.bodies, stored_bodies_len(records, member), record->bodies_len);
     write_cells(record, records->width, bodies - at.bodies + at.heads, bodies);
-    write_header(ref->entry, records->count, records->have_long || record->has_long);
+    records_write_header(ref->entry, records->count, records->have_long || record->has_long);
 }
 
 /* The new cells all say "none", which takes no body. */
@@ -108,7 +100,7 @@ static void add_deadline_cells(struct key_ref *ref)
     }
     memmove(bytes + at.tag + shift, bytes + at.tag, old.count);
     key_set_members_bound(ref, NO_DEADLINE);
-    write_header(ref->entry, old.count, old.have_long);
+    records_write_header(ref->entry, old.count, old.have_long);
 }
 
 /* After a deadline went from old_ms to new_ms. */
@@ -141,10 +133,8 @@ static inline __attribute__((always_inline)) void
 encode(enum value_type type, const struct member *member, struct record *record)
 {
     struct cell name = cell_of_text(member->name);
-    struct cell detail =
-        type == TYPE_ZSET ? cell_of_double(member->score) : cell_of_text(member->value);
-    struct cell deadline =
-        cell_of_scaled(member->deadline_ms == NO_DEADLINE ? 0 : member->deadline_ms + 1, 0);
+    struct cell detail = record_detail_cell(type, member);
+    struct cell deadline = record_deadline_cell(member->deadline_ms);
     record->cells[0] = name;
     record->cells[1] = detail;
     record->cells[2] = deadline;
@@ -217,81 +207,4 @@ void records_remove(struct key_ref *ref, const struct member *member)
     int64_t old_ms = stored_deadline(&records, member);
     erase(ref, &records, member);
     follow_deadline(ref, old_ms, NO_DEADLINE);
-}
-
-/* What a list of members would take as records. */
-struct layout {
-    uint8_t tags[SMALL_MEMBERS_MAX];
-    size_t bodies_len;
-    bool have_long;
-    int64_t earliest_ms;
-};
-
-static bool repeats_a_name(struct member_list list, const uint8_t *tags, size_t index,
-                           struct slice name)
-{
-    const uint8_t *end = tags + index;
-    for (const uint8_t *at = tags; (at = memchr(at, *end, (size_t)(end - at))) != NULL; at++) {
-        struct member earlier;
-        member_list_read(list, (size_t)(at - tags), &earlier);
-        if (slice_equal(earlier.name, name))
-            return true;
-    }
-    return false;
-}
-
-static bool measure_list(enum value_type type, struct member_list list, struct layout *layout)
-{
-    layout->bodies_len = 0;
-    layout->have_long = false;
-    layout->earliest_ms = NO_DEADLINE;
-    struct slice last_name = SLICE("");
-    double last_score = -INFINITY;
-    for (size_t i = 0; i < list.count; i++) {
-        struct member member;
-        member_list_read(list, i, &member);
-        if (type == TYPE_ZSET &&
-            (member.score < last_score ||
-             (member.score == last_score && slice_compare(member.name, last_name) < 0)))
-            return false;
-        last_name = member.name;
-        last_score = member.score;
-        layout->tags[i] = record_tag(member.name);
-        if (repeats_a_name(list, layout->tags, i, member.name))
-            return false;
-        struct record record;
-        encode(type, &member, &record);
-        layout->bodies_len += record.bodies_len;
-        layout->have_long |= record.has_long;
-        layout->earliest_ms = MIN(layout->earliest_ms, member.deadline_ms);
-    }
-    return !layout->have_long || layout->bodies_len <= SMALL_TEXT_MAX;
-}
-
-bool records_fill(struct key_ref *ref, struct member_list list)
-{
-    enum value_type type = ref->entry->type;
-    struct layout layout;
-    if (list.count > records_count_max(type) || !measure_list(type, list, &layout))
-        return false;
-    bool is_timed = layout.earliest_ms != NO_DEADLINE;
-    size_t width = records_width(type, is_timed);
-    size_t tags_at = (is_timed ? sizeof(int64_t) : 0) + RECORDS_HEADER_BYTES;
-    char *tags =
-        key_resize_value(ref, tags_at + list.count * (1 + width) + layout.bodies_len) + tags_at;
-    if (is_timed)
-        key_set_members_bound(ref, layout.earliest_ms);
-    write_header(ref->entry, list.count, layout.have_long);
-    memcpy(tags, layout.tags, list.count);
-    char *heads = tags + list.count;
-    char *bodies = heads + list.count * width;
-    for (size_t i = 0; i < list.count; i++) {
-        struct member member;
-        struct record record;
-        member_list_read(list, i, &member);
-        encode(type, &member, &record);
-        write_cells(&record, width, heads + i * width, bodies);
-        bodies += record.bodies_len;
-    }
-    return true;
 }

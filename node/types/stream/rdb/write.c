@@ -107,15 +107,6 @@ static bool has_names(struct slice names, const struct flat_entry *entry)
     return names.len == 0;
 }
 
-static inline void add_value(struct buffer *node, struct slice text)
-{
-    int64_t integer;
-    if (number_parse_integer(text, &integer))
-        listpack_add_integer(node, integer);
-    else
-        listpack_add_text(node, text);
-}
-
 static void write_entry(struct node_writer *stream, const struct flat_entry *entry)
 {
     struct buffer *node = &stream->node;
@@ -128,7 +119,7 @@ static void write_entry(struct node_writer *stream, const struct flat_entry *ent
     if (!has_same_names)
         listpack_add_integer(node, (int64_t)entry->text_count / 2);
     for (size_t i = has_same_names; i < entry->text_count; i += 1U + has_same_names)
-        add_value(node, entry->texts[i]);
+        listpack_add_value(node, entry->texts[i]);
     size_t item_count = has_same_names ? 3 + entry->text_count / 2 : 4 + entry->text_count;
     listpack_add_integer(node, (int64_t)item_count);
     stream->item_count += item_count + 1;
