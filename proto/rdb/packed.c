@@ -66,10 +66,8 @@ static inline struct packed_item take_listpack_body(struct rdb_input *input)
         return (struct packed_item){.number = first};
     if (first < LISTPACK_INTEGER_13)
         return text_item(input, first - LISTPACK_TEXT_6);
-    if (first < LISTPACK_TEXT_12) {
-        int64_t bits = (first - LISTPACK_INTEGER_13) << 8 | rdb_take_byte(input);
-        return (struct packed_item){.number = bits < 1 << 12 ? bits : bits - (1 << 13)};
-    }
+    if (first < LISTPACK_TEXT_12)
+        return (struct packed_item){.number = listpack_integer_13(first, rdb_take_byte(input))};
     if (first < LISTPACK_TEXT_32)
         return text_item(input, (first - LISTPACK_TEXT_12) << 8 | rdb_take_byte(input));
     switch (first) {

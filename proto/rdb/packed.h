@@ -68,22 +68,35 @@ static inline bool unpacker_has_more(const struct unpacker *unpacker)
     return unpacker->input.rest.len > 0;
 }
 
+static inline int64_t listpack_integer_13(unsigned first, unsigned second)
+{
+    int64_t bits = (first - LISTPACK_INTEGER_13) << 8 | second;
+    return bits < 1 << 12 ? bits : bits - (1 << 13);
+}
+
 /* Most items are a listpack's small integers and short texts, which end with their size. */
-static inline struct packed_item unpacker_take(struct unpacker *unpacker)
+static inline __attribute__((always_inline)) struct packed_item
+unpacker_take(struct unpacker *unpacker)
 {
     struct slice *rest = &unpacker->input.rest;
     const uint8_t *bytes = (const uint8_t *)rest->data;
-    if (unpacker->packing != PACKING_LISTPACK || rest->len == 0 || bytes[0] >= LISTPACK_INTEGER_13)
+    if (unpacker->packing != PACKING_LISTPACK || rest->len < 2 || bytes[0] >= LISTPACK_TEXT_12)
         return unpacker_take_any(unpacker);
-    bool is_text = bytes[0] >= LISTPACK_TEXT_6;
-    size_t number = bytes[0] % LISTPACK_TEXT_6;
-    size_t size = is_text ? 1 + number : 1;
+    struct packed_item item = {.number = bytes[0] % LISTPACK_TEXT_6};
+    size_t size = 1;
+    if (bytes[0] >= LISTPACK_INTEGER_13) {
+        item.number = listpack_integer_13(bytes[0], bytes[1]);
+        size++;
+    } else if (bytes[0] >= LISTPACK_TEXT_6) {
+        item.text = rest->data + 1;
+        size += (size_t)item.number;
+    }
     if (size >= rest->len || bytes[size] != size)
         return unpacker_take_any(unpacker);
     unpacker->taken_count++;
     rest->data += size + 1;
     rest->len -= size + 1;
-    return (struct packed_item){is_text ? (const char *)bytes + 1 : NULL, (int64_t)number};
+    return item;
 }
 
 static inline struct slice packed_text(struct packed_item item, char room[NUMBER_TEXT_MAX])
@@ -157,16 +170,6 @@ static inline void listpack_add_integer(struct buffer *listpack, int64_t integer
         listpack_add_item(listpack, LISTPACK_INTEGER_32, bits, 4, SLICE(""));
     else
         listpack_add_item(listpack, LISTPACK_INTEGER_64, bits, 8, SLICE(""));
-}
-
-/* As an integer, if the text spells one. */
-static inline void listpack_add_value(struct buffer *listpack, struct slice text)
-{
-    int64_t integer;
-    if (text.len > 0 && text.data[0] <= '9' && number_parse_integer(text, &integer))
-        listpack_add_integer(listpack, integer);
-    else
-        listpack_add_text(listpack, text);
 }
 
 /* Fills the buffer. There is at least one integer, and they ascend. */

@@ -23,19 +23,26 @@ enum {
 
 /* A text that is ready to be written. */
 struct element {
-    struct slice text;
-    size_t size; /* encoded */
+    struct slice text; /* empty if it was made from an integer */
+    size_t size;       /* encoded */
     bool is_integer;
     uint64_t zigzag;
 };
+
+static inline struct element element_of_integer(int64_t integer)
+{
+    uint64_t zigzag = (uint64_t)integer << 1 ^ (integer < 0 ? UINT64_MAX : 0);
+    return (struct element){SLICE(""), 2 + (size_t)(63 - __builtin_clzll(zigzag | 1)) / 8, true,
+                            zigzag};
+}
 
 static inline struct element element_of(struct slice text)
 {
     int64_t integer;
     if (text.len > 0 && text.data[0] <= '9' && number_parse_integer(text, &integer)) {
-        uint64_t zigzag = (uint64_t)integer << 1 ^ (integer < 0 ? UINT64_MAX : 0);
-        return (struct element){text, 2 + (size_t)(63 - __builtin_clzll(zigzag | 1)) / 8, true,
-                                zigzag};
+        struct element element = element_of_integer(integer);
+        element.text = text;
+        return element;
     }
     size_t edge = text.len < ELEMENT_MEDIUM            ? 1
                   : text.len <= ELEMENT_MEDIUM_LEN_MAX ? 2
@@ -112,13 +119,17 @@ static inline uint64_t element_zigzag(const char *at, size_t size)
     return zigzag;
 }
 
+static inline int64_t element_integer(const char *at, size_t size)
+{
+    uint64_t zigzag = element_zigzag(at, size);
+    return (int64_t)(zigzag >> 1 ^ (0 - (zigzag & 1)));
+}
+
 /* An integer is spelled out in room. */
 static inline struct slice element_text(const char *at, size_t size, char room[NUMBER_TEXT_MAX])
 {
-    if ((uint8_t)*at >= ELEMENT_INTEGER) {
-        uint64_t zigzag = element_zigzag(at, size);
-        return number_format_integer(room, (int64_t)(zigzag >> 1 ^ (0 - (zigzag & 1))));
-    }
+    if ((uint8_t)*at >= ELEMENT_INTEGER)
+        return number_format_integer(room, element_integer(at, size));
     size_t edge = element_edge(at);
     return (struct slice){at + edge, size - 2 * edge};
 }

@@ -78,6 +78,11 @@ struct slice list_next(struct list_iterator *iterator)
     return element_text(encoded.data, encoded.len, iterator->room);
 }
 
+struct slice list_next_encoded(struct list_iterator *iterator)
+{
+    return step(iterator, false);
+}
+
 struct slice list_previous(struct list_iterator *iterator)
 {
     struct slice encoded = step(iterator, true);

@@ -20,6 +20,7 @@ struct list_iterator {
 void list_seek(struct list_iterator *iterator, const struct entry *entry, size_t index);
 /* Passes the next element, which must exist. Its text is valid until the iterator moves again. */
 struct slice list_next(struct list_iterator *iterator);
+struct slice list_next_encoded(struct list_iterator *iterator);
 struct slice list_previous(struct list_iterator *iterator);
 /* Passes at most limit elements, which must exist, and stops after the first whose being equal to
  * wanted is as equal says. Returns how many came before it, or limit if there is none. */

@@ -1,6 +1,7 @@
 #include "node/types/list/rdb.h"
 
 #include "node/types/list/list.h"
+#include "node/types/rdb/elements.h"
 
 enum {
     NODE_PLAIN = 1,
@@ -17,11 +18,10 @@ static void put_held_run(struct rdb_builder *builder)
     builder->number = run->len = 0;
 }
 
-static inline const char *add_element(struct rdb_builder *builder, struct slice text)
+static inline const char *add_element(struct rdb_builder *builder, struct element element)
 {
-    if (!rdb_may_grow(builder, text.len))
+    if (!rdb_may_grow(builder, element.size))
         return RDB_DOES_NOT_FIT;
-    struct element element = element_of(text);
     if (builder->held_texts.len + element.size > ELEMENT_RUN_BYTES_MAX)
         put_held_run(builder);
     element_write(buffer_extend(&builder->held_texts, element.size), &element);
@@ -33,15 +33,14 @@ static void read_element(struct rdb_builder *builder, struct rdb_input *input)
 {
     struct slice text = rdb_take_string(input, &builder->name_room);
     if (rdb_is_ok(input))
-        rdb_refuse(input, add_element(builder, text));
+        rdb_refuse(input, add_element(builder, element_of(text)));
     rdb_count_part(builder, input);
 }
 
 static inline const char *unpack_element(struct rdb_builder *builder, struct unpacker *unpacker)
 {
-    char room[NUMBER_TEXT_MAX];
-    struct slice text = packed_text(unpacker_take(unpacker), room);
-    return rdb_is_ok(&unpacker->input) ? add_element(builder, text) : NULL;
+    struct packed_item item = unpacker_take(unpacker);
+    return rdb_is_ok(&unpacker->input) ? add_element(builder, element_of_item(item)) : NULL;
 }
 
 static void read_node(struct rdb_builder *builder, struct rdb_input *input)
@@ -74,21 +73,19 @@ static void read_list(struct rdb_builder *builder, struct rdb_input *input)
 /* Neighbours in a listpack are compressed together. Returns how many elements it took. */
 static size_t write_node(struct rdb_writer *writer, struct list_iterator *iterator, size_t left)
 {
-    struct slice text = list_next(iterator);
-    rdb_put_length(writer->out, text.len < NODE_BYTES ? NODE_PACKED : NODE_PLAIN);
-    if (text.len >= NODE_BYTES) {
-        rdb_write_string(writer, text);
+    struct slice element = list_next_encoded(iterator);
+    if (element.len >= NODE_BYTES) {
+        rdb_put_length(writer->out, NODE_PLAIN);
+        rdb_write_string(writer, element_text(element.data, element.len, iterator->room));
         return 1;
     }
-    size_t count = 1;
+    rdb_put_length(writer->out, NODE_PACKED);
     listpack_begin(writer->packed);
-    listpack_add_value(writer->packed, text);
-    for (; count < left && writer->packed->len < NODE_BYTES; count++) {
-        text = list_next(iterator);
-        if (text.len >= NODE_BYTES)
-            break;
-        listpack_add_value(writer->packed, text);
-    }
+    size_t count = 0;
+    do
+        listpack_add_element(writer->packed, element.data);
+    while (++count < left && writer->packed->len < NODE_BYTES &&
+           (element = list_next_encoded(iterator)).len < NODE_BYTES);
     listpack_end(writer->packed, count);
     rdb_write_string(writer, buffer_slice(writer->packed));
     return count;

@@ -79,7 +79,7 @@ EXPERIMENTS = [
                THREE_MILLION, lambda cluster: [_save(cluster, THREE_MILLION.data[0])[1]],
                Rounds.LONG, spoils=True),
     Experiment((Row("persistence/collections-save",
-                    "BGSAVE of 250,000 collections of five types, with 20 members each", SECONDS, 3),
+                    "BGSAVE of 250,000 collections of five types, 20 members each", SECONDS, 3),
                 Row("persistence/collections-load",
                     "From a restart with that file to the first read", SECONDS, 3)),
                COLLECTIONS, lambda cluster: [_time_save(cluster), _restart(cluster)],

@@ -82,7 +82,7 @@ bool small_rdb_write_pairs(const struct rdb_dump *dump, enum rdb_code code)
         else if (cell_scale(cell) == 0)
             listpack_add_integer(listpack, cell.integer);
         else
-            listpack_add_value(listpack, number_format_double(room, cell_double(cell)));
+            listpack_add_text(listpack, number_format_double(room, cell_double(cell)));
     }
     listpack_end(listpack, 2 * records.count);
     rdb_dump_listpack_head(dump, code);

@@ -1,5 +1,7 @@
 /* A stream: nodes of entries, its state, its groups, and the producers of Redis 8.6. */
+#include "node/types/rdb/elements.h"
 #include "node/types/stream/rdb/form.h"
+#include "node/types/stream/storage/edit.h"
 #include "proto/memory.h"
 
 #include <sys/param.h>
@@ -12,9 +14,9 @@ struct stream_reading {
     struct stream_id last_id;
     uint64_t consumers_left;
     uint64_t ids_left;
-    struct buffer items; /* struct packed_item: a node's names, then an entry's texts */
-    struct buffer texts; /* struct slice */
-    struct buffer digits;
+    struct buffer node_names; /* these three hold elements */
+    struct buffer entry;      /* its names, and in the end its values too */
+    struct buffer values;
     struct stream_group *group;
     struct buffer pending; /* struct held_pending: the group's, until their consumers are known */
     struct buffer consumer_names;
@@ -52,62 +54,61 @@ static struct stream_id take_id(struct rdb_input *input)
 
 /* Entries */
 
-static void unpack_items(struct unpacker *unpacker, uint64_t count, struct buffer *items)
+static inline void unpack_element(struct unpacker *unpacker, struct buffer *run)
 {
-    for (; count > 0 && rdb_is_ok(&unpacker->input); count--)
-        *BUFFER_PUSH(items, struct packed_item) = unpacker_take(unpacker);
+    struct element element = element_of_item(unpacker_take(unpacker));
+    element_write(buffer_extend(run, element.size), &element);
 }
 
-static const char *add_entry(struct rdb_builder *builder, struct stream_id id,
-                             const struct slice *texts, size_t count)
+static inline void unpack_fields(struct stream_reading *stream, struct unpacker *unpacker,
+                                 uint64_t count, bool has_same_names)
 {
-    if (stream_id_is_zero(id))
-        return "a stream entry with the ID 0-0";
-    if (!stream_fields_fit(texts, count / 2))
-        return "a stream entry of more than 1 GB";
-    for (size_t i = 0; i < count; i++) {
-        if (!rdb_may_grow(builder, texts[i].len))
-            return RDB_DOES_NOT_FIT;
+    stream->entry.len = stream->values.len = 0;
+    for (; count > 0 && rdb_is_ok(&unpacker->input); count--) {
+        if (!has_same_names)
+            unpack_element(unpacker, &stream->entry);
+        unpack_element(unpacker, &stream->values);
     }
-    stream_add(&builder->ref, id, texts, count / 2, EVENT_NONE);
-    return NULL;
 }
 
-/* The entry's items follow the node's names, and are its values alone if it has the same names. */
-static const char *visit_entry(struct rdb_builder *builder, struct stream_id id, size_t name_count,
-                               bool has_same_names)
+static const char *add_entry(struct rdb_builder *builder, struct stream_id id, size_t field_count,
+                             bool has_same_names)
 {
     struct stream_reading *stream = reading_of(builder);
-    const struct packed_item *items = BUFFER_ITEMS(&stream->items, struct packed_item);
-    size_t own_count = BUFFER_COUNT(&stream->items, struct packed_item) - name_count;
-    size_t count = has_same_names ? 2 * name_count : own_count;
-    if (count == 0)
+    if (field_count == 0)
         return "a stream entry without fields";
     if (stream->entry_count > 0 && !stream_id_before(stream->last_id, id))
         return "stream entries that are out of order";
+    if (stream_id_is_zero(id))
+        return "a stream entry with the ID 0-0";
     if (stream->entry_count++ == 0)
         stream->first_id = id;
     stream->last_id = id;
 
-    struct slice *texts = (void *)buffer_reserve(&stream->texts, count * sizeof *texts);
-    char *digits = buffer_reserve(&stream->digits, count * NUMBER_TEXT_MAX);
-    for (size_t i = 0; i < count; i++) {
-        size_t index = has_same_names ? i / 2 + i % 2 * name_count : name_count + i;
-        texts[i] = packed_text(items[index], digits + i * NUMBER_TEXT_MAX);
-    }
-    return add_entry(builder, id, texts, count);
+    if (has_same_names)
+        buffer_append(&stream->entry, buffer_slice(&stream->node_names));
+    size_t names_size = stream->entry.len;
+    if (names_size + stream->values.len > STREAM_ENTRY_BYTES_MAX)
+        return "a stream entry of more than 1 GB";
+    if (!rdb_may_grow(builder, names_size + stream->values.len))
+        return RDB_DOES_NOT_FIT;
+    buffer_append(&stream->entry, buffer_slice(&stream->values));
+    struct stream_edit edit = {STREAM_ADD, EVENT_NONE, id, .text = buffer_slice(&stream->entry)};
+    stream_append(&builder->ref, &edit, field_count, names_size);
+    return NULL;
 }
 
 static const char *unpack_node(struct rdb_builder *builder, struct stream_id base,
                                struct slice bytes)
 {
-    struct buffer *items = &reading_of(builder)->items;
+    struct stream_reading *stream = reading_of(builder);
     struct unpacker unpacker = unpacker_open(PACKING_LISTPACK, bytes);
     uint64_t live_left = (uint64_t)unpacker_take_integer(&unpacker);
     unpacker_take_integer(&unpacker); /* how many are deleted */
     uint64_t name_count = (uint64_t)unpacker_take_integer(&unpacker);
-    items->len = 0;
-    unpack_items(&unpacker, name_count, items);
+    stream->node_names.len = 0;
+    for (uint64_t left = name_count; left > 0 && rdb_is_ok(&unpacker.input); left--)
+        unpack_element(&unpacker, &stream->node_names);
     if (unpacker_take_integer(&unpacker) != 0)
         return DAMAGED_NODE;
     while (unpacker_has_more(&unpacker)) {
@@ -117,16 +118,15 @@ static const char *unpack_node(struct rdb_builder *builder, struct stream_id bas
         struct stream_id id = base;
         id.ms += (uint64_t)unpacker_take_integer(&unpacker);
         id.sequence += (uint64_t)unpacker_take_integer(&unpacker);
-        items->len = name_count * sizeof(struct packed_item);
-        unpack_items(&unpacker,
-                     has_same_names ? name_count : 2 * (uint64_t)unpacker_take_integer(&unpacker),
-                     items);
+        uint64_t field_count =
+            has_same_names ? name_count : (uint64_t)unpacker_take_integer(&unpacker);
+        unpack_fields(stream, &unpacker, field_count, has_same_names);
         int64_t item_count = (int64_t)(unpacker.taken_count - count_before);
         if (unpacker_take_integer(&unpacker) != item_count || !rdb_is_ok(&unpacker.input))
             return DAMAGED_NODE;
         if ((flags & RDB_ENTRY_DELETED) != 0)
             continue;
-        const char *problem = visit_entry(builder, id, name_count, has_same_names);
+        const char *problem = add_entry(builder, id, field_count, has_same_names);
         if (problem != NULL)
             return problem;
         live_left--;
@@ -397,9 +397,9 @@ static void read_group(struct rdb_builder *builder, struct rdb_input *input)
 static void free_reading(void *state)
 {
     struct stream_reading *stream = state;
-    buffer_free(&stream->items);
-    buffer_free(&stream->texts);
-    buffer_free(&stream->digits);
+    buffer_free(&stream->node_names);
+    buffer_free(&stream->entry);
+    buffer_free(&stream->values);
     buffer_free(&stream->pending);
     buffer_free(&stream->consumer_names);
     buffer_free(&stream->producer);

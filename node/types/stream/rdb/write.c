@@ -1,5 +1,7 @@
 #include "node/types/stream/rdb/form.h"
 
+#include "node/types/rdb/elements.h"
+
 /* As in Redis by default. The count then fits the one byte that is kept for it. */
 enum {
     NODE_ENTRIES_MAX = 100,
@@ -33,18 +35,12 @@ struct progress {
 
 _Static_assert(sizeof(struct progress) <= sizeof(((struct rdb_cursor *)0)->position), "it fits");
 
-struct flat_entry {
-    struct stream_id id;
-    const struct slice *texts; /* names and values in turn */
-    size_t text_count;
-};
-
 struct node_writer {
     struct rdb_writer *writer;
     uint32_t node_count;
 
     struct buffer node;
-    struct buffer names; /* of the node's first entry: each a size_t and the bytes */
+    struct slice names; /* of the node's first entry */
     struct stream_id base_id;
     size_t entry_count;
     size_t item_count;
@@ -62,21 +58,19 @@ static void write_raw_id(struct rdb_writer *writer, struct stream_id id)
     rdb_put_big_endian(writer->out, id.sequence, sizeof id.sequence);
 }
 
-static void open_node(struct node_writer *stream, const struct flat_entry *first)
+static void open_node(struct node_writer *stream, const struct stream_entry *first)
 {
     struct buffer *node = &stream->node;
     listpack_begin(node);
     listpack_add_integer(node, 0); /* live entries */
     listpack_add_integer(node, 0); /* deleted ones */
-    listpack_add_integer(node, (int64_t)first->text_count / 2);
-    stream->names.len = 0;
-    for (size_t i = 0; i < first->text_count; i += 2) {
-        listpack_add_text(node, first->texts[i]);
-        memcpy(buffer_extend(&stream->names, sizeof(size_t)), &first->texts[i].len, sizeof(size_t));
-        buffer_append(&stream->names, first->texts[i]);
-    }
+    listpack_add_integer(node, (int64_t)first->field_count);
+    const char *name = first->names.data;
+    for (size_t i = 0; i < first->field_count; i++)
+        name = listpack_add_element(node, name);
     listpack_add_integer(node, 0);
-    stream->item_count = 4 + first->text_count / 2;
+    stream->names = first->names;
+    stream->item_count = 4 + first->field_count;
     stream->base_id = first->id;
 }
 
@@ -93,34 +87,25 @@ static void close_node(struct node_writer *stream)
     stream->node_count++;
 }
 
-static bool has_names(struct slice names, const struct flat_entry *entry)
-{
-    for (size_t i = 0; i < entry->text_count; i += 2) {
-        if (names.len == 0)
-            return false;
-        struct slice name = {.data = names.data + sizeof name.len};
-        memcpy(&name.len, names.data, sizeof name.len);
-        if (!slice_equal(name, entry->texts[i]))
-            return false;
-        names = slice_after(names, sizeof name.len + name.len);
-    }
-    return names.len == 0;
-}
-
-static void write_entry(struct node_writer *stream, const struct flat_entry *entry)
+static void write_entry(struct node_writer *stream, const struct stream_entry *entry)
 {
     struct buffer *node = &stream->node;
     if (stream->entry_count++ == 0)
         open_node(stream, entry);
-    bool has_same_names = has_names(buffer_slice(&stream->names), entry);
+    bool has_same_names = slice_equal(stream->names, entry->names);
     listpack_add_integer(node, has_same_names ? RDB_ENTRY_SAME_NAMES : 0);
     listpack_add_integer(node, (int64_t)(entry->id.ms - stream->base_id.ms));
     listpack_add_integer(node, (int64_t)(entry->id.sequence - stream->base_id.sequence));
     if (!has_same_names)
-        listpack_add_integer(node, (int64_t)entry->text_count / 2);
-    for (size_t i = has_same_names; i < entry->text_count; i += 1U + has_same_names)
-        listpack_add_value(node, entry->texts[i]);
-    size_t item_count = has_same_names ? 3 + entry->text_count / 2 : 4 + entry->text_count;
+        listpack_add_integer(node, (int64_t)entry->field_count);
+    const char *name = entry->names.data;
+    const char *value = entry->values;
+    for (size_t i = 0; i < entry->field_count; i++) {
+        if (!has_same_names)
+            name = listpack_add_element(node, name);
+        value = listpack_add_element(node, value);
+    }
+    size_t item_count = has_same_names ? 3 + entry->field_count : 4 + 2 * entry->field_count;
     listpack_add_integer(node, (int64_t)item_count);
     stream->item_count += item_count + 1;
     if (stream->entry_count == NODE_ENTRIES_MAX || node->len >= NODE_BYTES_MAX)
@@ -131,7 +116,6 @@ static void write_entry(struct node_writer *stream, const struct flat_entry *ent
 static bool write_entries(const struct rdb_dump *dump, struct progress *progress)
 {
     struct node_writer nodes = {.writer = dump->writer, .node_count = progress->node_count};
-    struct buffer room = {0};
     struct stream_iterator iterator =
         stream_seek(&stream_of(dump->entry)->entries, progress->next_id);
     struct stream_entry entry;
@@ -141,20 +125,11 @@ static bool write_entries(const struct rdb_dump *dump, struct progress *progress
         if (nodes.entry_count == 0 && nodes.node_count > progress->node_count &&
             rdb_dump_is_full(dump))
             break;
-        size_t count = 2 * entry.field_count;
-        struct slice *texts =
-            (void *)buffer_reserve(&room, count * (sizeof *texts + NUMBER_TEXT_MAX));
-        char *digits = (char *)(texts + count);
-        for (size_t i = 0; i < count; i++)
-            texts[i] = stream_take_text(i % 2 == 0 ? &entry.names.data : &entry.values,
-                                        digits + i * NUMBER_TEXT_MAX);
-        write_entry(&nodes, &(struct flat_entry){entry.id, texts, count});
+        write_entry(&nodes, &entry);
     }
     close_node(&nodes);
     progress->node_count = nodes.node_count;
     buffer_free(&nodes.node);
-    buffer_free(&nodes.names);
-    buffer_free(&room);
     return !has_more;
 }
 
