@@ -202,6 +202,14 @@ static void encode_question(const struct frame *frame, struct buffer *out)
     pack(frame->type, &wire.base, SLICE(""), out);
 }
 
+static void encode_forwarded(const struct frame *frame, struct buffer *out)
+{
+    Wire__Position wire = WIRE__POSITION__INIT;
+    wire.term_id = frame->forwarded.position.term_id;
+    wire.offset = frame->forwarded.position.offset;
+    pack(frame->type, &wire.base, frame->forwarded.records, out);
+}
+
 /* Decoding. Each function returns whether the values are in range. */
 
 static bool in_range(uint64_t quantity)
@@ -371,6 +379,13 @@ static bool decode_question(const void *message, struct frame *frame)
     return stamp_from_wire(wire->stamp, &frame->question.stamp);
 }
 
+static bool decode_forwarded(const void *message, struct frame *frame)
+{
+    const Wire__Position *wire = message;
+    frame->forwarded.position = (struct position){wire->term_id, wire->offset};
+    return in_range(wire->offset);
+}
+
 static const struct codec {
     const ProtobufCMessageDescriptor *descriptor;
     void (*encode)(const struct frame *frame, struct buffer *out);
@@ -389,6 +404,7 @@ static const struct codec {
     [FRAME_SERVED] = {&wire__batch__descriptor, encode_changes, decode_changes},
     [FRAME_QUESTION] = {&wire__question__descriptor, encode_question, decode_question},
     [FRAME_ANSWER] = {&wire__question__descriptor, encode_question, decode_question},
+    [FRAME_FORWARDED] = {&wire__position__descriptor, encode_forwarded, decode_forwarded},
 };
 
 bool frame_holds_changes(enum frame_type type)
@@ -408,6 +424,8 @@ bool frame_host_is_valid(struct slice host)
 struct slice frame_encode_head(const struct frame *frame, struct buffer *out)
 {
     codecs[frame->type].encode(frame, out);
+    if (frame->type == FRAME_FORWARDED)
+        return frame->forwarded.records;
     return frame_holds_changes(frame->type) ? frame->changes.batch.payload : SLICE("");
 }
 
@@ -461,7 +479,8 @@ static const char *header_problem(struct frame_header header)
     if (header.type >= FRAME_TYPE_COUNT)
         return "a frame of an unknown type";
     if (le32toh(header.message_len) > MESSAGE_BYTES_MAX ||
-        (header.payload_len != 0 && !frame_holds_changes(header.type)))
+        (header.payload_len != 0 && !frame_holds_changes(header.type) &&
+         header.type != FRAME_FORWARDED))
         return "a frame that is too long";
     return NULL;
 }
@@ -483,6 +502,8 @@ static const char *decode_body(struct frame_decoder *decoder, struct frame_heade
         return "a malformed frame";
     if (frame_holds_changes(frame->type))
         frame->changes.batch.payload = payload;
+    else if (frame->type == FRAME_FORWARDED)
+        frame->forwarded.records = payload;
     return NULL;
 }
 

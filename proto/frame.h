@@ -27,6 +27,7 @@ enum frame_type {
     FRAME_SERVED,    /* changes: their keys are a sample of those read on a replica */
     FRAME_QUESTION,
     FRAME_ANSWER, /* question */
+    FRAME_FORWARDED,
     FRAME_TYPE_COUNT,
 };
 
@@ -139,6 +140,11 @@ struct ack {
     uint64_t synced_mark;
 };
 
+struct forwarded {
+    struct position position; /* the sender's */
+    struct slice records;     /* see forwarded.h */
+};
+
 struct frame {
     enum frame_type type;
     union {
@@ -150,6 +156,7 @@ struct frame {
         struct refusal refusal;
         struct ack ack;
         struct question question;
+        struct forwarded forwarded;
     };
 };
 
@@ -158,7 +165,7 @@ bool frame_holds_changes(enum frame_type type);
 bool frame_host_is_valid(struct slice host);
 
 /* Appends the frame, all but its payload. The payload is returned and must be written next; it is
- * empty unless the frame holds changes. */
+ * empty unless the frame holds changes or records. */
 struct slice frame_encode_head(const struct frame *frame, struct buffer *out);
 void frame_encode(const struct frame *frame, struct buffer *out);
 

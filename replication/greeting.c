@@ -1,5 +1,6 @@
 /* A link starts as an ordinary client of the primary: AUTH if there is a password, then LAPSE.SYNC
  * with a Hello frame. After the last +OK both sides speak in frames. */
+#include "replication/forwarding_link.h"
 #include "replication/internal.h"
 #include "replication/relay.h"
 
@@ -47,6 +48,8 @@ static void send_sync(struct link *link)
     struct buffer bytes = {0};
     frame_encode(&hello, &bytes);
     struct slice purpose = link == replication->upstream.probe ? SLICE("CLOCK") : SLICE("STREAM");
+    if (link->owner != NULL)
+        purpose = SLICE("FORWARD");
     struct slice name = sync_name(replication);
     link_send_command(link, (struct slice[]){name, purpose, buffer_slice(&bytes)}, 3);
     buffer_free(&bytes);
@@ -94,6 +97,15 @@ static void explain_error(struct link *link, struct slice line)
         replica_refused(link, slice_after(line, 1), false);
 }
 
+static void refuse_forwarding(struct link *link, struct slice line)
+{
+    if (starts_with(line, SLICE("-ERR syntax")))
+        link->owner->refused(link->owner, SLICE("it runs an older version of lapse"));
+    else if (starts_with(line, SLICE("-NO")) || starts_with(line, SLICE("-WRONGPASS")))
+        link->owner->refused(link->owner, slice_after(line, 1));
+    link_close(link);
+}
+
 size_t greeting_read(struct link *link, struct slice bytes)
 {
     const char *end = memmem(bytes.data, bytes.len, "\r\n", 2);
@@ -101,15 +113,22 @@ size_t greeting_read(struct link *link, struct slice bytes)
     bool is_error = bytes.data[0] == '-';
     bool may_be_ok = starts_with(bytes, SLICE("+OK\r\n")) || starts_with(SLICE("+OK\r\n"), bytes);
     if (is_error ? line.len > REPLY_BYTES_MAX : !may_be_ok) {
-        replica_back_off(link, "it does not answer as a cache node does");
+        if (link->owner != NULL)
+            link_close(link);
+        else
+            replica_back_off(link, "it does not answer as a cache node does");
         return 0;
     }
     if (end == NULL)
         return 0;
-    if (is_error)
+    if (is_error && link->owner != NULL)
+        refuse_forwarding(link, line);
+    else if (is_error)
         explain_error(link, line);
     else if (!link->hello_sent)
         send_sync(link);
+    else if (link->owner != NULL)
+        link->state = LINK_FORWARDING;
     else
         link->state = link == link->replication->upstream.probe ? LINK_PROBING : LINK_ASKING;
     return line.len + 2;

@@ -2,6 +2,7 @@
 
 #include "proto/memory.h"
 #include "replication/foreign_replica.h"
+#include "replication/forwarding_link.h"
 #include "replication/relay.h"
 
 #include <assert.h>
@@ -51,7 +52,7 @@ struct link *link_create(struct replication *replication, enum link_state state,
 
 static bool leads_upstream(const struct link *link)
 {
-    return link->state <= LINK_PROBING;
+    return link->state <= LINK_PROBING && link->owner == NULL;
 }
 
 void link_send(struct link *link, const struct frame *frame)
@@ -77,6 +78,9 @@ static void end_link(struct link *link, const char *reason)
     else if (reason != NULL && (link_is_replica(link) || link->state == LINK_HELD))
         replication_log(replication, false, "Link to %s %s:%d closed: %s",
                         link->donating ? "recovering primary" : "replica",
+                        ADDRESS_FORMAT(link->address), reason);
+    else if (reason != NULL && link->state == LINK_FORWARDING)
+        replication_log(replication, false, "Link for forwarded commands with %s:%d closed: %s",
                         ADDRESS_FORMAT(link->address), reason);
     if (link->copy != NULL)
         replication->host->copy_close(link->copy);
@@ -112,6 +116,8 @@ void link_drop(struct link *link, const char *format, ...)
 void link_release(struct link *link)
 {
     link_close(link);
+    if (link->owner != NULL)
+        link->owner->released(link->owner);
     TAILQ_REMOVE(&link->replication->links, link, in_replication);
     buffer_free(&link->input);
     buffer_free(&link->open_questions);
@@ -150,12 +156,19 @@ static size_t receive_unit(struct link *link, struct slice bytes)
     enum frame_status status = unit_read(&link->reader, bytes, &unit);
     if (status == FRAME_BAD)
         reject_unit(link);
-    else if (!link_carries_stream(link) && link->reader.wanted_bytes > SMALL_UNIT_BYTES_MAX)
+    else if (!link_carries_stream(link) && link->owner == NULL &&
+             link->reader.wanted_bytes > SMALL_UNIT_BYTES_MAX)
         link_drop(link, "it sent a frame that is too long");
     if (status != FRAME_OK || link->state == LINK_DROPPED)
         return 0;
-    if (!(leads_upstream(link) ? replica_receive(link, &unit) : primary_receive(link, &unit)))
+    if (link->owner != NULL) {
+        if (unit.frame.type != FRAME_FORWARDED ||
+            !link->owner->receive(link->owner, &unit.frame.forwarded))
+            link_drop(link, "it sent a malformed frame");
+    } else if (!(leads_upstream(link) ? replica_receive(link, &unit)
+                                      : primary_receive(link, &unit))) {
         link_drop(link, "it sent a frame that is out of place");
+    }
     return unit.bytes.len;
 }
 
@@ -196,6 +209,6 @@ void link_tick(struct link *link)
         link_drop(link, "nothing was heard within repl-timeout");
     else if (leads_upstream(link))
         replica_tick_link(link);
-    else
+    else if (link->owner == NULL)
         primary_tick_link(link);
 }

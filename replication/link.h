@@ -24,6 +24,7 @@ enum link_state {
     LINK_ANSWERING, /* a replica's second connection */
     LINK_REFUSED,   /* closes once the reason is sent */
 
+    LINK_FORWARDING, /* either end: see forwarding_link.h */
     LINK_DROPPED,
 };
 
@@ -35,9 +36,10 @@ struct address {
 struct link {
     struct replication *replication;
     TAILQ_ENTRY(link) in_replication;
-    void *transport;       /* for the transport's own use */
-    const void *opened_by; /* likewise: the user that a replica logged in as */
-    uint64_t client_id;    /* likewise: of the connection that became this link */
+    void *transport;          /* for the transport's own use */
+    const void *opened_by;    /* likewise: the user that a replica logged in as */
+    uint64_t client_id;       /* likewise: of the connection that became this link */
+    struct link_owner *owner; /* only of a link for forwarding */
     enum link_state state;
     struct address address; /* where the other node listens */
     struct feed output;

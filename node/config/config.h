@@ -61,6 +61,11 @@ enum replica_expiry {
     REPLICA_EXPIRY_NAIVE,
 };
 
+enum replica_writes {
+    REPLICA_WRITES_REFUSE,
+    REPLICA_WRITES_FORWARD,
+};
+
 enum replica_reads {
     REPLICA_READS_BOUNDED,
     REPLICA_READS_FRESH,
@@ -244,6 +249,7 @@ struct config {
     char *masterauth;
     enum replica_expiry replica_expiry;
     enum replica_reads replica_reads;
+    enum replica_writes replica_writes;
     int64_t replica_max_lag_ms;
     bool replica_serve_stale_data;
     int64_t replica_wait_ms;

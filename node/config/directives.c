@@ -124,6 +124,7 @@ const struct directive directives[] = {
     {"replica-expiry",
      CHOICE(replica_expiry, "primary-clock", "primary-clock local-clock relative-ttl naive")},
     {"replica-reads", CHOICE(replica_reads, "bounded", "bounded fresh")},
+    {"replica-writes", CHOICE(replica_writes, "refuse", "refuse forward")},
     {"replica-max-lag-ms", INTEGER(replica_max_lag_ms, 60000, 0, MILLISECONDS_MAX)},
     {"replica-serve-stale-data", "slave-serve-stale-data", BOOL(replica_serve_stale_data, "yes")},
     {"replica-wait-ms", INTEGER(replica_wait_ms, 5000, 1, MILLISECONDS_MAX)},

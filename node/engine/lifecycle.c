@@ -11,6 +11,7 @@
 #include "node/engine/commands/execution.h"
 #include "node/engine/commands/records.h"
 #include "node/engine/commands/transactions.h"
+#include "node/engine/forwarding/forwarding.h"
 #include "node/engine/state/fresh_reads.h"
 #include "node/engine/state/role.h"
 #include "node/engine/turn/scripts.h"
@@ -117,6 +118,7 @@ struct engine *engine_create(struct store *store, struct config *config, struct 
     set_up_commands(engine);
     set_up_memory(engine);
     set_up_replication_and_files(engine, now, seed);
+    forwarding_create(engine, engine_release_client);
     config_listen(config, "*", on_config_set, engine);
     execution_refresh(engine);
     engine_read_time(engine);
@@ -133,6 +135,7 @@ void engine_destroy(struct engine *engine)
 {
     redis_follower_destroy(engine->redis_follower);
     sync_free(&engine->sync);
+    forwarding_destroy(engine->forwarding);
     memory_limit_free(&engine->memory_limit);
     compaction_free(&engine->memory_upkeep.compactor);
     scripting_destroy(engine->scripting);
@@ -192,6 +195,7 @@ void engine_release_client(struct engine *engine, struct client *client)
 {
     client_close(client);
     wait_cancel(client);
+    uplink_forget(&engine->forwarding->uplink, client);
     confirmations_forget(client);
     fresh_reads_forget(engine, client);
     engine_reset_client(engine, client);

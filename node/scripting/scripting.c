@@ -43,3 +43,18 @@ void scripting_reset_stats(struct scripting *scripting)
 {
     scripting->cache.evicted_count = 0;
 }
+
+const struct slice *scripting_source_of(struct scripting *scripting, struct slice digest)
+{
+    const struct script *script = cache_find(&scripting->cache, digest);
+    return script != NULL ? &script->source : NULL;
+}
+
+void scripting_remember(struct scripting *scripting, const struct call *call, struct slice source)
+{
+    struct reply unused = {0};
+    struct call silent = *call;
+    silent.reply = &unused;
+    cache_add(&scripting->cache, &silent, source);
+    buffer_free(&unused.bytes);
+}

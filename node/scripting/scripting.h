@@ -21,3 +21,8 @@ void scripting_destroy(struct scripting *scripting);
 struct scripting_usage scripting_usage(struct scripting *scripting);
 size_t scripting_cache_bytes(const struct scripting *scripting);
 void scripting_reset_stats(struct scripting *scripting);
+
+/* Of a cached script, or NULL. */
+const struct slice *scripting_source_of(struct scripting *scripting, struct slice digest);
+/* Caches a script that runs elsewhere, if it compiles. Replies nothing. */
+void scripting_remember(struct scripting *scripting, const struct call *call, struct slice source);

@@ -26,8 +26,9 @@ enum access {
 
 enum verdict {
     VERDICT_RUN,
-    VERDICT_REFUSE, /* an error has been replied */
-    VERDICT_PARK,   /* to be asked again after clients_unpark */
+    VERDICT_REFUSE,  /* an error has been replied */
+    VERDICT_PARK,    /* to be asked again after clients_unpark */
+    VERDICT_FORWARD, /* the primary is to run it */
 };
 
 struct node_state {

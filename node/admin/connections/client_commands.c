@@ -146,7 +146,7 @@ static void cmd_unblock(struct call *call)
         return;
     struct client *client = client_with_id(call->engine, id);
     /* SHUTDOWN, SAVE and MIGRATE wait for work that would go on regardless. */
-    bool is_blocked = client != NULL && client->state == CLIENT_WAITING &&
+    bool is_blocked = client != NULL && client->state == CLIENT_WAITING && client->wait != NULL &&
                       (client->last_command->flags & (CMD_ADMIN | CMD_DANGEROUS)) == 0;
     if (is_blocked)
         wait_interrupt(client, with_error ? "UNBLOCKED client unblocked via CLIENT UNBLOCK" : NULL);

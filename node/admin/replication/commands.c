@@ -1,6 +1,7 @@
 #include "node/admin/replication/replication.h"
 
 #include "node/clients/keys/blocking.h"
+#include "node/engine/forwarding/forwarding.h"
 #include "node/engine/replies/replica_waits.h"
 
 static struct replication *replication_of(const struct call *call)
@@ -175,6 +176,19 @@ struct slice replication_peer_host(const struct client *client)
     return frame_host_is_valid(host) ? host : SLICE("localhost");
 }
 
+static void accept_forwarding(struct call *call, const struct hello *hello)
+{
+    struct engine *engine = call->engine;
+    const char *refusal = forwarding_link_refusal(replication_of(call), hello);
+    if (refusal != NULL) {
+        reply_error(call->reply, refusal);
+        return;
+    }
+    reply_ok(call->reply);
+    engine->host.adopt_link(engine->host.context, call->client,
+                            sessions_accept(&engine->forwarding->sessions, hello));
+}
+
 static void cmd_sync(struct call *call)
 {
     struct frame_decoder decoder = {0};
@@ -182,11 +196,14 @@ static void cmd_sync(struct call *call)
     size_t size;
     bool for_clock = slice_is(call->argv[1], "clock");
     enum frame_status status = frame_decode(&decoder, call->argv[2], &frame, &size);
-    if (!for_clock && !slice_is(call->argv[1], "stream")) {
+    bool for_forwarding = slice_is(call->argv[1], "forward");
+    if (!for_clock && !for_forwarding && !slice_is(call->argv[1], "stream")) {
         reply_error(call->reply, ERR_SYNTAX);
     } else if (status != FRAME_OK || frame.type != FRAME_HELLO || size != call->argv[2].len) {
         reply_errorf(call->reply, "ERR LAPSE.SYNC is for lapse replicas, and was given %s",
                      status == FRAME_BAD ? decoder.problem : "no Hello frame");
+    } else if (for_forwarding) {
+        accept_forwarding(call, &frame.hello);
     } else {
         reply_ok(call->reply);
         struct link *link = replication_accept(replication_of(call), &frame.hello, for_clock,
@@ -210,7 +227,8 @@ static const struct command rows[] = {
     {"failover", cmd_failover, -1, ROLE_CHANGE,
      .syntax = "[TO host port [FORCE]] [ABORT] [TIMEOUT milliseconds]",
      .summary = "Hands the primary's role to a replica without losing a write."},
-    {"lapse.sync", cmd_sync, 3, LINK_OPENING | CMD_SKIP_SLOWLOG, .syntax = "STREAM|CLOCK hello",
+    {"lapse.sync", cmd_sync, 3, LINK_OPENING | CMD_SKIP_SLOWLOG,
+     .syntax = "STREAM|CLOCK|FORWARD hello",
      .summary = "Opens a replica's link. Only replicas send it.", .same_right_as = "psync"},
     {0},
 };

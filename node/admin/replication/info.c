@@ -192,6 +192,11 @@ void replication_info_stats(const struct engine *engine, struct buffer *text)
     add_number(text, "sync_partial_err", (int64_t)stats->partial_syncs_refused);
     add_number(text, "sync_slow_replicas_dropped", (int64_t)stats->output_limit_drops);
     add_number(text, "sync_recoveries", (int64_t)stats->recoveries);
+    const struct clients *clients = &engine->clients;
+    add_number(text, "forwarded_commands", (int64_t)clients->stats.forwarded_commands);
+    add_number(text, "forwarded_not_run", (int64_t)clients->stats.forwarded_not_run);
+    add_number(text, "forwarded_unconfirmed", (int64_t)clients->stats.forwarded_unconfirmed);
+    add_number(text, "forwarding_sessions", (int64_t)clients->session_count);
     add_number(text, "fresh_reads", (int64_t)engine->fresh_reads.stats.served);
     add_number(text, "fresh_reads_timed_out", (int64_t)engine->fresh_reads.stats.timed_out);
     add_number(text, "fresh_questions_sent", (int64_t)stats->questions_sent);

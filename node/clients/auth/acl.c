@@ -133,8 +133,7 @@ bool acl_log_in(struct acl *acl, struct call *call, struct slice name, struct sl
         acl_log_add(acl->log, call, DENIED_AUTH, name, call->argv[0]);
         return call_fail(call, "WRONGPASS invalid username-password pair or user is disabled.");
     }
-    call->client->user = user;
-    call->client->authenticated = true;
+    client_log_in(call->client, user, password);
     return true;
 }
 

@@ -52,9 +52,26 @@ void clients_count_error(struct clients *clients, struct slice text)
         *BUFFER_PUSH(&clients->error_counts, struct error_count) = found;
 }
 
+static void forget_password(struct client *client)
+{
+    if (client->password.len > 0)
+        explicit_bzero(client->password.data, client->password.len);
+    buffer_free(&client->password);
+}
+
+void client_log_in(struct client *client, struct acl_user *user, struct slice password)
+{
+    forget_password(client);
+    if (password.len > 0)
+        buffer_append(&client->password, password);
+    client->user = user;
+    client->authenticated = true;
+    client->login_count++;
+}
+
 void client_log_out(struct client *client)
 {
-    client->user = client->clients->default_user;
+    client_log_in(client, client->clients->default_user, SLICE(""));
     client->authenticated = client->user->no_password && client->user->enabled;
 }
 
@@ -65,6 +82,7 @@ void client_init(struct client *client, struct clients *clients, const char *add
         .held_from = NOT_HELD,
         .active_at_us = clients->state->now_us,
         .clients = clients,
+        .attention = &clients->attention,
         .id = ++clients->last_id,
         .descriptor = -1,
         .created_at_us = clients->state->now_us,
@@ -83,12 +101,13 @@ void client_free(struct client *client)
     queue_free(&client->unrecorded.arguments);
     struct clients *clients = client->clients;
     if (client->needs_attention)
-        TAILQ_REMOVE(&clients->attention, client, in_attention);
+        TAILQ_REMOVE(client->attention, client, in_attention);
     TAILQ_REMOVE(&clients->all, client, in_all);
     clients->count--;
     queue_free(&client->transaction.queue);
     buffer_free(&client->reply.bytes);
     buffer_free(&client->deferred_pushes.bytes);
+    forget_password(client);
     free(client->address);
     free(client->local_address);
     free(client->name);
@@ -102,7 +121,7 @@ void client_attend(struct client *client)
     if (client->needs_attention)
         return;
     client->needs_attention = true;
-    TAILQ_INSERT_TAIL(&client->clients->attention, client, in_attention);
+    TAILQ_INSERT_TAIL(client->attention, client, in_attention);
 }
 
 void client_park(struct client *client)
@@ -163,6 +182,7 @@ size_t client_memory_bytes(const struct client *client)
     return sizeof *client + client->reply.bytes.capacity + client->deferred_pushes.bytes.len +
            client->unsent_len + client->input_bytes +
            queue_memory_bytes(&client->transaction.queue) + client->wait_bytes +
-           client->interest_bytes + client->interest_name_bytes + text_bytes(client->name) +
+           client->forwarded_len + client->password.len + client->interest_bytes +
+           client->interest_name_bytes + text_bytes(client->name) +
            text_bytes(client->library_name) + text_bytes(client->library_version);
 }

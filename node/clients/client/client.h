@@ -17,6 +17,7 @@ enum client_state {
     CLIENT_WAITING,     /* its command has run and will reply later: see waiting.h */
     CLIENT_PARKED,      /* its next command may not run yet */
     CLIENT_THROTTLED,   /* it must read some of its replies first */
+    CLIENT_FORWARDING,  /* the primary has yet to answer its commands */
     CLIENT_LEAVING,     /* to be closed once its replies are written */
     CLIENT_CLOSED,      /* to be closed now */
     CLIENT_HANDED_OVER, /* its connection goes to hand_over */
@@ -43,11 +44,12 @@ struct interest_list {
 
 struct transaction {
     bool open;
-    bool refused;       /* a command could not be queued */
-    bool watch_broken;  /* a watched key has changed */
-    unsigned any_flags; /* that some queued command has */
-    unsigned all_flags; /* that every queued command has */
-    unsigned database;  /* in which the next queued command would run */
+    bool refused;           /* a command could not be queued */
+    bool watch_broken;      /* a watched key has changed */
+    bool watches_elsewhere; /* on the primary, in its session */
+    unsigned any_flags;     /* that some queued command has */
+    unsigned all_flags;     /* that every queued command has */
+    unsigned database;      /* in which the next queued command would run */
     struct command_queue queue;
     struct interest_list watched;
 };
@@ -85,7 +87,9 @@ struct client {
     bool takes_redirects;    /* by CLIENT CAPA */
     bool reads_from_replica; /* by READONLY, so that only its writes are redirected */
     bool is_import_source;
-    bool is_local; /* over loopback or a Unix socket */
+    bool is_session;    /* it stands for a replica's client, and has no socket */
+    bool burst_is_open; /* while it is forwarding, more of its commands may go along */
+    bool is_local;      /* over loopback or a Unix socket */
     bool is_unix;
     bool gets_redirects; /* some client's tracking has named it */
     char link_flag;      /* in a stand-in for a link: S if it is a replica's, M if the primary's */
@@ -106,6 +110,7 @@ struct client {
     struct clients *clients;
     TAILQ_ENTRY(client) in_all;
     TAILQ_ENTRY(client) in_attention;
+    struct client_list *attention; /* of whoever writes its replies */
     TAILQ_ENTRY(client) in_held_reads;
     struct read_ticket ticket;
     struct transaction transaction;
@@ -129,6 +134,10 @@ struct client {
     char *library_version;
 
     struct acl_user *user;
+    struct buffer password; /* of its login, which a primary checks again */
+    uint64_t login_count;
+    struct outbox *outbox;             /* NULL until it has a command forwarded */
+    size_t forwarded_len;              /* of its requests there */
     struct client_tracking *tracking;  /* NULL while tracking is off */
     struct client_writes *writes;      /* NULL until a reply may have to wait for them */
     struct introduction *introduction; /* NULL until REPLCONF or PSYNC */
@@ -147,6 +156,9 @@ struct client_stats {
     uint64_t output_limit_closes;
     uint64_t input_limit_closes;
     uint64_t evicted_clients;
+    uint64_t forwarded_commands;
+    uint64_t forwarded_not_run;
+    uint64_t forwarded_unconfirmed;
 };
 
 struct error_count {
@@ -175,6 +187,7 @@ struct clients {
     struct client_list all;
     struct client_list attention;
     size_t count;
+    size_t session_count;
     uint64_t last_id;
     struct client *current; /* whose command is running */
     size_t push_mark;       /* where the message that is being pushed starts */
@@ -207,6 +220,7 @@ void client_init(struct client *client, struct clients *clients, const char *add
 /* Leaves the list, and frees all but the struct. It must have no wait and no interest left. */
 void client_free(struct client *client);
 
+void client_log_in(struct client *client, struct acl_user *user, struct slice password);
 /* Makes a new or reset client the default user. */
 void client_log_out(struct client *client);
 

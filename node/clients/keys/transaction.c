@@ -91,7 +91,7 @@ void transaction_watch(struct topics *watched, struct client *client, unsigned d
 void transaction_unwatch(struct client *client)
 {
     interest_remove_all(&client->transaction.watched);
-    client->transaction.watch_broken = false;
+    client->transaction.watch_broken = client->transaction.watches_elsewhere = false;
 }
 
 static unsigned count_seen_now(const struct interest *watch)

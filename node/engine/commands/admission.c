@@ -2,6 +2,7 @@
 
 #include "node/clients/auth/acl.h"
 #include "node/clients/keys/transaction.h"
+#include "node/engine/commands/forwardable.h"
 #include "node/engine/commands/refusals.h"
 #include "node/engine/commands/sentinel.h"
 #include "node/engine/state/access.h"
@@ -127,6 +128,39 @@ static enum verdict check_freshness(struct call *call, unsigned flags)
                : VERDICT_RUN;
 }
 
+static bool is_exec(const struct call *call)
+{
+    return call->command != NULL && (call->command->flags & CMD_NOT_QUEUED) != 0 &&
+           strcmp(call->command->full_name, "exec") == 0;
+}
+
+/* For a node that forwards: whether it is the primary's state that counts, and not this node's. */
+static bool is_for_primary(const struct call *call, unsigned flags)
+{
+    const struct transaction *transaction = &call->client->transaction;
+    if (!transaction->open)
+        return command_needs_primary(call, flags);
+    return (flags & CHANGING_FLAGS) != 0 || (is_exec(call) && transaction->watches_elsewhere);
+}
+
+static enum verdict check_forwarding(struct call *call, unsigned flags)
+{
+    const struct transaction *transaction = &call->client->transaction;
+    /* It is only queued, or is an EXEC that will run nothing. */
+    if (transaction->open && (!is_exec(call) || transaction->refused || transaction->watch_broken))
+        return VERDICT_RUN;
+    const struct served_command *unportable = transaction_find_unportable(transaction);
+    if (unportable != NULL) {
+        reply_errorf(call->reply,
+                     "ERR '%s' concerns this node or connection, so it cannot be in a "
+                     "transaction that is forwarded to the primary",
+                     unportable->full_name);
+        return VERDICT_REFUSE;
+    }
+    return call->is_repeat || check_pause(call, flags) == VERDICT_PARK ? VERDICT_PARK
+                                                                       : VERDICT_FORWARD;
+}
+
 /* A check added here must have its flags in engine->checked_flags while it can stop a command. */
 static __attribute__((noinline)) enum verdict check_node(struct call *call, unsigned flags)
 {
@@ -136,6 +170,12 @@ static __attribute__((noinline)) enum verdict check_node(struct call *call, unsi
     };
     if ((flags & call->engine->checked_flags) == 0)
         return check_freshness(call, flags);
+    if (call->origin == ORIGIN_CLIENT) {
+        if (call->client->is_session && !command_is_portable(call->command))
+            return refuse(call, "ERR This command cannot be forwarded");
+        if (role_forwards_for(call->engine, call->client) && is_for_primary(call, flags))
+            return check_forwarding(call, flags);
+    }
     for (size_t i = 0; i < COUNT_OF(CHECKS); i++) {
         enum verdict verdict = CHECKS[i](call, flags);
         /* A script cannot wait, and finishes as it was admitted. */
@@ -209,12 +249,6 @@ static inline bool fits_busy_script(struct call *call, unsigned flags)
 
 /* All of it, in order */
 
-static bool is_exec(const struct call *call)
-{
-    return call->command != NULL && (call->command->flags & CMD_NOT_QUEUED) != 0 &&
-           strcmp(call->command->full_name, "exec") == 0;
-}
-
 static inline unsigned flags_of(const struct call *call)
 {
     const struct served_command *command = call->command;
@@ -262,6 +296,11 @@ static void note_refusal(struct call *call, size_t mark, bool is_request)
         refusal_abort_transaction(output, mark);
     } else if (is_request && call->client->transaction.open) {
         call->client->transaction.refused = true;
+    } else if (is_request && call->client->is_session && call->command != NULL &&
+               command_is(call->command, "multi")) {
+        /* The commands that follow were queued on the replica, and must not run one by one. */
+        transaction_begin(call->client);
+        call->client->transaction.refused = true;
     }
     if (call->command != NULL)
         call->command->stats.rejected++;
@@ -278,4 +317,18 @@ enum verdict admission_check(struct call *call, unsigned *flags)
     if (verdict == VERDICT_REFUSE)
         note_refusal(call, mark, is_request);
     return verdict;
+}
+
+bool admission_joins_burst(struct call *call)
+{
+    const struct served_command *command = call->command;
+    const struct acl_user *user = call->client->user;
+    if (command == NULL || !command_takes(command->row, call->argc) || command->row->run == NULL)
+        return false;
+    unsigned flags = flags_of(call);
+    return role_forwards_for(call->engine, call->client) && command_needs_primary(call, flags) &&
+           command_is_portable(command) && check_pause(call, flags) == VERDICT_RUN &&
+           (user->unrestricted ||
+            acl_check(user, command, call->database, call->argv, call->argc).reason ==
+                DENIED_NOTHING);
 }

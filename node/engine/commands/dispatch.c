@@ -78,6 +78,26 @@ static inline void finish_reply(struct client *client)
     client_replied(client);
 }
 
+static __attribute__((noinline)) bool forward(struct call *call)
+{
+    call->client->last_command = call->command;
+    call->client->command_count++;
+    call->engine->forward(call);
+    return true;
+}
+
+/* For a client that is not ready. False if the request is left for later. */
+static __attribute__((noinline)) bool join_burst(struct engine *engine, struct client *client,
+                                                 struct served_command *command,
+                                                 const struct slice *argv, size_t argc)
+{
+    if (client->state != CLIENT_FORWARDING || !client->burst_is_open)
+        return false;
+    struct call call = client_call(engine, client, command, argv, argc);
+    client->burst_is_open = admission_joins_burst(&call);
+    return client->burst_is_open && forward(&call);
+}
+
 /* False if the client is parked. */
 static inline bool serve(struct engine *engine, struct client *client,
                          struct served_command *command, const struct slice *argv, size_t argc)
@@ -89,7 +109,9 @@ static inline bool serve(struct engine *engine, struct client *client,
     client->active_at_us = engine->state.now_us;
 
     enum verdict verdict = admission_check(&call, &flags);
-    if (verdict == VERDICT_PARK) {
+    if (verdict >= VERDICT_PARK) {
+        if (verdict == VERDICT_FORWARD)
+            return forward(&call);
         client_park(client);
         return false;
     }
@@ -148,8 +170,11 @@ void dispatch_requests(struct engine *engine, const struct request *requests, si
         for (size_t i = 0; i < window; i++) {
             const struct request *request = &requests[i];
             struct client *client = request->client;
-            if (client->state != CLIENT_READY)
+            if (client->state != CLIENT_READY) {
+                if (join_burst(engine, client, commands[i], request->argv, request->argc))
+                    client->consumed_len += request->wire_len;
                 continue;
+            }
             if (engine->time_is_stale)
                 engine_read_time(engine);
             client->consumed_len += request->wire_len;
@@ -169,10 +194,10 @@ void dispatch_requests(struct engine *engine, const struct request *requests, si
 bool dispatch_one(struct engine *engine, struct client *client, const struct slice *argv,
                   size_t argc)
 {
-    if (client->state != CLIENT_READY)
-        return false;
+    struct served_command *command = command_resolve(&engine->commands, argv, argc);
     client->consumed_before_len++;
-    if (serve(engine, client, command_resolve(&engine->commands, argv, argc), argv, argc))
+    if (client->state == CLIENT_READY ? serve(engine, client, command, argv, argc)
+                                      : join_burst(engine, client, command, argv, argc))
         return true;
     client->consumed_before_len--;
     return false;

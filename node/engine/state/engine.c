@@ -13,6 +13,11 @@ static unsigned checked_flags_of(const struct engine *engine)
         flags |= CMD_WRITE | CMD_MAY_REPLICATE;
     if (state->is_replica && engine->clients.redirectable_count > 0)
         flags |= CMD_READ;
+    if (engine->clients.session_count > 0)
+        flags |= CMD_NO_SCRIPT | CMD_ADMIN;
+    if (state->is_replica && (engine->config->replica_writes == REPLICA_WRITES_FORWARD ||
+                              engine->clients.session_count > 0))
+        flags |= CMD_BLOCKING;
     /* Sentinel's promotion is a SLAVEOF, or the EXEC after one. */
     return state->is_replica ? flags | CMD_ADMIN | CMD_NOT_QUEUED : flags;
 }

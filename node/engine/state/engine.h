@@ -120,6 +120,8 @@ struct engine {
     struct persistence persistence;
     struct confirmations confirmations;
     struct role_change role_change;
+    struct forwarding *forwarding;
+    void (*forward)(struct call *call); /* takes one with VERDICT_FORWARD */
     struct fresh_reads fresh_reads;
 
     struct memory_limit memory_limit;

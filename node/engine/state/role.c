@@ -23,6 +23,8 @@ static void dismiss_clients(struct engine *engine)
 {
     struct client *client;
     TAILQ_FOREACH (client, &engine->clients.all, in_all) {
+        if (role_forwards_for(engine, client))
+            continue;
         if (client->writes != NULL)
             client->writes->written_offset = 0;
         bool knows = client->id == engine->role_change.demoter_id || client_is_sentinel(client);
@@ -72,6 +74,17 @@ static void on_event(void *context, enum replication_event event)
     clients_unpark(&engine->clients);
 }
 
+/* Only the end of its connection tells a client that WAIT cannot vouch for its earlier writes. */
+static void dismiss_writers(struct engine *engine)
+{
+    struct client *client;
+    TAILQ_FOREACH (client, &engine->clients.all, in_all) {
+        if (role_forwards_for(engine, client) && !client_is_gone(client) &&
+            client->writes != NULL && client->writes->written_offset > 0)
+            client_close_after_replies(client);
+    }
+}
+
 /* The offsets that follow have nothing to do with those that replies wait for. */
 static void before_replace(void *context)
 {
@@ -79,6 +92,8 @@ static void before_replace(void *context)
     persistence_forget_data(&engine->persistence);
     hold_fail_unstored(&engine->confirmations,
                        "UNCONFIRMED The write was lost with this node's role as primary");
+    if (engine->sync.replication.incoming.drops_writes)
+        dismiss_writers(engine);
 }
 
 struct sync_listener role_listener(struct engine *engine)

@@ -20,6 +20,7 @@ static bool has_idled_out(const struct client *client)
     int64_t timeout_us = (int64_t)clients->config->timeout_seconds * 1000000;
     return timeout_us > 0 && clients->state->now_us - client->active_at_us > timeout_us &&
            client->state != CLIENT_WAITING && client->state != CLIENT_PARKED &&
+           client->state != CLIENT_FORWARDING && !client->is_session &&
            !client_is_subscribed(client) && !client->is_monitor;
 }
 

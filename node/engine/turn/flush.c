@@ -3,6 +3,7 @@
 #include "node/clients/tracking/tracking.h"
 #include "node/engine/commands/dispatch.h"
 #include "node/engine/commands/sentinel.h"
+#include "node/engine/forwarding/forwarding.h"
 #include "node/engine/replies/disk_waits.h"
 #include "node/engine/replies/held.h"
 #include "node/engine/replies/replica_waits.h"
@@ -48,6 +49,8 @@ void engine_flush(struct engine *engine)
         tracking_end_turn(engine->tracking);
         flush_to_replicas(engine);
         engine_flush_to_files(engine);
+        if (forwarding_flush(engine->forwarding))
+            engine->host.send_to_links(engine->host.context);
     }
     engine->host.send_replies(engine->host.context);
 }

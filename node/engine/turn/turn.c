@@ -1,6 +1,7 @@
 #include "node/engine/turn/turn.h"
 
 #include "node/engine/commands/dispatch.h"
+#include "node/engine/forwarding/forwarding.h"
 #include "node/engine/turn/background.h"
 #include "node/engine/turn/flush.h"
 #include "node/engine/turn/loading.h"
@@ -33,6 +34,7 @@ static void count_turn(struct engine *engine)
 
 int64_t engine_end_turn(struct engine *engine)
 {
+    forwarding_run(engine->forwarding);
     engine_flush(engine);
     engine_read_time(engine);
     loading_work(engine);

@@ -37,7 +37,7 @@ static struct read_state publish_read_state(struct connection *connection)
     const struct command_queue *queue = &client->transaction.queue;
     connection->socket_is_paused = client->state != CLIENT_READY;
     return (struct read_state){connection->socket_is_paused, client_needs_auth(client),
-                               queue->bytes.len + queue->argv.len};
+                               queue->bytes.len + queue->argv.len + client->forwarded_len};
 }
 
 /* True if it has enough output to be worth writing now. */

@@ -32,7 +32,8 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
     struct link *link = socket->link;
     if (socket->server->engine->state.busy != NULL || !link_wants_input(link))
         return;
-    size_t room_len = link_carries_stream(link) ? STREAM_READ_LEN : CHANNEL_READ_MIN;
+    size_t room_len =
+        link_carries_stream(link) || link->owner != NULL ? STREAM_READ_LEN : CHANNEL_READ_MIN;
     ssize_t len = channel_read(&socket->channel, buffer_reserve(&link->input, room_len), room_len);
     /* After the read: a probe's answer must not be older than its question. */
     engine_read_time(socket->server->engine);

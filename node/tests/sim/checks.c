@@ -211,8 +211,10 @@ void sim_converge(struct sim *sim)
             if (machine->process != NULL && !has_converged(machine, primary))
                 behind = machine;
         }
-        if (behind == NULL)
+        if (behind == NULL) {
+            check_forwarded_writes_ran_once(&sim->machines[sim->primary]);
             return;
+        }
         if (sim->now_us - start_us > 30 * US_PER_SECOND)
             sim_violate(sim, "node %d did not converge", behind->index);
         sim_step(sim, sim->now_us - start_us < 20 * US_PER_MS ? 2 * US_PER_MS : 15 * US_PER_MS);

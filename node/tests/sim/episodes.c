@@ -84,6 +84,8 @@ void sim_load(struct sim *sim, int64_t steps)
             if (machine_is_running(machine) && !replication_on(machine)->replica &&
                 sim_below(sim, 2))
                 workload_write(machine);
+            if (machine_is_running(machine) && machine->forwards && sim_below(sim, 2))
+                check_send_forwarded_writes(machine);
         }
         random_step(sim);
     }
@@ -193,6 +195,8 @@ static void fail_over(struct sim *sim)
         if (sim->violation[0] != '\0')
             return;
         workload_write(old);
+        if (old->forwards)
+            check_send_forwarded_writes(old);
         random_step(sim);
         expect_one_writable(sim);
     }

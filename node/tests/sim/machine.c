@@ -60,7 +60,7 @@ static void run_pending(struct machine *machine, enum client_role role)
 {
     struct sim_client *sender = &machine->process->clients[role];
     struct client *client = &sender->client;
-    while (sender->pending.len > 0 && client->state == CLIENT_READY) {
+    while (sender->pending.len > 0) {
         struct slice words[WORDS_MAX];
         size_t count = 0;
         const char *at = sender->pending.data;
@@ -109,6 +109,7 @@ static void send_replies(void *context)
     check_note_state(machine);
     for (int role = 0; role < CLIENT_ROLES; role++)
         write_replies(machine->process, role);
+    check_forwarded_replies(machine);
 }
 
 static bool copy_string(void *machine, struct client *client, struct slice string)
@@ -244,6 +245,8 @@ static void configure(struct machine *machine, const struct machine *primary)
     buffer_printf(&text, "databases %d\nport %d\n%s\n%s\n%s\n", LEDGER_DATABASE + 1,
                   FIRST_PORT + machine->index, machine->files, machine->sim->directives,
                   machine->lacks_its_flags ? "appendonly no" : "");
+    if (machine->forwards)
+        buffer_printf(&text, "replica-writes forward\nreplica-wait-ms 300\n");
     if (machine->reads_fresh)
         buffer_printf(&text, "replica-reads fresh\nreplica-wait-ms 300\n");
     if (primary != NULL)
@@ -324,6 +327,7 @@ void machine_crash(struct machine *machine)
         buffer_free(&process->clients[role].received);
         buffer_free(&process->clients[role].witnessed);
     }
+    buffer_free(&process->awaited_writes);
     engine_close_files(process->engine);
     sim_disk_revive(&machine->disk);
     admin_destroy(process->admin);
@@ -366,5 +370,6 @@ void sim_destroy(struct sim *sim)
     network_free(sim);
     buffer_free(&sim->backup.file);
     buffer_free(&sim->milestones);
+    buffer_free(&sim->forwarded_fates);
     free(sim);
 }

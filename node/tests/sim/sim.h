@@ -25,9 +25,17 @@ enum client_role {
     WRITER,
     READER,
     SENTINEL,
+    FORWARDER,
     FRESH_READER,
     SECOND_FRESH_READER, /* whose reads arrive while the first one's question is out */
     CLIENT_ROLES,
+};
+
+/* What the client was told of a forwarded write. */
+enum forwarded_fate {
+    FATE_UNKNOWN,
+    FATE_DONE,
+    FATE_NOT_RUN,
 };
 
 /* A client with the commands that it has sent and that have not run yet. */
@@ -56,11 +64,12 @@ struct process {
     struct cluster_clock last_clock;
     struct history last_history;
     bool was_pulling;
-    struct ledger held;        /* when its data was last whole */
-    int64_t whole_at_us;       /* and when that was */
-    struct ledger recoverable; /* what it must have before it serves */
-    struct ledger unanswered;  /* what it had when the writer's last batch was sent */
-    uint64_t followed_id;      /* the primary whose direct replica it last was */
+    struct buffer awaited_writes; /* int: for each reply line due to FORWARDER, a write or -1 */
+    struct ledger held;           /* when its data was last whole */
+    int64_t whole_at_us;          /* and when that was */
+    struct ledger recoverable;    /* what it must have before it serves */
+    struct ledger unanswered;     /* what it had when the writer's last batch was sent */
+    uint64_t followed_id;         /* the primary whose direct replica it last was */
 };
 
 /* For as long as a machine stays the primary, and keeps its disk. */
@@ -74,6 +83,7 @@ struct machine {
     int index;
     struct process *process; /* NULL while it is down */
     bool is_paused;
+    bool forwards; /* replica-writes */
     struct buffer log;
     struct sim_disk disk;
     const char *files;             /* its directives on them */
@@ -133,6 +143,8 @@ struct sim {
     struct backup backup;
 
     struct buffer milestones;
+    struct buffer forwarded_fates; /* a byte for each write */
+    size_t forwarded_count;        /* of those that a replica has answered */
     int write_count;
     int64_t written_at_us[LEDGER_WRITES_MAX];
     size_t step_count; /* of all clocks */
@@ -244,6 +256,13 @@ bool check_expect_recovery(struct machine *primary);
 void check_send_fresh_reads(struct machine *machine, struct sim_client *reader);
 /* The reader's next request has just run. */
 void check_fresh_reply(struct machine *machine, struct sim_client *reader, struct slice reply);
+
+/* forward_checks.c */
+
+void check_send_forwarded_writes(struct machine *machine);
+/* As they leave the node. */
+void check_forwarded_replies(struct machine *machine);
+void check_forwarded_writes_ran_once(struct machine *machine);
 
 /* time_checks.c */
 

@@ -38,11 +38,14 @@ static void run_seeds(const char *(*run)(struct sim *), const char *const *direc
     uint64_t first = from_environment("SIM_FIRST_SEED", 1);
     uint64_t end = first + from_environment("SIM_SEEDS", DEFAULT_SEEDS);
     size_t fresh_read_count = 0;
+    size_t forwarded_count = 0;
     for (uint64_t seed = first; seed < end; seed++) {
         struct sim *sim =
             sim_create(seed, 2 + (int)(seed % (MACHINES_MAX - 1)), directives[seed % count]);
-        EACH_MACHINE (sim, machine)
+        EACH_MACHINE (sim, machine) {
             machine->reads_fresh = sim_below(sim, 2) == 0;
+            machine->forwards = sim_below(sim, 2) == 0;
+        }
         if (run(sim)[0] != '\0') {
             EACH_MACHINE (sim, machine)
                 fprintf(stderr, "Log of node %d:\n%.*s\n", machine->index,
@@ -50,10 +53,12 @@ static void run_seeds(const char *(*run)(struct sim *), const char *const *direc
             fail_msg("SIM_FIRST_SEED=%" PRIu64 " SIM_SEEDS=1: %s", seed, sim->violation);
         }
         fresh_read_count += sim->fresh_read_count;
+        forwarded_count += sim->forwarded_count;
         sim_destroy(sim);
     }
     /* Refusing them all would break no promise. */
     assert_true(fresh_read_count >= (end - first) / 10);
+    assert_true(forwarded_count >= (end - first) / 10);
 }
 
 static void promises_hold_under_random_faults(void **state)

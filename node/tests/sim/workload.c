@@ -96,7 +96,9 @@ static void add_word(struct sim *sim, char letter, struct buffer *line)
 static bool runs_at_once(const struct machine *machine)
 {
     const struct process *process = machine->process;
-    return process->engine->guarded_flags == 0 && machine_has_answered(machine, WRITER);
+    unsigned for_sessions = CMD_NO_SCRIPT | CMD_ADMIN;
+    return (process->engine->guarded_flags & ~for_sessions) == 0 &&
+           machine_has_answered(machine, WRITER);
 }
 
 /* What the checks read. Returns the date that it gives a key, or 0. */
