@@ -4,7 +4,6 @@
 TEST_SEEDS=1-50   more seeds
 """
 
-import functools
 import random
 
 import pytest
@@ -37,14 +36,29 @@ def play_round(pair, family, draw, length):
     pair.check_data()
 
 
-def compare(cluster, redis, family, seeds, rounds, protocol=2, **directives):
+def meets_what_only_a_primary_keeps(command):
+    """The count that PFCOUNT caches in a value, and when an idle consumer was last seen."""
+    words = [word.upper() for word in command]
+    return (words[0] == b"PFCOUNT" and len(words) == 2 or
+            words[0] == b"XINFO" and (b"FULL" in words or b"CONSUMERS" in words))
+
+
+def compare(cluster, redis, family, seeds, rounds, protocol=2, forwarded=False, **directives):
     # A trim with ACKED may stop early at the end of one of Redis's nodes, so there is only one.
     layout = {} if family.name == "dump" else {"stream_node_max_bytes": 0,
                                                "stream_node_max_entries": 0}
     # A high hz lets Redis end a blocked command's timeout soon.
     reference = cluster.node(redis, environment={"LC_ALL": "C"}, hz=500, **layout, **directives)
-    pair = Pair(cluster.node(**directives), reference, protocol, with_events=bool(directives))
-    allows = functools.partial(is_comparable, pair.versions, with_events=bool(directives))
+    primary = subject = cluster.node(**directives)
+    if forwarded:
+        subject = cluster.replica(primary, replica_writes="forward", replica_reads="fresh")
+    pair = Pair(subject, reference, protocol, with_events=bool(directives))
+    pair.dumped = primary, reference
+
+    def allows(command):
+        return (is_comparable(pair.versions, command, with_events=bool(directives)) and
+                not (forwarded and meets_what_only_a_primary_keeps(command)))
+
     reports = {}
     for seed, (number, (size, length)) in ((s, r) for s in seeds for r in enumerate(rounds)):
         draw = Draw(random.Random(f"{seed} {number} {size} {protocol} {length}"), size)
@@ -74,6 +88,11 @@ def reference(request, family):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_replies(cluster, reference, seeds, family, size, protocol):
     compare(cluster, reference, FAMILIES[family], seeds, ROUNDS[size], protocol)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_through_a_forwarding_replica(cluster, reference, seeds, family, protocol):
+    compare(cluster, reference, FAMILIES[family], seeds, [(8, 250)] * 2, protocol, forwarded=True)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

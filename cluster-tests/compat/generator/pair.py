@@ -22,7 +22,7 @@ class Mismatch(Exception):
 
 class Pair:
     def __init__(self, lapse: Node, redis: Node, protocol: int, with_events: bool) -> None:
-        self.nodes = lapse, redis
+        self.nodes = self.dumped = lapse, redis
         self.versions = frozenset(node.program.version for node in self.nodes
                                   if not node.program.is_lapse)
         self.protocol = protocol
@@ -89,7 +89,7 @@ class Pair:
             self.check(command, actual, expected, "the list of keyspace events")
 
     def check_data(self) -> None:
-        actual, expected = map(dump, self.nodes)
+        actual, expected = map(dump, self.dumped)
         for place in sorted(actual.keys() | expected.keys()):
             self.check([b"(data)", place[1]], self._marked(actual.get(place)),
                        self._marked(expected.get(place)), f"the content in database {place[0]}")

@@ -178,7 +178,7 @@ static void log_in(struct downlink *downlink, struct session *session, const str
     struct reply unused = {0};
     struct call call = {.argv = &SLICE("AUTH"), .argc = 1, .reply = &unused, .engine = engine};
     call.client = &session->client;
-    call.command = command_find_original(&engine->commands, SLICE("auth"));
+    call.host = &engine->call_host;
     if (!acl_log_in(engine->acl, &call, words[LOGIN_USER], words[LOGIN_PASSWORD]))
         begin_ending(session, "NOPERM The primary does not accept this connection's user and "
                               "password, so the command has not run");
