@@ -38,22 +38,11 @@ static void check_lifetime(struct machine *machine, int key)
                     -gained_ms);
 }
 
-/* A snapshot is not made again for a shift of under a second. */
-static bool snapshot_has_the_time(const struct machine *machine)
-{
-    const struct snapshots *snapshots = &machine->process->engine->persistence.snapshots;
-    int64_t shift_us =
-        clock_for_file(&replication_on(machine)->clock).wall_offset_us - snapshots->wall_offset_us;
-    return machine->process->config.appendonly || llabs(shift_us) < LATE_MS * US_PER_MS / 2 ||
-           llabs(shift_us) > US_PER_SECOND;
-}
-
 void check_lifetimes(struct machine *machine)
 {
     const struct persistence *persistence = &machine->process->engine->persistence;
     if (machine_keeps_files(machine) && !machine->disk.is_full &&
         sim_disk_is_idle(&machine->disk) && !saver_is_busy(&persistence->snapshots.saver) &&
-        snapshot_has_the_time(machine) &&
         machine->sim->now_us - machine->stepped_at_us > 2 * US_PER_SECOND)
         machine->files_predate_a_step = false;
     for (int key = 0; key < TIMED_KEYS && machine_serves_as_primary(machine); key++)
