@@ -72,7 +72,8 @@ def test_dates_follow_a_primarys_clock_and_lifetimes_only_forwards(cluster):
     for node in primary, replica:
         assert_time_is_ahead_by(node, -100)
         assert LIFE_MS - 160_000 < node.call("PTTL", "k") <= LIFE_MS - 100_000
-    assert abs(int(primary.call("EVAL", "return redis.call('TIME')[1]", 0)) + 100 - time.time()) < 60
+    script_time = int(primary.call("EVAL", "return redis.call('TIME')[1]", 0))
+    assert abs(script_time + 100 - time.time()) < 60
     state = primary.info("replication")
     assert (state["clock_steps"], round(int(state["clock_last_step_ms"]) / 1000)) == ("2", -200)
     assert "set forward by" in primary.log() and "set back by" in primary.log()
