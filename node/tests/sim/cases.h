@@ -12,6 +12,7 @@
 int run_stream_cases(void);
 int run_read_cases(void);
 int run_fresh_cases(void);
+int run_forward_cases(void);
 int run_write_cases(void);
 int run_failover_cases(void);
 int run_recovery_cases(void);

@@ -100,8 +100,8 @@ int main(void)
         CATCHES("naive"),
     };
     cmocka_set_test_filter(getenv("SIM_TESTS"));
-    int failures = run_stream_cases() + run_read_cases() + run_fresh_cases() + run_write_cases() +
-                   run_failover_cases() + run_recovery_cases() + run_file_cases() +
-                   run_date_cases();
+    int failures = run_stream_cases() + run_read_cases() + run_fresh_cases() + run_forward_cases() +
+                   run_write_cases() + run_failover_cases() + run_recovery_cases() +
+                   run_file_cases() + run_date_cases();
     return failures + cmocka_run_group_tests_name("simulation", tests, NULL, NULL);
 }
