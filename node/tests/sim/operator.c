@@ -22,8 +22,14 @@ void operator_promote(struct machine *machine)
 
 static bool has_healthy_links(const struct sim *sim)
 {
-    static const struct route healthy[MACHINES_MAX][MACHINES_MAX];
-    return memcmp(sim->routes, healthy, sizeof healthy) == 0;
+    for (int from = 0; from < MACHINES_MAX; from++) {
+        for (int to = 0; to < MACHINES_MAX; to++) {
+            const struct route *route = &sim->routes[from][to];
+            if (route->delay_us != 0 || route->stalled || route->cut || route->corrupt_after != 0)
+                return false;
+        }
+    }
+    return true;
 }
 
 void operator_start(struct machine *machine)

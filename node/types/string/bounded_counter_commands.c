@@ -98,7 +98,7 @@ static void store_count(struct key_ref *ref, const struct counting *counting, st
 static bool count_integer(struct call *call, struct counting *counting)
 {
     int64_t lower = INT64_MIN, upper = INT64_MAX, old = 0, applied;
-    struct key_ref ref;
+    struct key_ref ref = {0};
     if (counting->lower_at > 0 && !number_parse_integer(call->argv[counting->lower_at], &lower))
         return call_fail(call, "ERR LBOUND is not an integer or out of range");
     if (counting->upper_at > 0 && !number_parse_integer(call->argv[counting->upper_at], &upper))
@@ -125,7 +125,7 @@ static bool count_integer(struct call *call, struct counting *counting)
 static bool count_float(struct call *call, struct counting *counting)
 {
     long double lower = -LDBL_MAX, upper = LDBL_MAX, old = 0;
-    struct key_ref ref;
+    struct key_ref ref = {0};
     if (counting->lower_at > 0 && !number_parse_long_double(call->argv[counting->lower_at], &lower))
         return call_fail(call, "ERR LBOUND is not a valid float");
     if (counting->upper_at > 0 && !number_parse_long_double(call->argv[counting->upper_at], &upper))
