@@ -9,15 +9,18 @@ RELEASED_SERVER   the last release of lapse (default: see support/release.py)
 """
 
 import contextlib
+import fcntl
 import os
 import shutil
 from pathlib import Path
 
 import pytest
 
-from support import Authority, Cluster, Program, find_peer, release
+from support import Authority, Cluster, Program, find_peer, output_of, release
 
 ROOT = Path(__file__).resolve().parent.parent
+NPM_PACKAGES = ROOT / "cluster-tests" / "compat" / "clients" / "node" / "package.json"
+NPM_FOLDER = ROOT / "build" / "npm"
 
 
 @pytest.fixture(scope="session")
@@ -70,6 +73,27 @@ def redis_7():
     if path is None or Program(path).version[0] != 7:
         pytest.skip("needs Redis 7: install micromamba")
     return Program(path)
+
+
+@pytest.fixture(scope="session")
+def npm():
+    """An environment in which `node` is a recent Node.js, and finds the client libraries."""
+    path = find_peer("node")
+    if (path is None or not Path(path).with_name("npm").exists() or
+            int(output_of(path, "--version")[1:].split(".")[0]) < 20):
+        pytest.skip("needs Node.js 20 and npm: install micromamba")
+    found = {"PATH": f"{Path(path).parent}:{os.environ['PATH']}",
+             "NODE_PATH": str(NPM_FOLDER / "node_modules")}
+    NPM_FOLDER.mkdir(parents=True, exist_ok=True)
+    wanted, installed = NPM_PACKAGES.read_text(), NPM_FOLDER / "installed.json"
+    with open(NPM_FOLDER / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not installed.exists() or installed.read_text() != wanted:
+            (NPM_FOLDER / "package.json").write_text(wanted)
+            output_of("npm", "install", "--no-audit", "--no-fund", "--ignore-scripts",
+                      "--omit=optional", cwd=NPM_FOLDER, environment=found)
+            installed.write_text(wanted)
+    return found
 
 
 @pytest.fixture

@@ -31,6 +31,13 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "Fresh reads failed, since the primary did not answer in time."}
 
+      - alert: LapseForwardingFailing
+        expr: >
+          increase(lapse_forwarded_not_run_total[5m]) > 0
+          or increase(lapse_forwarded_unconfirmed_total[5m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "Forwarded commands were not taken by a primary, or their answers were lost."}
+
       - alert: LapseExpiryLate
         expr: >
           rate(lapse_expire_lateness_seconds_total[5m])

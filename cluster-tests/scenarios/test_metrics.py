@@ -125,6 +125,9 @@ CASES = {
                             {"replica_lag_seconds": "0.9x10", "primary_link_up": "0x10"}),
     "LapseFreshReadsFailing": ({"fresh_reads_timed_out_total": "0x8 1 1"},
                                {"fresh_reads_timed_out_total": "0 1x9"}),
+    "LapseForwardingFailing": (
+        {"forwarded_not_run_total": "3x10", "forwarded_unconfirmed_total": "0x8 1 1"},
+        {"forwarded_unconfirmed_total": "1x10"}),
     "LapseExpiryLate": (
         {"expire_lateness_seconds_total": "0+200x10", "expired_keys_active_total": "0+100x10"},
         {"expire_lateness_seconds_total": "0x10", "expired_keys_active_total": "0+1000x10"}),

@@ -131,6 +131,12 @@ const struct metric METRICS[] = {
      .help = "Clients whose read waits for the primary."},
     {"fresh_questions_sent_total", "fresh_questions_sent", .help = "Questions to the primary."},
     {"fresh_answers_sent_total", "fresh_answers_sent", .help = "Answers to replicas."},
+    {"forwarded_commands_total", "forwarded_commands", .help = "Commands passed to the primary."},
+    {"forwarded_not_run_total", "forwarded_not_run", .help = "Those that no primary took."},
+    {"forwarded_unconfirmed_total", "forwarded_unconfirmed",
+     .help = "Those whose answer was lost."},
+    {"forwarding_sessions", "forwarding_sessions",
+     .help = "Clients of replicas that are served here."},
 };
 
 const size_t METRIC_COUNT = COUNT_OF(METRICS);
