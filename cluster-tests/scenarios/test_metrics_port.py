@@ -122,6 +122,14 @@ def test_a_crowd_takes_few_descriptors_and_fails_no_check(watched, port, start):
     wait_for(lambda: descriptor_count(watched) == before, "all to be closed")
 
 
+def test_checks_that_come_all_at_once_are_all_answered(watched, port):
+    with contextlib.ExitStack() as stack:
+        with watched.paused():
+            checks = [stack.enter_context(dial(port, b"GET /ready HTTP/1.0\r\n\r\n"))
+                      for _ in range(400)]
+        assert {each.recv(12)[9:] for each in checks} == {b"200"}
+
+
 @pytest.mark.parametrize("request_text", [
     b"GET /" + b"a" * 100_000, b"GET /ready HTTP/1.1\r\n" + b"X: y\r\n" * 20_000,
     b"*1\r\n$8\r\nSHUTDOWN\r\n\r\n", bytes(range(256)) * 100,

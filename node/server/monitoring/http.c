@@ -18,7 +18,6 @@ enum {
     CLOSING_MAX = CONFIG_LIST_MAX, /* one is dismissed for each listener in a pass */
     IDLE_SECONDS = 10,
     SLEEP_MAX_MS = 1000,
-    BRIEF_WAIT_US = 10 * 1000,
     ACCEPT_RETRY_MS = 100,
 };
 
@@ -170,21 +169,18 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
     }
 }
 
-static bool is_almost_served(const struct visitor *visitor)
-{
-    return visitor->awaited != NULL && visitor->awaited->interval_us <= BRIEF_WAIT_US;
-}
-
 /* Were the newcomer refused instead, a few slow clients could fail every health check. */
-static void dismiss_oldest(struct http *http)
+static void make_room(struct http *http)
 {
-    struct visitor *chosen;
-    TAILQ_FOREACH (chosen, &http->visitors, in_visitors) {
-        if (!chosen->is_dismissed && !is_almost_served(chosen))
-            break;
-    }
+    struct visitor *chosen = TAILQ_FIRST(&http->visitors);
+    while (chosen != NULL && chosen->is_dismissed)
+        chosen = TAILQ_NEXT(chosen, in_visitors);
     if (chosen == NULL)
         return;
+    if (chosen->awaited != NULL && chosen->awaited->is_cheap) {
+        serve(http, chosen->awaited);
+        return;
+    }
     chosen->is_dismissed = true;
     shutdown(
         MHD_get_connection_info(chosen->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
@@ -204,7 +200,7 @@ static void accept_visitor(struct http *http, int listener)
         return;
     }
     if (http->visitor_count >= HTTP_CONNECTIONS_MAX)
-        dismiss_oldest(http);
+        make_room(http);
     /* It closes the descriptor if it fails. */
     MHD_add_connection(http->daemon, descriptor, (struct sockaddr *)&peer, len);
 }

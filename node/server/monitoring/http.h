@@ -22,6 +22,7 @@ struct http_page {
     int64_t interval_us;
     /* Runs on the server's thread. Returns whether other machines may have the answer. */
     bool (*make)(void *context, struct http_answer *answer);
+    bool is_cheap; /* it is made early, rather than that one who waits for it is dismissed */
 };
 
 enum {
