@@ -115,7 +115,8 @@ static void drain(struct replication *replication)
                            &handover->deadline_us);
     bool late = replication_is_due(replication, handover->deadline_us);
     replication->acks_wanted = true;
-    if (link != NULL && link_is_online(link) && link->ack.offset == replication->log.end) {
+    if (link != NULL && link_is_online(link) && link->ack.offset == replication->log.end &&
+        (link->has_acked || handover->for_sentinel)) {
         step_down(replication, link->address);
     } else if (handover->force && (late || (link == NULL && handover->for_sentinel))) {
         replication_log(replication, true, "FAILOVER goes on although %s:%d has not caught up",

@@ -58,6 +58,8 @@ struct link {
     int64_t hello_at_us;
     struct ack ack;
     int64_t acked_at_us;
+    bool
+        has_acked; /* until then `ack` is from its Hello, and it may not know that it is accepted */
     uint64_t marked_offset; /* of the last heartbeat */
     int64_t over_soft_limit_at_us;
     struct buffer open_questions; /* see questions.c */

@@ -215,6 +215,7 @@ static bool receive_ack(struct link *link, const struct ack *ack)
     if (ack->heartbeat_us < link->ack.heartbeat_us)
         link->send_at_us = monotonic_us(replication);
     link->ack = *ack;
+    link->has_acked = true;
     link->acked_at_us = monotonic_us(replication);
     return true;
 }

@@ -44,6 +44,20 @@ def test_failover_under_load_loses_nothing_and_needs_no_full_sync(cluster):
     assert (new.info("stats")["sync_full"], old.info("stats")["sync_full"]) == ("0", "2")
 
 
+def test_failover_waits_for_a_replica_that_has_not_yet_heard_that_it_is_accepted(cluster):
+    old, new = cluster.primary_with_replicas()
+    old.call("SET", "k", "v")
+    wait_for_sync(old, new)
+    relay = cluster.relay(old)
+    relay.allow(0)
+    new.call("REPLICAOF", "127.0.0.1", relay.port)
+    wait_for(lambda: old.info("stats")["sync_partial_ok"] == "1", "the resync")
+    old.call("FAILOVER", "TO", "127.0.0.1", new.port)
+    assert old.info("replication")["master_failover_state"] == "waiting-for-sync"
+    relay.heal()
+    wait_for(lambda: new.call("ROLE")[0] == b"master", "the handover")
+
+
 def test_with_sync_replicas_the_furthest_replica_has_every_acknowledged_write(cluster):
     primary = cluster.node(sync_replicas=1)
     relays = [cluster.relay(primary) for _ in range(2)]
