@@ -71,7 +71,7 @@ static void apply_reply_mode(const struct call *call, size_t mark)
         client_mute_reply(client, is_message ? output->len : mark);
 }
 
-static inline void finish_reply(struct client *client)
+static inline __attribute__((always_inline)) void finish_reply(struct client *client)
 {
     if (client->deferred_pushes.bytes.len > 0)
         client_send_deferred_pushes(client);
@@ -99,8 +99,10 @@ static __attribute__((noinline)) bool join_burst(struct engine *engine, struct c
 }
 
 /* False if the client is parked. */
-static inline bool serve(struct engine *engine, struct client *client,
-                         struct served_command *command, const struct slice *argv, size_t argc)
+static inline __attribute__((always_inline)) bool serve(struct engine *engine,
+                                                        struct client *client,
+                                                        struct served_command *command,
+                                                        const struct slice *argv, size_t argc)
 {
     struct call call = client_call(engine, client, command, argv, argc);
     size_t mark = client->reply.bytes.len;

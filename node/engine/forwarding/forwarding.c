@@ -9,6 +9,7 @@
 
 static void forward(struct call *call)
 {
+    call->engine->forwarding->has_forwarded = true;
     uplink_add(&call->engine->forwarding->uplink, call);
 }
 
@@ -83,18 +84,21 @@ static void move_waiting_clients(struct engine *engine)
     }
 }
 
-bool forwarding_flush(struct forwarding *forwarding)
+static __attribute__((noinline)) bool flush(struct forwarding *forwarding)
 {
     struct engine *engine = forwarding->uplink.engine;
     bool is_settled_replica = replication_is_settled_replica(&engine->sync.replication);
     if (is_settled_replica && !forwarding->was_settled_replica)
         move_waiting_clients(engine);
     forwarding->was_settled_replica = is_settled_replica;
-    if (forwarding->uplink.link == NULL && TAILQ_EMPTY(&forwarding->uplink.unsent) &&
-        forwarding->uplink.slots.len == 0 && forwarding->uplink.answers.len == 0 &&
-        LIST_EMPTY(&forwarding->sessions.downlinks))
-        return false;
     uplink_settle(&forwarding->uplink);
     bool has_replied = sessions_send(&forwarding->sessions);
     return uplink_send(&forwarding->uplink) || has_replied;
+}
+
+bool forwarding_flush(struct forwarding *forwarding)
+{
+    return (forwarding->has_forwarded || !LIST_EMPTY(&forwarding->sessions.downlinks) ||
+            forwarding->uplink.engine->config->replica_writes == REPLICA_WRITES_FORWARD) &&
+           flush(forwarding);
 }

@@ -6,6 +6,7 @@
 struct forwarding {
     struct uplink uplink;
     struct sessions sessions;
+    bool has_forwarded; /* ever */
     bool was_settled_replica;
 };
 
