@@ -128,6 +128,19 @@ def celery_worker(directory, environment):
         worker.kill()
 
 
+def assert_only_routine_errors(node):
+    """A library sends a script's text once its hash is unknown. A node that asks for a forwarding
+    link just as roles change is told to try again. After each HELLO, ioredis tries a command of
+    Redis Enterprise."""
+    commands, errors = node.info("commandstats"), node.info("errorstats")
+    failed = {name for name, counts in commands.items()
+              if not counts.endswith("rejected_calls=0,failed_calls=0")}
+    assert failed <= {"cmdstat_evalsha", "cmdstat_lapse.sync"}
+    hellos = re.match(r"calls=(\d+)", commands.get("cmdstat_hello", "calls=0"))[1]
+    assert errors.pop("errorstat_ERR", "count=0") == f"count={hellos}"
+    assert set(errors) <= {"errorstat_NOSCRIPT", "errorstat_TRYAGAIN"}
+
+
 def test_applications_notice_nothing_of_twenty_failovers(machines, balancer, npm, tmp_path):
     environment = {**npm, "CACHE": f"redis://:{PASSWORD}@{HOST}:{balancer}"}
     with contextlib.ExitStack() as stack:
@@ -139,8 +152,6 @@ def test_applications_notice_nothing_of_twenty_failovers(machines, balancer, npm
                             (sys.executable, "-B", "celery_sums.py"), ("node", "bullmq_jobs.js")]]
         assert [each.stdout.readline() for each in applications] == ["running\n"] * 3
         for machine in machines:
-            # On connecting, ioredis tries a command of Redis Enterprise.
-            machine.node.call("CONFIG", "RESETSTAT")
             machine.relay.lag(LAG_S)
         stopped = threading.Event()
         counting = stack.enter_context(ThreadPoolExecutor()).submit(
@@ -163,12 +174,7 @@ def test_applications_notice_nothing_of_twenty_failovers(machines, balancer, npm
         print("rounds, pages, tasks and jobs:", counts)
         assert min(counts) > 2
     for machine in machines:
-        # A library sends a script's text once its hash is unknown. A node that asks for a
-        # forwarding link just as roles change is told to try again.
-        assert set(machine.node.info("errorstats")) <= {"errorstat_NOSCRIPT", "errorstat_TRYAGAIN"}
-        failed = {name for name, counts in machine.node.info("commandstats").items()
-                  if not counts.endswith("rejected_calls=0,failed_calls=0")}
-        assert failed <= {"cmdstat_evalsha", "cmdstat_lapse.sync"}
+        assert_only_routine_errors(machine.node)
         figures = scrape(machine.metrics_port)
         assert figures["fresh_reads_total"] > 0 and figures["forwarded_commands_total"] > 0
 
