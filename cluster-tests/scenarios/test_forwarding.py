@@ -100,6 +100,19 @@ def test_a_lost_session_aborts_the_transaction(relayed):
     assert attempt_all(replica.client, "MULTI", "INCR n", "EXEC")[-1] == NULL_ARRAY
 
 
+def test_a_promoted_replica_does_not_vouch_for_keys_watched_on_its_primary(relayed):
+    primary, relay, replica = relayed
+    watcher = replica.connect()
+    watcher.call("WATCH", "n")
+    replica.call("SET", "n", 5)
+    # An answer that is owed keeps the link, and so the watcher's session, past the promotion.
+    replica.connect().send("BLPOP", "jobs", 0)
+    wait_for_count(primary, "blocked_clients", 1)
+    relay.allow(0)
+    replica.call("REPLICAOF", "NO", "ONE")
+    assert attempt_all(watcher, "MULTI", "SET n 1", "EXEC", "GET n")[2:] == [NULL_ARRAY, b"5"]
+
+
 def test_a_transaction_may_select_but_not_configure(pair):
     primary, replica = pair
     attempt_all(replica.client, "MULTI", "SELECT 3", "SET k v", "EXEC")

@@ -104,8 +104,11 @@ static unsigned count_seen_now(const struct interest *watch)
 bool transaction_watches_hold(struct client *client)
 {
     const struct transaction *transaction = &client->transaction;
-    if (transaction->watch_broken || transaction->watched.count == 0)
-        return !transaction->watch_broken;
+    /* This node cannot tell what became of keys that are watched on its former primary. */
+    if (transaction->watch_broken || transaction->watches_elsewhere)
+        return false;
+    if (transaction->watched.count == 0)
+        return true;
     const struct interest *watch;
     TAILQ_FOREACH (watch, &transaction->watched.items, in_client) {
         if (watch->seen_count != count_seen_now(watch))
