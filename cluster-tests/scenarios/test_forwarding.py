@@ -156,6 +156,15 @@ def test_wait_publish_and_muted_replies(pair):
     assert replica.client.read() == 2
 
 
+def test_invalidations_cannot_be_redirected_to_a_session(pair):
+    primary, replica = pair
+    replica.connect(3).call("INCR", "n")
+    session, = (line for line in primary.call("CLIENT", "LIST").splitlines() if b"cmd=incr" in line)
+    session_id = session.split()[0].removeprefix(b"id=")
+    assert "does not exist" in str(primary.attempt("CLIENT", "TRACKING", "ON", "REDIRECT",
+                                                   session_id))
+
+
 def test_a_user_gets_no_more_than_the_primary_gives(pair):
     primary, replica = pair
     replica.call("ACL", "SETUSER", "app", "on", ">secret", "~*", "+@all")

@@ -23,7 +23,8 @@ static bool read_redirect(struct call *call, size_t position, struct tracking_re
         return false;
     request->options.redirect_id = (uint64_t)id;
     request->redirect = client_with_id(call->engine, id);
-    return request->redirect != NULL ||
+    /* A session carries only replies: its replica would take a push for one. */
+    return (request->redirect != NULL && !request->redirect->is_session) ||
            call_fail(call, "ERR The client ID you want redirect to does not exist");
 }
 
