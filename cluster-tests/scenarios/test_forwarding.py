@@ -146,6 +146,14 @@ def test_a_blocked_client_holds_up_no_other_and_leaves_nothing_behind(pair):
     assert stayer.read() == [b"jobs", b"a"]
 
 
+def test_a_write_runs_though_its_client_leaves_during_the_wait_behind_it(pair):
+    primary, replica = pair
+    leaver = replica.connect()
+    leaver.socket.sendall(b"INCR n\r\nBLPOP jobs 0\r\n")
+    leaver.close()
+    wait_for(lambda: primary.call("GET", "n") == b"1", "the write")
+
+
 def test_wait_publish_and_muted_replies(pair):
     primary, replica = pair
     listener = primary.connect()

@@ -326,6 +326,9 @@ bool admission_joins_burst(struct call *call)
     if (command == NULL || !command_takes(command->row, call->argc) || command->row->run == NULL)
         return false;
     unsigned flags = flags_of(call);
+    /* The end of the client's input cancels a wait, and would take the earlier writes along. */
+    if ((flags & CMD_BLOCKING) != 0)
+        return false;
     return role_forwards_for(call->engine, call->client) && command_needs_primary(call, flags) &&
            command_is_portable(command) && check_pause(call, flags) == VERDICT_RUN &&
            (user->unrestricted ||
