@@ -2,6 +2,7 @@
 #include "replication/relay.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 /* Each attempt costs the primary a copy, and a disk is not mended in a moment. */
 #define RETRY_AFTER_DISK_FAULT_US (10 * US_PER_SECOND)
@@ -81,6 +82,11 @@ static void adopt_clock(struct replication *replication)
         /* Whatever time this node had was that of the data which has just gone. */
         clock->is_sampled = false;
         clock->floor_us = incoming->stamp.time_us > 0 ? incoming->stamp.time_us : 1;
+        /* But two readings of one clock differ a little, and others may have been told the first.
+         */
+        if (clock->shared && clock->now_us > clock->floor_us &&
+            llabs(clock->now_us - incoming->clock.now_us) < US_PER_SECOND)
+            clock->floor_us = clock->now_us;
         clock_take(clock,
                    (struct clock_probe){monotonic_us(replication), clock_answer(&incoming->clock)},
                    incoming->knows_time);
