@@ -287,3 +287,16 @@ def test_planned_failovers_show_no_error_and_close_no_connection(cluster, reads)
     assert sorted(client.read()[1] for client in blocked) == [b"a", b"b", b"c"]
     nodes[2].call("PUBLISH", "news", "hi")
     assert [listener.read()[2] for listener in listeners] == [b"hi"] * 3
+
+
+def test_a_client_that_does_not_read_its_forwarded_replies_is_throttled(cluster):
+    primary, replica = cluster.primary_with_replicas(**FORWARD)
+    primary.call("SET", "v", b"x" * (1 << 20))
+    client = replica.connect()
+    client.socket.sendall(encode("GETEX", "v") * 300)
+    wait_for(lambda: any(int(field[5:]) >= 60 << 20
+                         for field in replica.call("CLIENT", "LIST").split()
+                         if field.startswith(b"omem=")), "replies to pile up")
+    assert replica.call("INCR", "other") == 1
+    assert count(replica, "forwarded_commands") < 150
+    assert all(len(client.read()) == 1 << 20 for _ in range(300))

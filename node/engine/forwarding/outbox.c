@@ -10,8 +10,15 @@
 #include "proto/memory.h"
 #include "proto/request.h"
 
+#include <sys/param.h>
+
 enum {
-    KEPT_BYTES = 4096
+    KEPT_BYTES = 4096,
+    /* Nothing slows the replies of a burst down, so it is as long as the last one's replies allow.
+     */
+    BURST_REPLY_BYTES = 16 << 20,
+    BURST_MIN = 32,
+    BURST_MAX = 4096,
 };
 
 enum item_kind {
@@ -30,7 +37,7 @@ struct outbox *outbox_of(struct client *client)
 {
     if (client->outbox == NULL) {
         client->outbox = memory_allocate(sizeof *client->outbox);
-        *client->outbox = (struct outbox){.client = client};
+        *client->outbox = (struct outbox){.client = client, .burst_max = BURST_MIN};
     }
     return client->outbox;
 }
@@ -134,7 +141,7 @@ void outbox_add(struct outbox *outbox, struct call *call)
         (call->command->flags & CMD_BLOCKING) != 0 ||
         (call->command->group == &GROUP_KEYSPACE && command_is(call->command, "migrate"));
     client->state = may_wait ? CLIENT_WAITING : CLIENT_FORWARDING;
-    client->burst_is_open = true;
+    client->burst_is_open = outbox_count(outbox) < outbox->burst_max;
     if (has_grown)
         client_budget_note_growth(client);
 }
@@ -162,6 +169,10 @@ struct record outbox_record(const struct outbox *outbox)
 void outbox_clear(struct outbox *outbox)
 {
     struct client *client = outbox->client;
+    size_t fitting_count = BURST_REPLY_BYTES * outbox->answered_count / MAX(outbox->reply_len, 1);
+    outbox->burst_max =
+        MAX(MIN(MIN(fitting_count, 8 * outbox->answered_count), BURST_MAX), BURST_MIN);
+    outbox->reply_len = 0;
     outbox->requests.len = outbox->items.len = 0;
     outbox->answered_count = outbox->answered_len = outbox->skipped_count = 0;
     if (outbox->requests.capacity > KEPT_BYTES) {
@@ -206,6 +217,7 @@ bool outbox_answer(struct outbox *outbox, const struct record *record)
 {
     struct client *client = outbox->client;
     client_limit_reply(client);
+    outbox->reply_len += record->body.len;
     for (struct slice rest = record->body; rest.len > 0;) {
         struct slice reply = {rest.data, record_reply_len(rest)};
         if (reply.len == 0 || outbox_count(outbox) == 0)

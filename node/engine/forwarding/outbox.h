@@ -12,6 +12,8 @@ struct outbox {
     size_t answered_count;  /* of items */
     size_t answered_len;    /* of requests */
     size_t skipped_count;   /* replies to MULTI and to queued commands, in the next item */
+    size_t reply_len;       /* of this burst so far */
+    size_t burst_max;       /* in items */
 
     /* The uplink's. */
     TAILQ_ENTRY(outbox) in_unsent;
