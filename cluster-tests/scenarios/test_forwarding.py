@@ -242,6 +242,20 @@ def test_a_waiting_command_counts_towards_its_clients_limit(relayed):
     wait_for_count(replica, "client_query_buffer_limit_disconnections", 1)
 
 
+def test_a_long_burst_is_taken_back_from_a_client_that_does_not_read(pair):
+    primary, replica = pair
+    value = b"v" * 1_000_000
+    primary.call("SET", "k", value)
+    client = replica.connect()
+    # Small replies let its bursts grow long.
+    for length in (32, 256):
+        attempt_all(client, *["SET n 1"] * length)
+    client.socket.sendall(b"GETEX k\r\nINCR n\r\n" * 400)
+    wait_for_count(primary, "forwarding_sessions", 0)
+    assert int(primary.call("GET", "n")) < 400
+    assert all((client.read(), client.read()) == (value, n) for n in range(2, 402))
+
+
 @pytest.mark.parametrize("peer", ["redis", "released"])
 def test_a_primary_that_cannot_take_commands_is_named(cluster, request, peer):
     primary = cluster.node(request.getfixturevalue(peer))

@@ -134,6 +134,13 @@ void client_send_deferred_pushes(struct client *client)
     buffer_free(&client->deferred_pushes.bytes);
 }
 
+bool client_is_behind(const struct client *client)
+{
+    const struct output_limit *limit = &client->clients->config->output_limits[OUTPUT_NORMAL];
+    bool has_limit = limit->hard_bytes > 0 || limit->soft_bytes > 0;
+    return client_output_len(client) >= THROTTLED_OUTPUT_LEN && !has_limit;
+}
+
 void client_throttle_if_behind(struct client *client)
 {
     size_t len = client_output_len(client);
@@ -141,8 +148,6 @@ void client_throttle_if_behind(struct client *client)
     if (len < THROTTLED_UNAUTHENTICATED_LEN || client->reply.bytes.len == 0 ||
         client->state != CLIENT_READY)
         return;
-    const struct output_limit *limit = &client->clients->config->output_limits[OUTPUT_NORMAL];
-    bool has_limit = limit->hard_bytes > 0 || limit->soft_bytes > 0;
-    if (client_needs_auth(client) || (len >= THROTTLED_OUTPUT_LEN && !has_limit))
+    if (client_needs_auth(client) || client_is_behind(client))
         client->state = CLIENT_THROTTLED;
 }

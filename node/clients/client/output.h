@@ -18,6 +18,8 @@ void client_enforce_output_limit(struct client *client);
 /* Call before its commands run, and when other limits come to apply to it: bounds what one of them
  * can reply. */
 void client_limit_reply(struct client *client);
+/* Whether it must read some of its replies before more of its commands run. */
+bool client_is_behind(const struct client *client);
 /* Call after a command. Without an output limit, this is what keeps a client that does not read
  * from filling the memory: it runs nothing more until its output is written. */
 void client_throttle_if_behind(struct client *client);

@@ -18,6 +18,7 @@ struct outbox {
     /* The uplink's. */
     TAILQ_ENTRY(outbox) in_unsent;
     bool is_unsent;
+    bool is_throttled; /* in that list instead */
     int64_t unsent_since_us;
     bool has_session;
     struct session_id session;

@@ -1,9 +1,12 @@
 #include "node/engine/forwarding/uplink.h"
 
+#include "node/clients/client/output.h"
+
 #include <sys/param.h>
 
 #define RETRY_US (50 * US_PER_MS)
 #define RUN_AGAIN_US US_PER_MS
+#define THROTTLE_REVIEW_US (10 * US_PER_MS)
 /* The primary speaks five times a second. After this, nothing more is entrusted to it. */
 #define SILENCE_US US_PER_SECOND
 
@@ -147,6 +150,26 @@ static void dequeue(struct uplink *uplink, struct outbox *outbox)
     TAILQ_REMOVE(&uplink->unsent, outbox, in_unsent);
 }
 
+/* A session's replies go on at once, and its own replica recalls it. */
+static bool must_throttle(const struct outbox *outbox)
+{
+    return !outbox->client->is_session && client_is_behind(outbox->client);
+}
+
+static void review_throttled(struct uplink *uplink)
+{
+    for (struct outbox *outbox = TAILQ_FIRST(&uplink->throttled), *next; outbox != NULL;
+         outbox = next) {
+        next = TAILQ_NEXT(outbox, in_unsent);
+        if (must_throttle(outbox))
+            continue;
+        outbox->is_throttled = false;
+        TAILQ_REMOVE(&uplink->throttled, outbox, in_unsent);
+        enqueue(uplink, outbox);
+    }
+    replication_is_due(replication_of(uplink), uplink->engine->state.now_us + THROTTLE_REVIEW_US);
+}
+
 void uplink_add(struct uplink *uplink, struct call *call)
 {
     struct outbox *outbox = outbox_of(call->client);
@@ -178,6 +201,8 @@ void uplink_forget(struct uplink *uplink, struct client *client)
         return;
     if (outbox->is_unsent)
         dequeue(uplink, outbox);
+    if (outbox->is_throttled)
+        TAILQ_REMOVE(&uplink->throttled, outbox, in_unsent);
     if (outbox->has_session)
         end_session(uplink, outbox);
     outbox_free(outbox);
@@ -259,6 +284,8 @@ static void take_replies(struct uplink *uplink, struct outbox *outbox, const str
     /* The end of a recalled session is on its way, and must not meet later commands. */
     if (!fits || (outbox->is_recalled && outbox_count(outbox) == 0))
         give_up_session(uplink, outbox, ERR_ANSWER_LOST);
+    else if (outbox_count(outbox) > 0 && must_throttle(outbox))
+        recall(uplink, outbox);
 }
 
 static void take_back(struct uplink *uplink, struct outbox *outbox, const struct record *record)
@@ -274,6 +301,9 @@ static void take_back(struct uplink *uplink, struct outbox *outbox, const struct
         buffer_free(&error);
     } else if (outbox->is_withdrawn) {
         outbox_clear(outbox);
+    } else if (must_throttle(outbox)) {
+        outbox->is_throttled = true;
+        TAILQ_INSERT_TAIL(&uplink->throttled, outbox, in_unsent);
     } else {
         enqueue(uplink, outbox);
     }
@@ -357,6 +387,8 @@ void uplink_settle(struct uplink *uplink)
 {
     if (uplink->answers.len > 0)
         take_answers(uplink);
+    if (!TAILQ_EMPTY(&uplink->throttled))
+        review_throttled(uplink);
     if (uplink->link != NULL) {
         review_link(uplink);
     } else if (uplink->answers.len == 0) {
@@ -427,6 +459,7 @@ void uplink_init(struct uplink *uplink, struct engine *engine)
 {
     *uplink = (struct uplink){engine, {receive, on_refused, on_released}, .leave_at_us = NEVER};
     TAILQ_INIT(&uplink->unsent);
+    TAILQ_INIT(&uplink->throttled);
 }
 
 void uplink_free(struct uplink *uplink)

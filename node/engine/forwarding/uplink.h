@@ -14,9 +14,10 @@ struct uplink {
     int64_t leave_at_us; /* NEVER, unless the link leads to a former primary */
     struct buffer refusal;
 
-    TAILQ_HEAD(, outbox) unsent; /* oldest first */
-    struct buffer slots;         /* struct outbox *, or NULL */
-    struct buffer free_slots;    /* uint32_t */
+    TAILQ_HEAD(, outbox) unsent;    /* oldest first */
+    TAILQ_HEAD(, outbox) throttled; /* taken back until their clients have read more */
+    struct buffer slots;            /* struct outbox *, or NULL */
+    struct buffer free_slots;       /* uint32_t */
     uint32_t last_serial;
     struct buffer records; /* for the next frame */
     struct buffer answers; /* frames whose position this node has not reached */
