@@ -86,6 +86,8 @@ static void forget_log_flag(struct machine *machine)
 static void detach(struct machine *machine)
 {
     machine_call(machine, OPERATOR, "REPLICAOF NO ONE");
+    /* It may be attached again before the next check, and then takes the primary's data. */
+    machine->process->followed_id = 0;
 }
 
 static void join_chain(struct machine *machine)

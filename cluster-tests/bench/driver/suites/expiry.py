@@ -27,6 +27,7 @@ MEMORY_BACK_S = 3
 
 def key_lives(cluster: Cluster) -> list[Figure]:
     primary = cluster.primary
+    primary.call("FLUSHALL", "SYNC")  # rows of other suites may have left keys
     before = primary.cpu_seconds()
     count = cluster.count_of(LIVES)
     cluster.run(LIVES, "--sequential", "--requests", count)
