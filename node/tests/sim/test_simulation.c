@@ -46,11 +46,7 @@ static void run_seeds(const char *(*run)(struct sim *), const char *const *direc
             machine->reads_fresh = sim_below(sim, 2) == 0;
             machine->forwards = sim_below(sim, 2) == 0;
         }
-        if (run(sim)[0] != '\0' && getenv("SIM_TALLY")) fprintf(stderr, "TALLY %lu %s\n", seed, sim->violation);
-        else if (sim->violation[0] != '\0') {
-            EACH_MACHINE (sim, machine) if (machine->process) { struct replication *r = replication_on(machine); struct link *l;
-                fprintf(stderr, "N%d paused %d epoch %u applied %u asks %d dial %ld now %ld wake %ld\n", machine->index, machine->is_paused, r->clock.epoch, r->clock.applied.epoch, r->recovery.asks_below, r->upstream.dial_at_us, r->clock.read.monotonic_us, r->wake_at_us);
-                TAILQ_FOREACH(l, &r->links, in_replication) fprintf(stderr, "  link state %d stream %d probe %d created %ld heard %ld hello_sent %d\n", l->state, l==r->upstream.stream, l==r->upstream.probe, r->clock.read.monotonic_us-l->created_at_us, r->clock.read.monotonic_us-l->heard_at_us, l->hello_sent); }
+        if (run(sim)[0] != '\0') {
             EACH_MACHINE (sim, machine)
                 fprintf(stderr, "Log of node %d:\n%.*s\n", machine->index,
                         SLICE_FORMAT(buffer_slice(&machine->log)));
