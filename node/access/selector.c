@@ -281,7 +281,7 @@ static const char *apply_command(struct acl_selector *selector, struct command_t
             return NULL;
         }
         /* Rules written for Redis name the subcommands of CLUSTER, which all fail here. */
-        if (strcmp(command->full_name, "cluster") == 0)
+        if (command_is(command, "cluster"))
             return NULL;
         command = command_find_sub(command, rest);
     }

@@ -14,7 +14,7 @@ static struct call_log *log_of(struct call *call)
     static const char *const names[] = {[LOG_SLOW] = "slow",
                                         [LOG_LARGE_REQUEST] = "large-request",
                                         [LOG_LARGE_REPLY] = "large-reply"};
-    if (strcmp(call->command->parent->full_name, "slowlog") == 0)
+    if (command_is(call->command->parent, "slowlog"))
         return &call->engine->call_logs[LOG_SLOW];
     for (size_t i = 0; i < CALL_LOG_KINDS; i++)
         if (slice_is(call->argv[call->argc - 1], names[i]))

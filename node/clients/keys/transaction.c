@@ -21,7 +21,7 @@ void transaction_add(struct client *client, struct served_command *command, unsi
     if (transaction->refused || transaction->watch_broken)
         return;
     int64_t selected;
-    if (command->group == &GROUP_CONNECTION && strcmp(command->full_name, "select") == 0 &&
+    if (command->group == &GROUP_CONNECTION && command_is(command, "select") &&
         number_parse_integer(argv[1], &selected))
         transaction->database = (unsigned)selected;
     size_t earlier_bytes = queue_memory_bytes(&transaction->queue);

@@ -81,8 +81,7 @@ static enum verdict check_files(struct call *call, unsigned flags)
     if (state->is_loading && (flags & CMD_LOADING) == 0)
         return refuse(call, "LOADING Redis is loading the dataset in memory");
     /* Refusing PING, as Redis does, lets Sentinel replace a primary that cannot take writes. */
-    if (state->disk_has_failed &&
-        ((flags & CMD_WRITE) != 0 || strcmp(call->command->full_name, "ping") == 0))
+    if (state->disk_has_failed && ((flags & CMD_WRITE) != 0 || command_is(call->command, "ping")))
         return refuse(call, call->engine->persistence.refusal.data);
     return state->disk_is_behind && (flags & CHANGING_FLAGS) != 0 ? VERDICT_PARK : VERDICT_RUN;
 }
@@ -131,7 +130,7 @@ static enum verdict check_freshness(struct call *call, unsigned flags)
 static bool is_exec(const struct call *call)
 {
     return call->command != NULL && (call->command->flags & CMD_NOT_QUEUED) != 0 &&
-           strcmp(call->command->full_name, "exec") == 0;
+           command_is(call->command, "exec");
 }
 
 /* For a node that forwards: whether it is the primary's state that counts, and not this node's. */

@@ -9,8 +9,3 @@ bool command_needs_primary(const struct call *call, unsigned flags);
 bool command_is_portable(const struct served_command *command);
 /* The first queued command that is not portable, or NULL. */
 const struct served_command *transaction_find_unportable(const struct transaction *transaction);
-
-static inline bool command_is(const struct served_command *command, const char *name)
-{
-    return strcmp(command->full_name, name) == 0;
-}

@@ -6,8 +6,7 @@ static bool is_promotion(const struct served_command *command, const struct slic
                          size_t argc)
 {
     return argc == 3 && slice_is(argv[1], "no") && slice_is(argv[2], "one") &&
-           (strcmp(command->full_name, "slaveof") == 0 ||
-            strcmp(command->full_name, "replicaof") == 0);
+           (command_is(command, "slaveof") || command_is(command, "replicaof"));
 }
 
 /* Whether this is the promotion itself, or the EXEC of a transaction that has one. */
@@ -17,7 +16,7 @@ static bool runs_promotion(const struct call *call)
     if (!transaction->open)
         return is_promotion(call->command, call->argv, call->argc);
     size_t count = queue_count(&transaction->queue);
-    if (strcmp(call->command->full_name, "exec") != 0 || transaction->refused || count == 0)
+    if (!command_is(call->command, "exec") || transaction->refused || count == 0)
         return false;
     const struct slice *argv = queue_arguments(&transaction->queue);
     const struct queued_command *queued =

@@ -145,6 +145,11 @@ struct served_command {
     const char *name_in_use;
 };
 
+static inline bool command_is(const struct served_command *command, const char *name)
+{
+    return strcmp(command->full_name, name) == 0;
+}
+
 enum {
     COMMANDS_MAX = 512,
     COMMAND_SLOTS = 2048
