@@ -47,7 +47,7 @@ libraries_of = $(shell $(PKG_CONFIG) --silence-errors --libs $(1) 2>/dev/null)
 # msgpack-c was called msgpack before its version 6.
 MSGPACK := $(if $(call libraries_of,msgpack),msgpack,msgpack-c)
 NODE_MODULES := libprotobuf-c libxxhash libisal $(MSGPACK) libssl libcrypto libsystemd \
-	libmicrohttpd
+	libmicrohttpd jansson
 # Lua is linked statically, so that node/scripting/vm/interning.c can replace its hash.
 LUA_MODULES := lua5.1-cjson lua5.1-bitop lua5.1
 LUA_LIBRARIES := -Wl,-Bstatic $(call libraries_of,$(LUA_MODULES)) -Wl,-Bdynamic \

@@ -267,6 +267,12 @@ struct config {
     int64_t sync_timeout_ms;
     bool recover_from_replicas;
 
+    /* Coordination */
+    char *coordinator;
+    char *coordinator_prefix;
+    char *shard;
+    int64_t failover_after_ms;
+
     /* Persistence */
     struct save_rules save;
     char *dbfilename;

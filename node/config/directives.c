@@ -144,6 +144,11 @@ const struct directive directives[] = {
     {"sync-timeout-ms", INTEGER(sync_timeout_ms, 1000, 1, MILLISECONDS_MAX)},
     {"recover-from-replicas", BOOL(recover_from_replicas, "yes"), .flags = ONE_START},
 
+    {"coordinator", TEXT(coordinator, "")},
+    {"coordinator-prefix", TEXT(coordinator_prefix, "lapse")},
+    {"shard", TEXT(shard, "main")},
+    {"failover-after-ms", INTEGER(failover_after_ms, 1000, 50, 3600000)},
+
     {"save", KIND(save, save, "3600 1 300 100 60 10000")},
     {"dbfilename", KIND(file_name, dbfilename, "dump.rdb"), .flags = PROTECTED},
     {"stop-writes-on-bgsave-error", BOOL(stop_writes_on_bgsave_error, "yes")},
