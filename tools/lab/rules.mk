@@ -1,5 +1,5 @@
 LAB := tools/lab
-LAB_SOURCES := $(call sources_in,$(LAB),-not -path '*/tests/*' -not -name main.c) \
+LAB_SOURCES := $(call sources_in,$(LAB) tools/common,-not -path '*/tests/*' -not -name main.c) \
 	$(patsubst %,proto/%.c,buffer glob memory number reply request words) proto/charconv.cc
 LAB_MODULES := hiredis jansson libmicrohttpd
 LAB_LIBRARIES := $(call libraries_of,$(LAB_MODULES)) -lev -lstdc++ -lm -lpthread

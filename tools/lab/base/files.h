@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/buffer.h"
-#include "tools/lab/base/failure.h"
+#include "tools/common/failure.h"
 
 #include <limits.h>
 

@@ -1,7 +1,7 @@
 #include "tools/lab/base/relay.h"
 
 #include "proto/memory.h"
-#include "tools/lab/base/duration.h"
+#include "tools/common/duration.h"
 #include "tools/lab/base/loopback.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "tools/lab/check/check.h"
 
-#include "tools/lab/base/duration.h"
+#include "tools/common/duration.h"
 #include "tools/lab/check/injector.h"
 #include "tools/lab/check/workload.h"
 #include "tools/lab/cluster/status.h"

@@ -1,8 +1,8 @@
 #include "tools/lab/check/injector.h"
 
-#include "tools/lab/base/duration.h"
+#include "tools/common/duration.h"
+#include "tools/common/text.h"
 #include "tools/lab/base/rng.h"
-#include "tools/lab/base/text.h"
 #include "tools/lab/cluster/status.h"
 
 enum {

@@ -1,10 +1,10 @@
 #include "tools/lab/check/workload.h"
 
 #include "proto/memory.h"
+#include "tools/common/duration.h"
+#include "tools/common/text.h"
 #include "tools/lab/base/client.h"
-#include "tools/lab/base/duration.h"
 #include "tools/lab/base/rng.h"
-#include "tools/lab/base/text.h"
 #include "tools/lab/cluster/status.h"
 
 #include <pthread.h>

@@ -2,7 +2,7 @@
  * each node, each in a thread of its own. */
 #pragma once
 
-#include "tools/lab/base/failure.h"
+#include "tools/common/failure.h"
 #include "tools/lab/check/history.h"
 
 #include <jansson.h>

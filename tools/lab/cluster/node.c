@@ -1,9 +1,9 @@
 #include "tools/lab/cluster/node.h"
 
-#include "tools/lab/base/duration.h"
+#include "tools/common/duration.h"
+#include "tools/common/text.h"
 #include "tools/lab/base/loopback.h"
 #include "tools/lab/base/process.h"
-#include "tools/lab/base/text.h"
 #include "tools/lab/cluster/node_config.h"
 #include "tools/lab/cluster/probe.h"
 #include "tools/lab/cluster/skew.h"

@@ -1,7 +1,7 @@
 /* The options of every subcommand, and of a scenario's `cluster` line. */
 #pragma once
 
-#include "tools/lab/base/failure.h"
+#include "tools/common/failure.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 #include "tools/lab/cluster/order.h"
 
-#include "tools/lab/base/duration.h"
+#include "tools/common/duration.h"
 #include "tools/lab/cluster/catch_up.h"
 #include "tools/lab/cluster/node.h"
 #include "tools/lab/cluster/probe.h"

@@ -1,7 +1,7 @@
 #include "tools/lab/cluster/probe.h"
 
-#include "tools/lab/base/duration.h"
-#include "tools/lab/base/text.h"
+#include "tools/common/duration.h"
+#include "tools/common/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "tools/lab/cluster/programs.h"
 
+#include "tools/common/text.h"
 #include "tools/lab/base/process.h"
-#include "tools/lab/base/text.h"
 
 #include <glob.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Talking to a running lab from another process. */
 #pragma once
 
-#include "tools/lab/base/failure.h"
+#include "tools/common/failure.h"
 
 #include <jansson.h>
 

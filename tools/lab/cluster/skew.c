@@ -1,6 +1,6 @@
 #include "tools/lab/cluster/skew.h"
 
-#include "tools/lab/base/text.h"
+#include "tools/common/text.h"
 
 #include <semaphore.h>
 #include <stdio.h>

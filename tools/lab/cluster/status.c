@@ -1,8 +1,8 @@
 #include "tools/lab/cluster/status.h"
 
-#include "tools/lab/base/duration.h"
+#include "tools/common/duration.h"
+#include "tools/common/text.h"
 #include "tools/lab/base/loopback.h"
-#include "tools/lab/base/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "tools/lab/cluster/supervisor.h"
 
-#include "tools/lab/base/duration.h"
+#include "tools/common/duration.h"
 #include "tools/lab/base/loopback.h"
 #include "tools/lab/cluster/probe.h"
 

@@ -1,6 +1,6 @@
 #include "tools/lab/host/harness.h"
 
-#include "tools/lab/base/text.h"
+#include "tools/common/text.h"
 #include "tools/lab/cluster/remote.h"
 #include "tools/lab/cluster/status.h"
 #include "tools/lab/host/host.h"

@@ -1,7 +1,7 @@
 #include "tools/lab/host/host.h"
 
 #include "proto/memory.h"
-#include "tools/lab/base/duration.h"
+#include "tools/common/duration.h"
 #include "tools/lab/base/loopback.h"
 #include "tools/lab/base/process.h"
 #include "tools/lab/cluster/catch_up.h"

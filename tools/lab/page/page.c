@@ -1,9 +1,9 @@
 #include "tools/lab/page/page.h"
 
 #include "proto/memory.h"
+#include "tools/common/text.h"
 #include "tools/lab/base/embed.h"
 #include "tools/lab/base/loopback.h"
-#include "tools/lab/base/text.h"
 #include "tools/lab/page/recorder.h"
 
 #include <microhttpd.h>

@@ -1,9 +1,9 @@
 #include "tools/lab/page/recorder.h"
 
 #include "proto/memory.h"
-#include "tools/lab/base/duration.h"
+#include "tools/common/duration.h"
+#include "tools/common/text.h"
 #include "tools/lab/base/rng.h"
-#include "tools/lab/base/text.h"
 #include "tools/lab/cluster/status.h"
 
 enum {

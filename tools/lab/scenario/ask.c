@@ -1,7 +1,7 @@
 #include "tools/lab/scenario/ask.h"
 
-#include "tools/lab/base/duration.h"
-#include "tools/lab/base/text.h"
+#include "tools/common/duration.h"
+#include "tools/common/text.h"
 #include "tools/lab/cluster/status.h"
 
 #include <inttypes.h>

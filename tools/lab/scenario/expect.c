@@ -1,7 +1,7 @@
 #include "tools/lab/scenario/expect.h"
 
 #include "proto/memory.h"
-#include "tools/lab/base/text.h"
+#include "tools/common/text.h"
 
 #include <ctype.h>
 

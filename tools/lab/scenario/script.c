@@ -1,8 +1,8 @@
 #include "tools/lab/scenario/script.h"
 
 #include "proto/memory.h"
-#include "tools/lab/base/duration.h"
-#include "tools/lab/base/text.h"
+#include "tools/common/duration.h"
+#include "tools/common/text.h"
 #include "tools/lab/cluster/order.h"
 
 #include <ctype.h>

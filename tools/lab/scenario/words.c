@@ -2,7 +2,7 @@
 
 #include "proto/memory.h"
 #include "proto/words.h"
-#include "tools/lab/base/text.h"
+#include "tools/common/text.h"
 
 #include <ctype.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/buffer.h"
-#include "tools/lab/base/failure.h"
+#include "tools/common/failure.h"
 
 struct word {
     char *text; /* NUL-terminated, though \x00 can put a NUL inside */

@@ -1,4 +1,4 @@
-#include "tools/lab/base/text.h"
+#include "tools/common/text.h"
 
 #include <ctype.h>
 #include <errno.h>

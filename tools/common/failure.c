@@ -1,4 +1,4 @@
-#include "tools/lab/base/failure.h"
+#include "tools/common/failure.h"
 
 #include <ctype.h>
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-#include "tools/lab/base/duration.h"
+#include "tools/common/duration.h"
 
 #include "proto/slice.h"
 

@@ -1,7 +1,7 @@
 /* The monotonic clock, and lengths of time as people write them. */
 #pragma once
 
-#include "tools/lab/base/failure.h"
+#include "tools/common/failure.h"
 
 #include <stdint.h>
 
