@@ -135,6 +135,7 @@ void engine_destroy(struct engine *engine)
 {
     redis_follower_destroy(engine->redis_follower);
     sync_free(&engine->sync);
+    directory_free(&engine->directory);
     forwarding_destroy(engine->forwarding);
     memory_limit_free(&engine->memory_limit);
     compaction_free(&engine->memory_upkeep.compactor);

@@ -12,12 +12,14 @@
 #include "node/engine/replies/confirmations.h"
 #include "node/migration/feeder.h"
 #include "node/scripting/host.h"
+#include "replication/membership/directory.h"
 
 /* What only the process around the engine can do. The server is one host, the simulation another.
  */
 struct engine_host {
     void *context;
     struct disk *disk;
+    struct coordinator coordinator; /* started at the end of the first turn with one configured */
     struct instant (*read_clocks)(void *context, struct instant last);
     int64_t (*read_clock_ns)(void *context); /* monotonic, to time work by */
     /* Writes what the replication links have to send, and releases those that were dropped. */
@@ -123,6 +125,8 @@ struct engine {
     struct forwarding *forwarding;
     void (*forward)(struct call *call); /* takes one with VERDICT_FORWARD */
     struct fresh_reads fresh_reads;
+    struct directory directory;
+    struct coordinator_listener coordinator_listener;
 
     struct memory_limit memory_limit;
     struct memory_upkeep memory_upkeep;

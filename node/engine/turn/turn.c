@@ -1,6 +1,7 @@
 #include "node/engine/turn/turn.h"
 
 #include "node/engine/commands/dispatch.h"
+#include "node/engine/coordination/coordination.h"
 #include "node/engine/forwarding/forwarding.h"
 #include "node/engine/turn/background.h"
 #include "node/engine/turn/flush.h"
@@ -37,6 +38,7 @@ int64_t engine_end_turn(struct engine *engine)
     forwarding_run(engine->forwarding);
     engine_flush(engine);
     engine_read_time(engine);
+    coordination_tick(engine);
     loading_work(engine);
     int64_t background_at_us = background_work(engine);
     int64_t timers_at_us = run_timers(engine);
