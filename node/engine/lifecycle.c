@@ -8,6 +8,7 @@
 #include "node/clients/pubsub/commands.h"
 #include "node/clients/pubsub/notify.h"
 #include "node/clients/tracking/tracking.h"
+#include "node/engine/cluster/cluster.h"
 #include "node/engine/commands/execution.h"
 #include "node/engine/commands/records.h"
 #include "node/engine/commands/transactions.h"
@@ -117,6 +118,7 @@ struct engine *engine_create(struct store *store, struct config *config, struct 
     set_up_clients(engine);
     set_up_commands(engine);
     set_up_memory(engine);
+    cluster_create(engine);
     set_up_replication_and_files(engine, now, seed);
     forwarding_create(engine, engine_release_client);
     config_listen(config, "*", on_config_set, engine);
@@ -135,6 +137,7 @@ void engine_destroy(struct engine *engine)
 {
     redis_follower_destroy(engine->redis_follower);
     sync_free(&engine->sync);
+    cluster_destroy(engine->cluster);
     directory_free(&engine->directory);
     forwarding_destroy(engine->forwarding);
     memory_limit_free(&engine->memory_limit);

@@ -34,6 +34,24 @@ void tracking_tell_readers(struct tracking *tracking, struct slice key, uint64_t
         tell_readers(tracking, entry, writer_id);
 }
 
+static void list_entry(void *entries, struct entry *entry)
+{
+    *BUFFER_PUSH(entries, struct entry *) = entry;
+}
+
+void tracking_tell_readers_matching(struct tracking *tracking, key_filter_fn *matches,
+                                    const void *context)
+{
+    struct buffer entries = {0};
+    table_each(&tracking->readers, list_entry, &entries);
+    for (size_t i = 0; i < BUFFER_COUNT(&entries, struct entry *); i++) {
+        struct entry *entry = BUFFER_ITEMS(&entries, struct entry *)[i];
+        if (matches(context, entry_key(entry)))
+            tell_readers(tracking, entry, NO_CLIENT);
+    }
+    buffer_free(&entries);
+}
+
 void tracking_forget_readers(struct tracking *tracking)
 {
     if (tracking->readers.count > 0)

@@ -11,6 +11,8 @@ enum {
     TRACKED_KEY_BYTES = 20
 };
 
+typedef bool key_filter_fn(const void *context, struct slice key);
+
 struct tracking_options {
     bool broadcast;
     bool opt_in;

@@ -6,7 +6,8 @@
 #include "proto/memory.h"
 
 enum {
-    TRIM_STEPS = 256
+    TRIM_STEPS = 256,
+    FILTERED_KEYS_MAX = 4096,
 };
 
 static void invalidate(struct tracking *tracking, struct slice key, uint64_t writer_id)
@@ -141,6 +142,24 @@ void tracking_after_command(struct tracking *tracking, const struct call *call)
     if (own->caching && call->origin == ORIGIN_CLIENT && !call->client->transaction.open &&
         strncmp(command->full_name, "client|", strlen("client|")) != 0)
         own->caching = false;
+}
+
+static void tell_of_flush_if_broadcast(void *context, struct entry *entry)
+{
+    const struct client *client = entry_pointer(entry);
+    if (client->tracking->options.broadcast)
+        tell_of_flush(context, entry);
+}
+
+void tracking_invalidate_matching(struct tracking *tracking, key_filter_fn *matches,
+                                  const void *context)
+{
+    if (tracking->readers.count > FILTERED_KEYS_MAX) {
+        invalidate_all(tracking);
+        return;
+    }
+    table_each(&tracking->clients, tell_of_flush_if_broadcast, NULL);
+    tracking_tell_readers_matching(tracking, matches, context);
 }
 
 void tracking_end_turn(struct tracking *tracking)

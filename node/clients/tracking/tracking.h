@@ -42,6 +42,10 @@ void tracking_release(struct tracking *tracking, struct client *client);
 
 /* Call after each command of a client that has tracking on, in a transaction or script too. */
 void tracking_after_command(struct tracking *tracking, const struct call *call);
+/* For keys that leave the node without a change. Where naming them would take long, or they are not
+ * known, as for a broadcast, a client is told to drop its whole cache. */
+void tracking_invalidate_matching(struct tracking *tracking, key_filter_fn *matches,
+                                  const void *context);
 /* Sends the broadcasts that have gathered, and does a slice of tidying. Call once a loop turn,
  * before writing. */
 void tracking_end_turn(struct tracking *tracking);

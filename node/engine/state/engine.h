@@ -126,6 +126,7 @@ struct engine {
     void (*forward)(struct call *call); /* takes one with VERDICT_FORWARD */
     struct fresh_reads fresh_reads;
     struct directory directory;
+    struct cluster *cluster;
     struct coordinator_listener coordinator_listener;
 
     struct memory_limit memory_limit;

@@ -1,5 +1,6 @@
 #include "node/engine/turn/turn.h"
 
+#include "node/engine/cluster/cluster.h"
 #include "node/engine/commands/dispatch.h"
 #include "node/engine/coordination/coordination.h"
 #include "node/engine/forwarding/forwarding.h"
@@ -16,9 +17,11 @@ static int64_t run_timers(struct engine *engine)
     const struct client_pause *pause = &engine->client_pause;
     if (pause->mode != PAUSE_NONE && engine->state.now_us >= pause->until_us)
         engine_unpause(engine);
+    int64_t cluster_at_us = cluster_tick(engine);
     /* A command whose key is ready is served, and does not time out. */
     dispatch_blocked(engine);
     int64_t next_us = wait_run_timeouts(&engine->clients);
+    next_us = MIN(next_us, cluster_at_us);
     return pause->mode != PAUSE_NONE ? MIN(next_us, pause->until_us) : next_us;
 }
 
