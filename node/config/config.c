@@ -126,7 +126,8 @@ void config_get(const struct config *config, const struct slice *patterns, size_
     for (const struct directive *row = directives; row < directives + directive_count; row++) {
         const char *names[] = {row->name, row->alias};
         for (size_t i = 0; i < COUNT_OF(names); i++) {
-            if (names[i] == NULL || !matches_any(names[i], patterns, count))
+            if (names[i] == NULL || (row->flags & UNLISTED) != 0 ||
+                !matches_any(names[i], patterns, count))
                 continue;
             value.len = 0;
             directive_format(config, (struct value_output){row, false, &value});

@@ -268,10 +268,16 @@ struct config {
     bool recover_from_replicas;
 
     /* Coordination */
-    char *coordinator;
+    char *coordinator; /* URLs in lower case, with commas between them and no last slash */
     char *coordinator_prefix;
     char *shard;
     int64_t failover_after_ms;
+    char *coordinator_user;
+    char *coordinator_password;
+    char *coordinator_ca_cert_file;
+    char *coordinator_cert_file;
+    char *coordinator_key_file;
+    bool cluster_enabled;
 
     /* Persistence */
     struct save_rules save;
@@ -351,6 +357,11 @@ void config_set_replicaof(struct config *config, struct slice host, int port);
 
 /* Brings the file up to date with the fields, atomically. The error is the text for the command. */
 bool config_rewrite(const struct config *config, struct buffer *error);
+
+static inline bool config_is_coordinated(const struct config *config)
+{
+    return config->coordinator[0] != '\0';
+}
 
 static inline size_t config_maxmemory_clients(const struct config *config)
 {

@@ -34,6 +34,7 @@ enum directive_flag {
     NO_FIELD = 8,   /* the value is only remembered, in the directive's state */
     CAPPED = 16,    /* a number above the maximum counts as the maximum */
     ONE_START = 32, /* on the command line, it must not outlast the process */
+    UNLISTED = 64,  /* CONFIG GET leaves it out: it opens another system than this one */
 };
 
 struct directive {
@@ -55,7 +56,7 @@ struct directive_state {
     } value;
     bool given;
     bool included;        /* given by an included file */
-    bool is_left_to_file; /* as it or a ONE_START flag gave it, so CONFIG REWRITE passes it by */
+    bool is_left_to_file; /* by it, a ONE_START flag or `coordinator`: CONFIG REWRITE skips it */
 };
 
 extern const struct directive directives[];
@@ -65,6 +66,7 @@ extern const struct value_kind kind_flag, kind_integer, kind_bytes, kind_octal, 
     kind_bits, kind_shutdown_options, kind_text, kind_file_name, kind_directory, kind_phrase;
 extern const struct value_kind kind_bind, kind_address, kind_save, kind_output_limits, kind_events,
     kind_memory_limit, kind_memory_share, kind_expired_stream, kind_percentiles;
+extern const struct value_kind kind_urls, kind_safe_name;
 
 /* By name or alias, in any letter case. */
 const struct directive *directive_find(struct slice name);
@@ -88,5 +90,7 @@ bool value_refuse(const struct value_input *input, const char *format, ...)
 bool value_read_integer(struct slice word, int64_t min, int64_t max, int64_t *number);
 bool value_read_bytes(struct slice word, size_t *bytes);
 bool value_replace_text(const struct value_input *input, struct slice word, char **text);
+void value_format_text(const struct value_output *output, const void *field);
+void value_release_text(void *field);
 void value_write_bytes(const struct value_output *output, size_t bytes);
 void value_write_word(const struct value_output *output, struct slice word);

@@ -144,10 +144,16 @@ const struct directive directives[] = {
     {"sync-timeout-ms", INTEGER(sync_timeout_ms, 1000, 1, MILLISECONDS_MAX)},
     {"recover-from-replicas", BOOL(recover_from_replicas, "yes"), .flags = ONE_START},
 
-    {"coordinator", TEXT(coordinator, "")},
-    {"coordinator-prefix", TEXT(coordinator_prefix, "lapse")},
-    {"shard", TEXT(shard, "main")},
+    {"coordinator", KIND(urls, coordinator, "")},
+    {"coordinator-prefix", KIND(safe_name, coordinator_prefix, "lapse")},
+    {"shard", KIND(safe_name, shard, "main")},
     {"failover-after-ms", INTEGER(failover_after_ms, 1000, 50, 3600000)},
+    {"coordinator-user", TEXT(coordinator_user, "")},
+    {"coordinator-password", TEXT(coordinator_password, ""), .flags = SECRET | UNLISTED},
+    {"coordinator-ca-cert-file", TEXT(coordinator_ca_cert_file, "")},
+    {"coordinator-cert-file", TEXT(coordinator_cert_file, "")},
+    {"coordinator-key-file", TEXT(coordinator_key_file, "")},
+    {"cluster-enabled", BOOL(cluster_enabled, "no"), .flags = IMMUTABLE},
 
     {"save", KIND(save, save, "3600 1 300 100 60 10000")},
     {"dbfilename", KIND(file_name, dbfilename, "dump.rdb"), .flags = PROTECTED},
@@ -185,7 +191,6 @@ const struct directive directives[] = {
     {"replica-read-only", "slave-read-only", FIXED(flag, "yes", "replicas are always read-only")},
     {"replica-ignore-maxmemory", "slave-ignore-maxmemory",
      FIXED(flag, "yes", "only the primary evicts")},
-    {"cluster-enabled", FIXED(flag, "no", "there is no cluster mode")},
     {"bind-source-addr", FIXED(text, "", "outgoing connections use the system's routing")},
     {"socket-mark-id", FIXED(integer, "0", "sockets are not marked")},
     /* In any other locale, SORT ALPHA and scripts would order strings otherwise. */

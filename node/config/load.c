@@ -1,6 +1,7 @@
 /* Reading files and command-line flags. */
 #include "node/config/directive.h"
 
+#include "node/config/coordination.h"
 #include "node/config/renames.h"
 #include "node/config/text_file.h"
 #include "node/config/users.h"
@@ -202,7 +203,8 @@ static bool load_text(struct loader *loader, const char *name, struct slice text
 bool config_load_text(struct config *config, const char *name, struct slice text,
                       struct buffer *error)
 {
-    return load_text(&(struct loader){.config = config, .error = error}, name, text);
+    return load_text(&(struct loader){.config = config, .error = error}, name, text) &&
+           coordination_settle(config, error);
 }
 
 static bool is_flag(const char *argument)
@@ -287,5 +289,5 @@ bool config_load_arguments(struct config *config, int count, char *const *argume
             return false;
         next += taken;
     }
-    return true;
+    return coordination_settle(config, error);
 }

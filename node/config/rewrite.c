@@ -24,8 +24,12 @@ static void write_directive(struct rewrite *rewrite, const struct directive *dir
     const struct config *config = rewrite->config;
     bool included = directive_state(config, directive)->included;
     rewrite->written[directive - directives] = true;
-    if (directive->kind == &kind_address && config->replicaof.host[0] == '\0' && !included)
+    if (directive->kind == &kind_address &&
+        (config->replicaof.host[0] == '\0' || config_is_coordinated(config))) {
+        if (included)
+            buffer_printf(&rewrite->text, "replicaof no one%s", rewrite->line_end);
         return;
+    }
     /* Save rules add up, so those of an included file must be cancelled first. */
     if (directive->kind == &kind_save && included)
         buffer_printf(&rewrite->text, "save \"\"%s", rewrite->line_end);

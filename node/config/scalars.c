@@ -246,12 +246,12 @@ static bool parse_text(const struct value_input *input, void *field)
     return value_replace_text(input, input->words[0], field);
 }
 
-static void format_text(const struct value_output *output, const void *field)
+void value_format_text(const struct value_output *output, const void *field)
 {
     value_write_word(output, slice_of(*(char *const *)field));
 }
 
-static void release_text(void *field)
+void value_release_text(void *field)
 {
     free(*(char **)field);
 }
@@ -297,7 +297,9 @@ const struct value_kind kind_octal = {parse_octal, format_octal, NULL, false};
 const struct value_kind kind_choice = {parse_choice, format_choice, NULL, false};
 const struct value_kind kind_bits = {parse_bits, format_bits, NULL, true};
 const struct value_kind kind_shutdown_options = {parse_shutdown_options, format_bits, NULL, true};
-const struct value_kind kind_text = {parse_text, format_text, release_text, false};
-const struct value_kind kind_phrase = {parse_phrase, format_text, release_text, true};
-const struct value_kind kind_file_name = {parse_file_name, format_text, release_text, false};
-const struct value_kind kind_directory = {parse_directory, format_text, release_text, false};
+const struct value_kind kind_text = {parse_text, value_format_text, value_release_text, false};
+const struct value_kind kind_phrase = {parse_phrase, value_format_text, value_release_text, true};
+const struct value_kind kind_file_name = {parse_file_name, value_format_text, value_release_text,
+                                          false};
+const struct value_kind kind_directory = {parse_directory, value_format_text, value_release_text,
+                                          false};

@@ -1,6 +1,7 @@
 /* CONFIG SET: all values or none, and the listeners that may refuse them. */
 #include "node/config/directive.h"
 
+#include "node/config/coordination.h"
 #include "node/config/text_file.h"
 #include "proto/glob.h"
 #include "proto/memory.h"
@@ -17,6 +18,7 @@ struct assignment {
     struct slice name;
     struct slice value;
     struct buffer previous; /* as a file would have it */
+    bool is_implied;        /* by `coordinator` */
 };
 
 void config_listen(struct config *config, const char *patterns, config_listener_fn *listener,
@@ -66,7 +68,8 @@ static void restore(struct config *config, const struct assignment *assignments,
     buffer_free(&ignored);
 }
 
-static const char *why_not_settable(const struct assignment *assignments, size_t index,
+static const char *why_not_settable(const struct config *config,
+                                    const struct assignment *assignments, size_t index,
                                     bool privileged)
 {
     const struct directive *directive = assignments[index].directive;
@@ -77,7 +80,9 @@ static const char *why_not_settable(const struct assignment *assignments, size_t
     for (size_t i = 0; i < index; i++)
         if (assignments[i].directive == directive)
             return "duplicate parameter";
-    return NULL;
+    return config_is_coordinated(config)
+               ? coordination_refusal(config, directive, assignments[index].value)
+               : NULL;
 }
 
 /* Returns the assignment at fault, after undoing the others, or NULL. */
@@ -85,7 +90,7 @@ static const struct assignment *assign_all(struct config *config, struct assignm
                                            size_t count, bool privileged, struct buffer *cause)
 {
     for (size_t i = 0; i < count; i++) {
-        const char *why = why_not_settable(assignments, i, privileged);
+        const char *why = why_not_settable(config, assignments, i, privileged);
         if (why != NULL) {
             buffer_printf(cause, "%s", why);
             return &assignments[i];
@@ -112,14 +117,41 @@ static const struct assignment *assign_all(struct config *config, struct assignm
                        count);
 }
 
+static const struct assignment *find_assignment(const struct assignment *assignments, size_t count,
+                                                const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(assignments[i].directive->name, name) == 0)
+            return &assignments[i];
+    return NULL;
+}
+
+/* Adds the defaults that come with a coordinator, if one is assigned. Returns the new count. */
+static size_t add_implied(const struct config *config, struct assignment *assignments, size_t count)
+{
+    const struct assignment *urls = find_assignment(assignments, count, "coordinator");
+    if (urls == NULL || memchr(urls->value.data, ':', urls->value.len) == NULL)
+        return count;
+    for (size_t i = 0; i < IMPLIED_DEFAULT_COUNT; i++) {
+        struct slice name = slice_of(coordinated_defaults[i].name);
+        const struct directive *directive = directive_find(name);
+        if (!directive_state(config, directive)->given &&
+            find_assignment(assignments, count, directive->name) == NULL)
+            assignments[count++] = (struct assignment){
+                directive, name, slice_of(coordinated_defaults[i].value), .is_implied = true};
+    }
+    return count;
+}
+
 bool config_set(struct config *config, const struct slice *words, size_t count, bool privileged,
                 struct buffer *error)
 {
     count /= 2;
-    struct assignment *assignments = memory_zeroed(count + 1, sizeof(*assignments));
+    struct assignment *assignments =
+        memory_zeroed(count + IMPLIED_DEFAULT_COUNT, sizeof(*assignments));
     for (size_t i = 0; i < count; i++) {
         struct slice name = words[2 * i];
-        assignments[i] = (struct assignment){directive_find(name), name, words[2 * i + 1], {0}};
+        assignments[i] = (struct assignment){directive_find(name), name, .value = words[2 * i + 1]};
         if (assignments[i].directive == NULL) {
             buffer_printf(error, "Unknown option or number of arguments for CONFIG SET - '%.*s'",
                           SLICE_FORMAT(name));
@@ -127,6 +159,7 @@ bool config_set(struct config *config, const struct slice *words, size_t count, 
             return false;
         }
     }
+    count = add_implied(config, assignments, count);
     struct buffer cause = {0};
     const struct assignment *failed = assign_all(config, assignments, count, privileged, &cause);
     if (failed != NULL)
@@ -135,10 +168,15 @@ bool config_set(struct config *config, const struct slice *words, size_t count, 
     bool done = failed == NULL;
     for (size_t i = 0; i < count; i++) {
         struct directive_state *state = directive_state(config, assignments[i].directive);
-        state->given |= done;
-        state->is_left_to_file &= !done;
+        if (done) {
+            state->given = !assignments[i].is_implied;
+            state->is_left_to_file = assignments[i].is_implied;
+        }
         buffer_free(&assignments[i].previous);
     }
+    /* The next start would refuse the line that an included file may have. */
+    if (config_is_coordinated(config))
+        directive_state(config, directive_find(SLICE("replicaof")))->is_left_to_file = false;
     buffer_free(&cause);
     free(assignments);
     return done;

@@ -303,6 +303,74 @@ static void a_rewrite_leaves_out_a_flag_that_is_for_one_start(void **state)
     }
 }
 
+static void a_coordinators_urls_are_checked_without_being_shown(void **state)
+{
+    struct fixture *fixture = *state;
+    static const char *const faults[][2] = {
+        {"a:2379", "URL 1 must start with http://"},
+        {"http://a:1,grpc://b:1", "URL 2 must start with http://"},
+        {"http://root:hidden@a:1", "coordinator-password"},
+        {"http://root:hidden,more@a:1", "URL 1 has a port that"},
+        {"http://a", "no port"},
+        {"http://[::1]", "no port"},
+        {"http://", "no host"},
+        {"http://a:65536", "1 to 65535"},
+        {"http://a:1/v3", "has a path"},
+        {"http://::1:2379", "brackets"},
+        {"http://a:1,https://b:1", "all http:// or all https://"},
+        {",", "expected etcd's client URLs"},
+    };
+    for (size_t i = 0; i < COUNT_OF(faults); i++) {
+        const char *error = SET("coordinator", faults[i][0]);
+        assert_contains(error, faults[i][1]);
+        assert_null(strstr(error, "hidden"));
+        assert_int_equal(fixture->config.replica_reads, REPLICA_READS_BOUNDED);
+    }
+    assert_ok(load(fixture, "COORDINATOR HTTP://Etcd-1:2379/, http://[::1]:1\thttp://b:2,\r\n"));
+    assert_string_equal(fixture->config.coordinator,
+                        "http://etcd-1:2379,http://[::1]:1,http://b:2");
+}
+
+static void a_coordinator_fixes_the_names_and_stays(void **state)
+{
+    assert_contains(START("--cluster-enabled", "yes"), "needs a coordinator");
+    assert_contains(START("--replicaof", "a", "1", "--coordinator", "http://a:1"),
+                    "remove replicaof");
+    assert_ok(START("--coordinator", "http://a:1", "--replicaof", "no", "one"));
+    assert_ok(START("--hz", "10"));
+    assert_contains(SET("shard", "a/b"), "letters, digits");
+    assert_contains(SET("coordinator-prefix", ""), "letters, digits");
+    assert_ok(SET("coordinator", "http://a:1", "shard", "two"));
+    assert_contains(SET("shard", "three"), "can't change");
+    assert_contains(SET("coordinator-prefix", "other"), "can't change");
+    assert_contains(SET("coordinator", " "), "can't do without");
+    assert_ok(SET("coordinator", "http://b:1", "shard", "two"));
+}
+
+static void a_coordinator_changes_only_defaults_and_a_rewrite_keeps_that(void **state)
+{
+    struct fixture *fixture = *state;
+    write_file("more.conf", "replicaof a 1\n");
+    static const char *const files[] = {"replicaof a 1\n", "include more.conf\n"};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        write_file("a.conf", files[i]);
+        assert_ok(START("a.conf", "--replica-writes", "refuse"));
+        assert_ok(SET("coordinator", "http://a:1"));
+        for (int starts = 0; starts < 2; starts++) {
+            assert_int_equal(fixture->config.replica_reads, REPLICA_READS_FRESH);
+            assert_int_equal(fixture->config.replica_writes, REPLICA_WRITES_REFUSE);
+            assert_true(config_rewrite(&fixture->config, &fixture->error));
+            assert_null(strstr(read_file(fixture, "a.conf"), "replica-reads"));
+            assert_ok(START("a.conf"));
+        }
+        assert_ok(SET("replica-reads", "bounded"));
+        assert_ok(SET("coordinator", "http://b:1"));
+        assert_true(config_rewrite(&fixture->config, &fixture->error));
+        assert_ok(START("a.conf"));
+        assert_int_equal(fixture->config.replica_reads, REPLICA_READS_BOUNDED);
+    }
+}
+
 static void a_rewrite_keeps_links_and_permissions(void **state)
 {
     struct fixture *fixture = *state;
@@ -360,6 +428,9 @@ int main(void)
         TEST(a_set_of_several_is_all_or_nothing),
         TEST(a_rewritten_file_gives_the_same_settings),
         TEST(a_rewrite_leaves_out_a_flag_that_is_for_one_start),
+        TEST(a_coordinators_urls_are_checked_without_being_shown),
+        TEST(a_coordinator_fixes_the_names_and_stays),
+        TEST(a_coordinator_changes_only_defaults_and_a_rewrite_keeps_that),
         TEST(a_rewrite_keeps_links_and_permissions),
         TEST(the_tightest_cgroup_limit_counts),
         TEST(the_log_keeps_a_message_on_one_line),
