@@ -73,6 +73,10 @@ class Server(Node):
         if self.process is not None:
             self.wait_for_exit()
 
+    def own_cpu_seconds(self) -> float:
+        """Of all threads."""
+        return _own_cpu_seconds(self.pid)
+
     def cpu_seconds(self) -> float:
         """Of all threads, and of all children, living or not."""
         fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
@@ -80,7 +84,7 @@ class Server(Node):
         for child in self.children():
             with contextlib.suppress(OSError):
                 total += _own_cpu_seconds(child)
-        return total + _own_cpu_seconds(self.pid)
+        return total + self.own_cpu_seconds()
 
     def main_thread_cpu_seconds(self) -> float:
         return int(Path(f"/proc/{self.pid}/task/{self.pid}/schedstat").read_text().split()[0]) / 1e9

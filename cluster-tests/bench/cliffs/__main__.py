@@ -1,0 +1,79 @@
+"""Runs generated work beside Redis and Valkey, and prints where lapse costs more, grows faster,
+keeps more memory or pauses. Run it as: make cliffs CLIFFS="ARGUMENTS"."""
+
+import argparse
+import os
+import resource
+import sys
+from pathlib import Path
+from typing import Iterator, Sequence
+
+from ..driver.products import find_product
+from ..driver.settings import LAPSE, PEERS, ROOT, Product
+from . import commands, crowds, jobs
+from .meter import Finding, servers_of
+from .shapes import GROUPS, pairs_of
+
+PARTS = "commands", "jobs", "crowds"
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="cliffs", description=__doc__)
+    add = parser.add_argument
+    add("parts", nargs="*", help=f"{', '.join(PARTS)} (default: all)")
+    add("--only", default="", metavar="TEXT",
+        help="work whose description holds it, such as 'ZADD' or 'on list huge'")
+    add("--draws", type=int, default=4, help="of each command's options (default: %(default)s)")
+    add("--seed", type=int, default=1, help="of the draws (default: %(default)s)")
+    add("--scale", type=float, default=1.0, help="multiplies the larger shapes")
+    add("--all", action="store_true", help="also print what is not flagged")
+    add("--build", type=Path, default=ROOT / "build", help="holds lapse-server")
+    arguments = parser.parse_intermixed_args()
+    for name in set(arguments.parts) - set(PARTS):
+        parser.error(f"no part is named {name}; there are {', '.join(PARTS)}")
+    return arguments
+
+
+def findings_of(part: str, products: Sequence[Product],
+                arguments: argparse.Namespace) -> Iterator[Finding]:
+    # The kernel brings a process's CPU time up to date when it leaves the core.
+    core = max(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, {core})
+    pairs = [pair for kind in GROUPS for pair in pairs_of(kind, arguments.scale)]
+    if part == "crowds":
+        yield from crowds.survey(products, core, arguments.scale, arguments.only)
+    elif part == "jobs":
+        for pair in pairs:
+            yield from jobs.survey(products, core, pair, arguments.only)
+    else:
+        with servers_of(products, core) as servers:
+            for pair in pairs:
+                yield from commands.survey(servers, pair, arguments.draws, arguments.seed,
+                                           arguments.only)
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    products = [product for name in (LAPSE, *PEERS)
+                if (product := find_product(name, os.environ.get(f"{name.upper()}_SERVER"),
+                                            arguments.build.resolve()))]
+    flagged_count = 0
+    for part in arguments.parts or PARTS:
+        count = flagged = 0
+        for finding in findings_of(part, products, arguments):
+            count += 1
+            flagged += finding.is_flagged
+            if finding.is_flagged or arguments.all:
+                print("!" if finding.is_flagged else " ", finding, flush=True)
+        print(f"{part}: {flagged} of {count} flagged", flush=True)
+        flagged_count += flagged
+    return int(flagged_count > 0)
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit("cliffs: interrupted")
