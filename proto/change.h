@@ -37,6 +37,7 @@ enum change_kind {
     CHANGE_PUBLISH,   /* value goes to channel key, a shard channel if detail is 1 */
     CHANGE_FUNCTIONS, /* library key has source value; an empty value removes it, an empty key all
                        */
+    CHANGE_SLOTS,     /* value says which slots the keys are of: see keyspace/slot_state.h */
 
     CHANGE_KIND_COUNT,
 };

@@ -42,6 +42,30 @@ void slot_set_remove(struct slot_set *set, const struct slot_set *other)
         set->bits[i] &= ~other->bits[i];
 }
 
+void slot_set_intersect(struct slot_set *set, const struct slot_set *other)
+{
+    for (size_t i = 0; i < COUNT_OF(set->bits); i++)
+        set->bits[i] &= other->bits[i];
+}
+
+bool slot_set_overlaps(const struct slot_set *set, const struct slot_set *other)
+{
+    struct slot_set shared = *set;
+    slot_set_intersect(&shared, other);
+    return !slot_set_is_empty(&shared);
+}
+
+bool slot_set_equal(const struct slot_set *set, const struct slot_set *other)
+{
+    return memcmp(set, other, sizeof *set) == 0;
+}
+
+bool slot_set_is_empty(const struct slot_set *set)
+{
+    static const struct slot_set none;
+    return slot_set_equal(set, &none);
+}
+
 unsigned slot_set_count(const struct slot_set *set)
 {
     unsigned count = 0;

@@ -28,6 +28,10 @@ static inline bool slot_set_has(const struct slot_set *set, unsigned slot)
 void slot_set_add_range(struct slot_set *set, struct slot_range range);
 void slot_set_add(struct slot_set *set, const struct slot_set *other);
 void slot_set_remove(struct slot_set *set, const struct slot_set *other);
+void slot_set_intersect(struct slot_set *set, const struct slot_set *other);
+bool slot_set_overlaps(const struct slot_set *set, const struct slot_set *other);
+bool slot_set_equal(const struct slot_set *set, const struct slot_set *other);
+bool slot_set_is_empty(const struct slot_set *set);
 unsigned slot_set_count(const struct slot_set *set);
 /* The first run of slots from that one on. False if there is none. */
 bool slot_set_next_range(const struct slot_set *set, unsigned from, struct slot_range *range);

@@ -18,6 +18,7 @@
 #include "node/engine/turn/scripts.h"
 #include "node/migration/follower.h"
 #include "node/scripting/scripting.h"
+#include "node/store/keyspace/slot_state.h"
 #include "node/types/types.h"
 #include "proto/memory.h"
 
@@ -34,7 +35,7 @@ static void on_change(void *context, const struct change *change)
         transaction_note_change(&engine->watched_keys, engine->store, change);
     if (topics_count(&engine->blocking.awaited_keys) > 0)
         blocking_note_change(&engine->blocking, change);
-    if (engine->config->notify_keyspace_events != 0)
+    if (engine->config->notify_keyspace_events != 0 && !store_hides(engine->store, change->key))
         notify_change(pubsub, change);
 }
 

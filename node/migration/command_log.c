@@ -19,8 +19,10 @@ struct offset_mark {
 void command_log_open(struct command_log *commands, struct store *store,
                       struct replication *replication)
 {
-    *commands = (struct command_log){
-        .is_open = true, .generation = store->generation, .date_offset_ms = store->date_offset_ms};
+    *commands = (struct command_log){.is_open = true,
+                                     .generation = store->generation,
+                                     .reveal_count = store->reveal_count,
+                                     .date_offset_ms = store->date_offset_ms};
     for (size_t at = 0; at < REDIS_ID_LEN; at += 8)
         snprintf(commands->id + at, 9, "%08" PRIx32, (uint32_t)replication_random_id(replication));
     /* The id is public, and the tables' seed is not. */
@@ -44,6 +46,8 @@ const char *command_log_fault(const struct command_log *commands)
     const struct store *store = commands->translator.store;
     if (store->generation != commands->generation)
         return "this node has new data";
+    if (store->reveal_count != commands->reveal_count)
+        return "this shard has taken over slots, with their keys";
     if (llabs(store->date_offset_ms - commands->date_offset_ms) > DATE_ERROR_MAX_MS)
         return "the primary's clock has changed, and with it the dates of all deadlines";
     return NULL;

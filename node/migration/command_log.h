@@ -14,8 +14,9 @@ struct command_log {
     char placeholder[32];
     struct change_log log;
     struct translator translator;
-    struct buffer marks; /* pairs of an offset here and one in the node's own stream */
-    uint64_t generation; /* the store's, at the start */
+    struct buffer marks;   /* pairs of an offset here and one in the node's own stream */
+    uint64_t generation;   /* the store's, at the start */
+    uint64_t reveal_count; /* likewise */
     int64_t date_offset_ms;
 };
 

@@ -1,5 +1,6 @@
 #include "node/migration/feeder.h"
 
+#include "node/store/keyspace/slot_state.h"
 #include "node/sync/sync.h"
 
 #include <inttypes.h>
@@ -29,9 +30,19 @@ static void bound_stream(struct redis_feeder *feeder)
     change_log_trim(&feeder->commands.log, replication_of(feeder)->settings.backlog_bytes);
 }
 
+/* Keys that arrive come with the next full sync. Those that have left go as they are swept. */
+static bool is_withheld(const struct store *store, const struct change *change)
+{
+    return change->kind == CHANGE_SLOTS ||
+           (store->has_frozen_slots && change->kind <= CHANGE_COPY &&
+            slot_set_has(&store_slot_state(store)->arriving.slots, slot_of_key(change->key)));
+}
+
 static void translate(void *context, const struct change *change)
 {
     struct redis_feeder *feeder = context;
+    if (is_withheld(feeder->sync->store, change))
+        return;
     translator_add(&feeder->commands.translator, change);
     /* One script can change any amount before the next tick. */
     if (translator_size(&feeder->commands.translator) >= FLUSH_BYTES) {

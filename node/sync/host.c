@@ -4,6 +4,7 @@
 #include "node/store/keyspace/key.h"
 #include "node/sync/copy.h"
 #include "node/sync/replay.h"
+#include "node/sync/shift.h"
 
 static void write_log(void *context, bool warning, const char *text)
 {
@@ -90,17 +91,6 @@ static bool has_data(void *context)
 
 /* Applying */
 
-static bool holds_deadline(struct store *store, const struct change *change)
-{
-    if (change->number == NO_DEADLINE)
-        return false;
-    if (change->kind != CHANGE_PUT)
-        return change->kind == CHANGE_SET || change->kind == CHANGE_CREATE ||
-               change->kind == CHANGE_DEADLINE;
-    const struct entry *entry = key_find_stored(store, change->database, change->key).entry;
-    return entry != NULL && value_ops_of(entry->type)->expire_members != NULL;
-}
-
 /* For `replica-expiry relative-ttl`: each TTL starts again now, on this machine's clock. */
 static bool apply_with_restarted_ttls(struct sync *sync, struct store *store,
                                       const struct changes *changes)
@@ -109,10 +99,7 @@ static bool apply_with_restarted_ttls(struct sync *sync, struct store *store,
     struct batch_reader reader = {.rest = changes->batch};
     struct change change;
     while (batch_read(&reader, &change, 1) > 0) {
-        int64_t shifted_ms;
-        if (holds_deadline(store, &change) &&
-            !__builtin_add_overflow(change.number, shift_ms, &shifted_ms))
-            change.number = shifted_ms;
+        change_shift_deadline(store, &change, shift_ms);
         if (!store_apply(store, &change))
             return false;
     }

@@ -7,6 +7,7 @@
 #include "node/clients/auth/acl.h"
 #include "node/clients/tracking/tracking.h"
 #include "node/store/keyspace/expiry.h"
+#include "node/store/keyspace/slot_state.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -85,7 +86,7 @@ static void write_expiry(void *context, struct buffer *text)
     size_t overdue_count = expiry_overdue_count(store);
     size_t timed_count = 0;
     for (unsigned i = 0; i < store->database_count; i++)
-        timed_count += store->databases[i].deadline_count;
+        timed_count += (size_t)store_tally(store, i).deadline_count;
     const struct store_stats *stats = &store->stats;
     info_count(text, "expired_keys", stats->expired_lazily + stats->expired_actively);
     info_count(text, "expired_keys_lazy", stats->expired_lazily);
@@ -132,11 +133,11 @@ static void write_cluster(void *context, struct buffer *text)
     info_count(text, "cluster_enabled", 0);
 }
 
-static int64_t average_ttl_ms(const struct database *database, int64_t now_ms)
+static int64_t average_ttl_ms(struct key_tally tally, int64_t now_ms)
 {
-    if (database->deadline_count == 0)
+    if (tally.deadline_count == 0)
         return 0;
-    int64_t deadline_ms = (int64_t)(database->deadline_sum_ms / (int64_t)database->deadline_count);
+    int64_t deadline_ms = (int64_t)(tally.deadline_sum_ms / tally.deadline_count);
     return deadline_ms > now_ms ? deadline_ms - now_ms : 0;
 }
 
@@ -144,12 +145,13 @@ static void write_keyspace(void *context, struct buffer *text)
 {
     const struct store *store = ((const struct admin *)context)->engine->store;
     for (unsigned i = 0; i < store->database_count; i++) {
-        const struct database *database = &store->databases[i];
-        if (database->keys.count > 0)
-            buffer_printf(text, "db%u:keys=%zu,expires=%zu,avg_ttl=%" PRId64 ",subexpiry=%zu\r\n",
-                          i, database->keys.count, database->deadline_count,
-                          average_ttl_ms(database, store->now_ms),
-                          database->timed_collection_count);
+        struct key_tally tally = store_tally(store, i);
+        if (tally.key_count > 0)
+            buffer_printf(text,
+                          "db%u:keys=%" PRId64 ",expires=%" PRId64 ",avg_ttl=%" PRId64
+                          ",subexpiry=%" PRId64 "\r\n",
+                          i, tally.key_count, tally.deadline_count,
+                          average_ttl_ms(tally, store->now_ms), tally.timed_collection_count);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "node/clients/keys/expired_stream.h"
 
 #include "node/store/keyspace/date.h"
+#include "node/store/keyspace/slot_state.h"
 #include "node/store/keyspace/usage.h"
 #include "node/types/stream/storage/stream.h"
 
@@ -70,20 +71,35 @@ static void cap(struct key_ref *ref, size_t max_length)
         stream_trim(ref, length - max_length, EVENT_XTRIM);
 }
 
+static bool is_served(const struct store *store, struct slice key)
+{
+    return store->slots == NULL ||
+           (slot_set_has(&store_slot_state(store)->owned, slot_of_key(key)) &&
+            !store_freezes(store, key));
+}
+
+static void note_problem(struct expiry_notes *expiries, const char *problem)
+{
+    if (problem != NULL && !expiries->is_losing)
+        log_warning(expiries->clients->log, "expired-stream is missing expiries: %s", problem);
+    expiries->is_losing = problem != NULL;
+}
+
 void expired_stream_write_noted(struct expiry_notes *expiries)
 {
     const struct expired_stream *setting = &expiries->clients->config->expired_stream;
+    if (!is_served(expiries->clients->store, buffer_slice(&setting->key))) {
+        note_problem(expiries, "its key is in a slot that this shard does not serve");
+        expiries->notes.len = 0;
+        return;
+    }
     /* This may add a note, if the stream itself has expired. */
     struct key_ref ref = key_find(expiries->clients->store, 0, buffer_slice(&setting->key));
     if (ref.entry == NULL)
         key_create(&ref, TYPE_STREAM, NO_DEADLINE);
     usage_touch(expiries->clients->store, ref.entry, true);
-    for (struct slice notes = buffer_slice(&expiries->notes); notes.len > 0;) {
-        const char *problem = add_entry(&ref, &notes);
-        if (problem != NULL && !expiries->is_losing)
-            log_warning(expiries->clients->log, "expired-stream is missing expiries: %s", problem);
-        expiries->is_losing = problem != NULL;
-    }
+    for (struct slice notes = buffer_slice(&expiries->notes); notes.len > 0;)
+        note_problem(expiries, add_entry(&ref, &notes));
     cap(&ref, (size_t)setting->max_length);
     expiries->notes.len = 0;
     if (expiries->notes.capacity > KEPT_CAPACITY)

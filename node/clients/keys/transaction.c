@@ -153,6 +153,7 @@ void transaction_note_change(const struct topics *watched, struct store *store,
             break_key(watched, change->database, change->key, false);
         break;
     case CHANGE_FUNCTIONS:
+    case CHANGE_SLOTS:
         break;
     case CHANGE_FLUSH:
     case CHANGE_SWAP:

@@ -45,6 +45,7 @@ static void note_change(void *context, const struct change *change)
     switch (change->kind) {
     case CHANGE_PUBLISH:
     case CHANGE_FUNCTIONS:
+    case CHANGE_SLOTS:
     case CHANGE_EVENT:
         break;
     case CHANGE_FLUSH:

@@ -2,6 +2,7 @@
 
 #include "node/persist/rdb/rdb_state.h"
 #include "node/store/keyspace/date.h"
+#include "node/store/keyspace/slot_state.h"
 #include "node/types/rdb/dump.h"
 #include "proto/memory.h"
 
@@ -42,6 +43,7 @@ struct drafts {
     struct rdb_dump large;
     struct buffer packed;
     struct key_progress progress;
+    struct slot_set *omitted; /* or NULL */
 };
 
 void draft_list_free(struct draft_list *list)
@@ -124,9 +126,16 @@ static inline bool write_slice(struct drafts *drafts, struct lane *lane, struct 
     return is_done;
 }
 
+static bool is_omitted(const struct drafts *drafts, const struct entry *entry)
+{
+    return drafts->omitted != NULL && slot_set_has(drafts->omitted, slot_of_key(entry_key(entry)));
+}
+
 static void take(void *context, unsigned database, const struct entry *entry)
 {
     struct drafts *drafts = context;
+    if (is_omitted(drafts, entry))
+        return;
     struct lane *lane = drafts->large.entry != NULL ? &drafts->side : &drafts->main;
     struct rdb_dump dump;
     begin_key(drafts, lane, database, entry, &dump);
@@ -137,6 +146,8 @@ static void take(void *context, unsigned database, const struct entry *entry)
 static bool take_slice(void *context, unsigned database, const struct entry *entry)
 {
     struct drafts *drafts = context;
+    if (is_omitted(drafts, entry))
+        return true;
     if (drafts->large.entry == NULL)
         begin_key(drafts, &drafts->main, database, entry, &drafts->large);
     drafts->large.entry = entry;
@@ -154,8 +165,27 @@ static void write_library(void *context, struct entry *library)
     rdb_write_function(&drafts->main.writer, entry_value(library));
 }
 
+static void write_slot_state(struct rdb_writer *writer, const struct slot_state *state)
+{
+    struct buffer bytes = {0};
+    slot_state_encode(state, &bytes);
+    rdb_write_note(writer, SLICE(SLOT_STATE_NOTE), buffer_slice(&bytes));
+    buffer_free(&bytes);
+}
+
+static void omit_hidden(struct drafts *drafts, const struct store *store)
+{
+    if (!store->has_frozen_slots)
+        return;
+    drafts->omitted = memory_allocate(sizeof *drafts->omitted);
+    *drafts->omitted = store->slots->hidden;
+    struct key_tally tally = store_tally(store, 0);
+    drafts->progress.total -= drafts->sizes[0].key_count - (size_t)tally.key_count;
+    drafts->sizes[0] = (struct sizes){(size_t)tally.key_count, (size_t)tally.deadline_count};
+}
+
 struct drafts *drafts_start(struct store *store, enum rdb_version version_max,
-                            const struct stored_state *state)
+                            const struct stored_state *state, enum draft_scope scope)
 {
     struct drafts *drafts = memory_allocate(sizeof *drafts);
     *drafts = (struct drafts){
@@ -178,6 +208,10 @@ struct drafts *drafts_start(struct store *store, enum rdb_version version_max,
     struct rdb_writer *writer = writer_of(&drafts->main);
     if (state != NULL)
         rdb_state_write(writer, state);
+    if (scope == DRAFT_OWNED_KEYS)
+        omit_hidden(drafts, store);
+    else if (store->slots != NULL)
+        write_slot_state(writer, store_slot_state(store));
     table_each(&store->functions, write_library, drafts);
     moment_start(store, (struct moment_sink){take, take_slice, drafts});
     return drafts;
@@ -195,6 +229,7 @@ void drafts_destroy(struct drafts *drafts)
     draft_list_free(&drafts->main.sealed);
     draft_list_free(&drafts->side.sealed);
     buffer_free(&drafts->packed);
+    free(drafts->omitted);
     free(drafts->sizes);
     free(drafts);
 }

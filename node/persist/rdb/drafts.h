@@ -17,10 +17,15 @@ void draft_list_free(struct draft_list *list);
 
 struct drafts;
 
+enum draft_scope {
+    DRAFT_ALL_KEYS,   /* with the state of the slots, for this node to load */
+    DRAFT_OWNED_KEYS, /* without those that a move has staged or left behind */
+};
+
 /* Starts the store's moment, whose steps are the caller's to make. Without a state, the file says
  * nothing of lapse's position, its dates go by the store's offset, and nothing is packed. */
 struct drafts *drafts_start(struct store *store, enum rdb_version version_max,
-                            const struct stored_state *state);
+                            const struct stored_state *state, enum draft_scope scope);
 /* The moment must be over, or abandoned. */
 void drafts_destroy(struct drafts *drafts);
 

@@ -119,7 +119,8 @@ static void start(struct rdb_file *file)
     replication_seal(replication);
     file->state = replication_stored_state(replication);
     file->change_count = store_of(maker)->change_count;
-    file->drafts = drafts_start(store_of(maker), file->version_max, &file->state);
+    file->drafts = drafts_start(store_of(maker), file->version_max, &file->state,
+                                file->output.publish != NULL ? DRAFT_ALL_KEYS : DRAFT_OWNED_KEYS);
     file->phase = RDB_FILE_MAKING;
     maker->making = file;
     if (maker->on_moment != NULL)

@@ -2,6 +2,7 @@
 
 #include "node/scripting/run/shebang.h"
 #include "node/store/keyspace/date.h"
+#include "node/store/keyspace/slot_state.h"
 #include "proto/number.h"
 #include "proto/words.h"
 
@@ -122,6 +123,8 @@ static const char *take_note(void *context, struct slice name, struct slice valu
     uint64_t database;
     if (slice_is(name, "redis-ver") && value.len > 1)
         snapshot->is_from_redis_8 = value.data[0] >= '8' || value.data[1] != '.';
+    if (slice_is(name, SLOT_STATE_NOTE) && !store_apply_slot_state(snapshot->store, value))
+        return "a damaged list of its slots";
     if (!slice_is(name, "repl-stream-db") || !number_parse_unsigned(value, &database))
         return NULL;
     snapshot->stream_database = (unsigned)database;

@@ -24,7 +24,7 @@ static const char *readers_of(enum rdb_version version)
 
 static int write_all(struct store *store, enum rdb_version version_max, struct rdb_output *output)
 {
-    struct drafts *drafts = drafts_start(store, version_max, NULL);
+    struct drafts *drafts = drafts_start(store, version_max, NULL, DRAFT_OWNED_KEYS);
     int error = 0;
     for (bool has_more = true; has_more && error == 0;) {
         has_more = moment_step(store);

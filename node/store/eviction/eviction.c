@@ -2,6 +2,7 @@
 
 #include "node/store/keyspace/expiry.h"
 #include "node/store/keyspace/key.h"
+#include "node/store/keyspace/slot_sweep.h"
 #include "node/store/keyspace/usage.h"
 
 #include <assert.h>
@@ -77,8 +78,14 @@ void eviction_set_policy(struct evictor *evictor, enum maxmemory_policy policy)
 
 static size_t candidates_in(const struct evictor *evictor, unsigned index)
 {
-    const struct database *database = &evictor->store->databases[index];
-    return takes_any_key(evictor->policy) ? database->keys.count : database->deadline_count;
+    const struct store *store = evictor->store;
+    const struct database *database = &store->databases[index];
+    if (!store->has_frozen_slots || index != 0)
+        return takes_any_key(evictor->policy) ? database->keys.count : database->deadline_count;
+    struct key_tally tally = store_tally(store, index);
+    key_tally_subtract(&tally, store_slot_state(store)->leaving.tally);
+    int64_t count = takes_any_key(evictor->policy) ? tally.key_count : tally.deadline_count;
+    return count > 0 ? (size_t)count : 0;
 }
 
 size_t eviction_candidate_count(const struct evictor *evictor)
@@ -103,7 +110,8 @@ static bool has_overdue_keys(const struct store *store)
 
 bool eviction_has_dead_data(const struct store *store)
 {
-    return reclaimer_pending(store->reclaimer) > 0 || has_overdue_keys(store);
+    return reclaimer_pending(store->reclaimer) > 0 || has_overdue_keys(store) ||
+           slot_sweep_can_free(store);
 }
 
 /* A sample can miss the largest members, so it is trusted only where it finds enough. */
@@ -342,7 +350,7 @@ static size_t evict_lowest(struct evictor *evictor, const struct sample *sample,
         if (count > 0 && sample->scores[index] > evictor->usual_score + SCORE_DOUBLING)
             break;
         struct key_ref ref = key_of_entry(store, sample->databases[index], sample->entries[index]);
-        if (spares && is_spared(evictor, &ref))
+        if ((spares && is_spared(evictor, &ref)) || store_freezes(store, ref.key))
             continue;
         last_score = sample->scores[index];
         evict(&ref);
@@ -365,6 +373,8 @@ enum eviction_outcome eviction_step(struct evictor *evictor, size_t goal_bytes)
         expiry_step(store);
         return EVICTION_FREED;
     }
+    if (slot_sweep_make_room(store))
+        return EVICTION_FREED;
     size_t candidate_count = eviction_candidate_count(evictor);
     if (candidate_count == 0)
         return EVICTION_EXHAUSTED;

@@ -1,6 +1,7 @@
 #include "node/store/keyspace/apply.h"
 
 #include "node/store/keyspace/key.h"
+#include "node/store/keyspace/slot_state.h"
 #include "node/store/keyspace/usage.h"
 
 static bool apply_transfer(struct key_ref *source, const struct change *change)
@@ -74,7 +75,10 @@ bool store_apply(struct store *store, const struct change *change)
     case CHANGE_FUNCTIONS:
         store_set_function(store, change->key, change->value);
         return true;
+    case CHANGE_SLOTS:
+        return store_apply_slot_state(store, change->value);
     default:
-        return apply_to_key(store, change);
+        return store->has_frozen_slots ? slots_apply_counted(store, change, apply_to_key)
+                                       : apply_to_key(store, change);
     }
 }

@@ -1,6 +1,7 @@
 #include "node/store/keyspace/expiry.h"
 
 #include "node/store/keyspace/key.h"
+#include "node/store/keyspace/slot_state.h"
 
 enum {
     SAMPLE_SIZE = 20,
@@ -39,6 +40,10 @@ static void record_lateness(struct store *store, int64_t deadline_ms)
 static size_t expire_entry(struct store *store, unsigned database, struct entry *entry)
 {
     struct key_ref ref = key_of_entry(store, database, entry);
+    if (store_freezes(store, ref.key)) {
+        slots_postpone_expiry(store, ref.key);
+        return 1;
+    }
     if (store->now_ms > entry_deadline(entry)) {
         record_lateness(store, entry_deadline(entry));
         return key_expire(&ref, &store->stats.expired_actively);
@@ -86,7 +91,7 @@ bool expiry_sample(struct store *store, unsigned database)
         struct entry *entry = table_random(keys, &store->random);
         int64_t alarm_ms = entry_alarm(entry);
         sampled += alarm_ms != NO_DEADLINE;
-        if (store->now_ms > alarm_ms) {
+        if (store->now_ms > alarm_ms && !store_freezes(store, entry_key(entry))) {
             expire_entry(store, database, entry);
             expired++;
         }

@@ -1,5 +1,6 @@
 #include "node/store/keyspace/key.h"
 
+#include "node/store/keyspace/slot_state.h"
 #include "node/store/keyspace/usage.h"
 
 static inline struct table *table_of(const struct key_ref *ref)
@@ -64,7 +65,7 @@ size_t key_expire(struct key_ref *ref, uint64_t *deleted_count)
 struct entry *key_settle_alarm(struct store *store, unsigned database, struct slice key)
 {
     struct key_ref ref = key_find_stored(store, database, key);
-    if (store->expiry_rule == EXPIRY_DELETE) {
+    if (store->expiry_rule == EXPIRY_DELETE && !store_freezes(store, key)) {
         key_expire(&ref, &store->stats.expired_lazily);
         /* Too many members to remove one by one, and none alive. */
         if (ref.entry != NULL && key_is_expired(ref.entry, store->now_ms)) {

@@ -1,6 +1,7 @@
 #include "node/store/keyspace/store.h"
 
 #include "node/store/keyspace/moment.h"
+#include "node/store/keyspace/slot_state.h"
 #include "node/store/keyspace/usage.h"
 #include "node/store/keyspace/value.h"
 #include "proto/memory.h"
@@ -55,6 +56,7 @@ void store_destroy(struct store *store)
     for (unsigned i = 0; i < store->database_count; i++)
         empty_database(store, i);
     reclaim_table(store->reclaimer, &store->functions);
+    slots_free(store);
     if (!store->is_staging) {
         reclaimer_destroy(store->reclaimer);
         usage_destroy(store->usage);
@@ -76,6 +78,7 @@ void store_adopt(struct store *store, struct store *staging)
     store->functions = staging->functions;
     staging->functions = old_functions;
     store->functions_version++;
+    slots_adopt(store, staging);
     store->generation++;
     store_destroy(staging);
 }
@@ -104,6 +107,8 @@ void store_flush(struct store *store, unsigned database, bool ends_flush_all)
     if (store->moment != NULL)
         moment_before_flush(store->moment, database);
     empty_database(store, database);
+    if (store->has_frozen_slots && database == 0)
+        slots_after_flush(store);
     if (store->usage->model != NULL && store_key_count(store) == 0)
         usage_forget_evictions(store->usage);
     store_emit(store, &(struct change){

@@ -68,6 +68,12 @@ struct store {
     struct usage *usage;
     bool is_staging;
 
+    /* See slot_state.h. NULL until the data has been in a cluster. */
+    struct store_slots *slots;
+    bool has_frozen_slots;
+    uint64_t slots_version; /* moves whenever their state changes */
+    uint64_t reveal_count;  /* how often hidden keys have become the node's own */
+
     struct table functions;     /* library name to source */
     uint64_t functions_version; /* moves whenever they change */
     uint64_t generation;        /* moves when store_adopt replaces the data */

@@ -1,11 +1,13 @@
 #include "node/store/keyspace/walk.h"
 
 #include "node/store/keyspace/key.h"
+#include "node/store/keyspace/slot_state.h"
 #include "node/store/table/index.h"
 #include "proto/memory.h"
 
 enum {
-    SMALL_ENTRY_BYTES = 16 * 1024
+    SMALL_ENTRY_BYTES = 16 * 1024,
+    PASSED_KEY_BYTES = 16, /* what passing a key by counts as, so that a step stays short */
 };
 
 #define CURSOR_DONE UINT64_MAX
@@ -29,6 +31,8 @@ struct under_way {
 
 struct walk {
     struct store *store;
+    const struct slot_set *slots; /* NULL for all */
+    struct walk_counts counts;
     struct store_observer observer;
     uint64_t generation;
     struct progress *databases;
@@ -38,6 +42,11 @@ struct walk {
     struct walk_sink sink;
 };
 
+static bool is_wanted(const struct walk *walk, struct slice key)
+{
+    return walk->slots == NULL || slot_set_has(walk->slots, slot_of_key(key));
+}
+
 static bool is_owed(const struct walk *walk, unsigned database, struct slice key)
 {
     return index_find_entry(&walk->databases[database].owed, key) != NULL;
@@ -45,7 +54,7 @@ static bool is_owed(const struct walk *walk, unsigned database, struct slice key
 
 static void owe(struct walk *walk, unsigned database, struct slice key)
 {
-    if (!is_owed(walk, database, key))
+    if (!is_owed(walk, database, key) && is_wanted(walk, key))
         index_add(&walk->databases[database].owed, key, SLICE(""));
 }
 
@@ -144,6 +153,7 @@ static void follow_live_change(void *context, const struct change *change)
     case CHANGE_EVENT:
     case CHANGE_PUBLISH:
     case CHANGE_FUNCTIONS:
+    case CHANGE_SLOTS:
         break;
     default:
         follow_edit(context, change);
@@ -161,6 +171,19 @@ struct walk *walk_start(struct store *store)
     walk->observer = (struct store_observer){.on_change = follow_live_change, .context = walk};
     store_observe(store, &walk->observer);
     return walk;
+}
+
+struct walk *walk_start_in_slots(struct store *store, const struct slot_set *slots)
+{
+    struct walk *walk = walk_start(store);
+    walk->slots = slots;
+    walk->functions_sent = true;
+    return walk;
+}
+
+struct walk_counts walk_counts(const struct walk *walk)
+{
+    return walk->counts;
 }
 
 void walk_destroy(struct walk *walk)
@@ -207,6 +230,12 @@ static void continue_under_way(struct walk *walk)
 static void send_or_owe(void *context, struct entry *entry)
 {
     struct walk *walk = context;
+    walk->counts.visited++;
+    if (!is_wanted(walk, entry_key(entry))) {
+        walk->sink.bytes_left -= PASSED_KEY_BYTES;
+        return;
+    }
+    walk->counts.taken++;
     if (!entry->indirect && entry_value(entry).len <= SMALL_ENTRY_BYTES) {
         struct value_cursor cursor = {0};
         for (bool is_sent = send_start(walk, entry, &cursor); !is_sent;)
@@ -254,6 +283,19 @@ static void send_function(void *context, struct entry *library)
     walk_send(sink, (struct change){.kind = CHANGE_FUNCTIONS, .value = entry_value(library)});
 }
 
+/* It goes last, since its tallies are those of all the keys. */
+static enum walk_status send_slot_state(struct walk *walk)
+{
+    if (walk->store->slots == NULL || walk->slots != NULL)
+        return WALK_DONE;
+    struct buffer bytes = {0};
+    slot_state_encode(store_slot_state(walk->store), &bytes);
+    walk->sink.emit(walk->sink.context,
+                    &(struct change){.kind = CHANGE_SLOTS, .value = buffer_slice(&bytes)});
+    buffer_free(&bytes);
+    return WALK_DONE;
+}
+
 enum walk_status walk_step(struct walk *walk, size_t bytes, change_fn *emit, void *context)
 {
     struct store *store = walk->store;
@@ -270,7 +312,7 @@ enum walk_status walk_step(struct walk *walk, size_t bytes, change_fn *emit, voi
             scanned++;
         unsigned owing = scanned == count ? any_owing_database(walk) : count;
         if (!walk->under_way.is_set && scanned == count && owing == count)
-            return WALK_DONE;
+            return send_slot_state(walk);
         if (walk->sink.bytes_left <= 0)
             return WALK_MORE;
         if (walk->under_way.is_set)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "node/store/keyspace/store.h"
+#include "proto/slots.h"
 
 enum walk_status {
     WALK_MORE,
@@ -15,7 +16,16 @@ enum walk_status {
 
 struct walk;
 
+struct walk_counts {
+    uint64_t visited;
+    uint64_t taken;
+};
+
 struct walk *walk_start(struct store *store);
+/* Only the keys in these slots, which must outlast it, and so only their live changes. */
+struct walk *walk_start_in_slots(struct store *store, const struct slot_set *slots);
+/* How many keys it has looked at, and how many of those it has sent or will send. */
+struct walk_counts walk_counts(const struct walk *walk);
 /* Emits about so many bytes of changes. Call it between commands, never inside one. */
 enum walk_status walk_step(struct walk *walk, size_t bytes, change_fn *emit, void *context);
 void walk_destroy(struct walk *walk);

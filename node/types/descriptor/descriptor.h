@@ -31,6 +31,8 @@ struct type_descriptor {
     bool (*breaks_watch)(const struct change *change);
     /* Asked about a CHANGE_EDIT, which otherwise does. */
     bool (*wakes_blocked)(const struct change *change);
+    /* Adds to the cluster times in a CHANGE_EDIT, which may then point into `room`. */
+    void (*shift_times)(struct change *change, int64_t shift_ms, struct buffer *room);
 };
 
 static inline const struct type_descriptor *type_descriptor_of(enum value_type type)

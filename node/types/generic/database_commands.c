@@ -1,4 +1,5 @@
 /* Commands on a whole database. Even a naive replica lists no expired key, as Redis 3.0 did not. */
+#include "node/store/keyspace/slot_state.h"
 #include "node/types/call/scan.h"
 #include "node/types/generic/commands.h"
 
@@ -18,7 +19,8 @@ static struct table *keys_of(const struct call *call)
 
 static bool is_live(const struct call *call, const struct entry *entry)
 {
-    return !key_is_expired(entry, call->store->now_ms);
+    return !key_is_expired(entry, call->store->now_ms) &&
+           !store_hides(call->store, entry_key(entry));
 }
 
 /* Meeting an expired key deletes it, as any lookup on a primary does. */
@@ -85,6 +87,8 @@ static void keep_if_live(void *context, struct entry *entry)
 
 static const struct entry *draw_live_key(struct call *call)
 {
+    if (store_tally(call->store, call->database).key_count == 0)
+        return NULL;
     for (unsigned draws = 0; draws < RANDOM_DRAWS_MAX; draws++) {
         const struct entry *entry = table_random(keys_of(call), &call->store->random);
         if (entry == NULL || is_live(call, entry))
@@ -111,7 +115,7 @@ static void cmd_randomkey(struct call *call)
 
 static void cmd_dbsize(struct call *call)
 {
-    reply_integer(call->reply, (int64_t)keys_of(call)->count);
+    reply_integer(call->reply, store_tally(call->store, call->database).key_count);
 }
 
 /* Either way the keys are gone at once, and freed in slices. */

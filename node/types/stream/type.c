@@ -108,4 +108,5 @@ const struct type_descriptor stream_type = {
     .translate = stream_translate,
     .breaks_watch = alters_entries,
     .wakes_blocked = concerns_readers,
+    .shift_times = stream_edit_shift_times,
 };

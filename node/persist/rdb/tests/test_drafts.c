@@ -266,7 +266,8 @@ static void make_file(struct trial *trial)
     bool is_abandoned = false;
     struct stored_state state = {.clock.date_offset_ms = date_offset_ms};
     bool is_export = below(trial, 3) == 0;
-    struct drafts *drafts = drafts_start(store, RDB_VERSION_REDIS_MAX, is_export ? NULL : &state);
+    struct drafts *drafts =
+        drafts_start(store, RDB_VERSION_REDIS_MAX, is_export ? NULL : &state, DRAFT_ALL_KEYS);
     do {
         for (uint64_t left = below(trial, pace); left > 0; left--)
             disturb(trial);
@@ -303,7 +304,7 @@ static void a_file_holds_the_data_of_its_start(void **state)
 static void assert_header(struct fixture *fixture, enum rdb_version version_max,
                           const struct stored_state *state, const char *header)
 {
-    struct drafts *drafts = drafts_start(fixture->store, version_max, state);
+    struct drafts *drafts = drafts_start(fixture->store, version_max, state, DRAFT_ALL_KEYS);
     while (moment_step(fixture->store))
         continue;
     struct buffer file = finish(drafts);
@@ -352,7 +353,7 @@ static void a_large_value_goes_in_slices_and_outlives_its_key(void **state)
     struct store *store = fixture->store;
     EXPECT(fixture, "SETRANGE large 3000000 x", ":3000001");
     EXPECT(fixture, "SET small value", "+OK");
-    struct drafts *drafts = drafts_start(store, RDB_VERSION_FIELD_TTLS, NULL);
+    struct drafts *drafts = drafts_start(store, RDB_VERSION_FIELD_TTLS, NULL, DRAFT_ALL_KEYS);
     assert_int_equal(moment_hasten(store, 0, SLICE("large")), DEBT_LARGE);
     assert_int_equal(moment_hasten(store, 0, SLICE("small")), DEBT_SMALL);
     assert_int_equal(moment_hasten(store, 0, SLICE("absent")), DEBT_NONE);

@@ -49,3 +49,20 @@ bool stream_edit_read(const struct change *change, struct stream_edit *edit)
         is_whole = is_whole && varint_take(&edit->group, &edit->numbers[i]);
     return is_whole;
 }
+
+void stream_edit_shift_times(struct change *change, int64_t shift_ms, struct buffer *room)
+{
+    struct stream_edit edit;
+    if (!stream_edit_read(change, &edit))
+        return;
+    if (edit.kind == STREAM_CONSUMER || edit.kind == STREAM_PENDING)
+        edit.numbers[0] += (uint64_t)shift_ms;
+    if (edit.kind == STREAM_DELIVER ||
+        (edit.kind == STREAM_CONSUMER && (int64_t)edit.numbers[1] != STREAM_NEVER_ACTIVE))
+        edit.numbers[1] += (uint64_t)shift_ms;
+    struct scratch scratch;
+    room->len = 0;
+    buffer_append(room, encode(&edit, &scratch).member);
+    scratch_close(&scratch);
+    change->member = buffer_slice(room);
+}

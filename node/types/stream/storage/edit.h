@@ -47,6 +47,7 @@ void stream_edit_emit(const struct key_ref *ref, const struct stream_edit *edit)
 void stream_edit_send(struct walk_sink *sink, const struct stream_edit *edit);
 /* False if the change is not well formed. */
 bool stream_edit_read(const struct change *change, struct stream_edit *edit);
+void stream_edit_shift_times(struct change *change, int64_t shift_ms, struct buffer *room);
 
 static inline struct stream_edit stream_edit_counters(struct stream_counters counters)
 {

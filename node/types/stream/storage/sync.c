@@ -7,6 +7,22 @@
 #include "node/store/heap/scratch.h"
 #include "node/types/stream/storage/edit.h"
 
+/* A move fills a store that has receivers of its own. They get plain additions, since a walk that
+ * is sending them this very stream could not tell the two fillings apart. */
+static void fill_observed(struct key_ref *ref, struct stream_edit edit, size_t field_count,
+                          size_t names_size)
+{
+    struct stream *stream = stream_claim(ref);
+    struct stream_counters counters = stream->counters;
+    if (!stream_id_before(counters.last_id, edit.id)) {
+        counters.last_id = stream_top_id(&stream->entries);
+        stream_set_counters(ref, counters);
+    }
+    edit.kind = STREAM_ADD;
+    stream_append(ref, &edit, field_count, names_size);
+    stream->is_filling = true;
+}
+
 static bool apply_entry(struct key_ref *ref, const struct stream_edit *edit)
 {
     const struct stream *stream = stream_of(ref->entry);
@@ -19,7 +35,11 @@ static bool apply_entry(struct key_ref *ref, const struct stream_edit *edit)
     if ((stream->is_filling && !is_fill) || !stream_id_before(floor, edit->id))
         return ref->store->loading;
     struct element_run run = {edit->text.data, edit->text.len, count};
-    stream_append(ref, edit, count / 2, element_seek(run, (struct element_place){0}, count / 2));
+    size_t names_size = element_seek(run, (struct element_place){0}, count / 2);
+    if (is_fill && ref->store->loading && ref->store->observers != NULL)
+        fill_observed(ref, *edit, count / 2, names_size);
+    else
+        stream_append(ref, edit, count / 2, names_size);
     return true;
 }
 
