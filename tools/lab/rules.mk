@@ -1,7 +1,7 @@
 LAB := tools/lab
 LAB_SOURCES := $(call sources_in,$(LAB) tools/common,-not -path '*/tests/*' -not -name main.c) \
 	$(patsubst %,proto/%.c,buffer glob memory number reply request words) proto/charconv.cc
-LAB_MODULES := hiredis jansson libmicrohttpd
+LAB_MODULES := hiredis jansson libmicrohttpd libxxhash libcrypto
 LAB_LIBRARIES := $(call libraries_of,$(LAB_MODULES)) -lev -lstdc++ -lm -lpthread
 REQUIRED_MODULES += $(LAB_MODULES)
 
@@ -10,6 +10,14 @@ programs: $(BUILD)/lapse-lab
 $(BUILD)/lapse-lab: $(call objects_of,$(LAB)/main.c $(LAB_SOURCES))
 	@echo "  LINK $@"
 	@$(LINK) -o $@ $^ $(LAB_LIBRARIES)
+
+LAB_TESTS := $(patsubst %.c,$(BUILD)/%,$(call sources_in,$(LAB),-path '*/tests/*' -name 'test_*'))
+test-programs: $(LAB_TESTS)
+$(BUILD)/liblab.a: $(call objects_of,$(LAB_SOURCES))
+$(LAB_TESTS): $(BUILD)/%: $(BUILD)/objects/%.o $(BUILD)/liblab.a
+	@mkdir -p $(@D)
+	@echo "  LINK $@"
+	@$(LINK) -o $@ $^ $(UNIT_LIBRARIES) $(LAB_LIBRARIES)
 
 # The assembler reads the embedded files, which the compiler's dependency lists, link-time
 # optimisation and ccache all know nothing of.

@@ -61,8 +61,8 @@ static void print_table(const struct findings *found, int64_t refused_reads)
               found->outage_worst_us);
 }
 
-static bool report(const struct recording *recording, const char *server,
-                   const struct options *options, struct failure *failure)
+static bool report(struct recording *recording, const char *server, const struct options *options,
+                   struct failure *failure)
 {
     struct findings found = history_judge(&recording->writes, &recording->reads);
     if (options->json)

@@ -1,12 +1,10 @@
-/* What one writer and some readers saw, and the anomalies in it. Times are the monotonic clock's.
- * A read counts as wrong only if no timing within the recorded intervals could make it right. */
+/* What one writer and some readers saw, and what the judge makes of it. Times are the monotonic
+ * clock's. */
 #pragma once
 
 #include "proto/buffer.h"
 
 enum {
-    /* Allows for rounding to milliseconds and for a replica's doubt about the primary's clock. */
-    DEADLINE_MARGIN_US = 25000,
     /* A longer wait between two acknowledgements is time without a primary. */
     OUTAGE_US = 100000,
     HISTORY_KEYS = 256,
@@ -45,5 +43,5 @@ struct findings {
     int64_t outage_worst_us;
 };
 
-/* Both buffers are arrays of records, the writes in the order they were sent. */
-struct findings history_judge(const struct buffer *writes, const struct buffer *reads);
+/* Both buffers are arrays of records, the writes in the order they were sent. Sorts the reads. */
+struct findings history_judge(const struct buffer *writes, struct buffer *reads);
