@@ -5,6 +5,7 @@ LAPSE_IO_THREADS  the io-threads of each node that a test does not set it for
 LAPSE_SERVER      another server to stand in for lapse, to check the tests themselves
 REDIS_SERVER      the Redis to compare with (default: see support/peers.py)
 VALKEY_SERVER     the same for Valkey
+ETCD_SERVER       the etcd to coordinate nodes with (default: the one on the PATH)
 RELEASED_SERVER   the last release of lapse (default: see support/release.py)
 """
 
@@ -16,7 +17,7 @@ from pathlib import Path
 
 import pytest
 
-from support import Authority, Cluster, Program, find_peer, output_of, release
+from support import Authority, Cluster, Etcd, Program, find_peer, output_of, release
 
 ROOT = Path(__file__).resolve().parent.parent
 NPM_PACKAGES = ROOT / "cluster-tests" / "compat" / "clients" / "node" / "package.json"
@@ -110,6 +111,12 @@ def cluster(lapse, tmp_path):
 def node(cluster):
     """One lapse node with the default settings."""
     return cluster.node()
+
+
+@pytest.fixture
+def etcd(cluster):
+    """An etcd of one member. Its `group` starts nodes that it coordinates."""
+    return Etcd(cluster)
 
 
 @pytest.fixture(scope="session")

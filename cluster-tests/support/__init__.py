@@ -2,6 +2,7 @@
 
 from .certificates import Authority
 from .dump import Record, assert_same_data, dump
+from .etcd import Etcd, EtcdError, EtcdMember, wait_for_group
 from .nodes import Cluster, Node, Program, free_port, wait_for_sync
 from .peers import find_peer
 from .processes import Process, output_of, run, running
@@ -13,8 +14,9 @@ from .wall_clock import WallClock
 from .web import fetch, scrape
 
 __all__ = [
-    "Authority", "Cluster", "Connection", "Double", "ELECTION_PATIENCE_S", "Error", "NULL_ARRAY",
-    "Node", "Process", "Program", "Push", "Record", "Relay", "ReplyError", "Set", "Verbatim",
-    "WallClock", "as_dict", "assert_same_data", "dump", "encode", "fetch", "find_peer",
-    "free_port", "output_of", "run", "running", "scrape", "wait_for", "wait_for_sync",
+    "Authority", "Cluster", "Connection", "Double", "ELECTION_PATIENCE_S", "Error", "Etcd",
+    "EtcdError", "EtcdMember", "NULL_ARRAY", "Node", "Process", "Program", "Push", "Record",
+    "Relay", "ReplyError", "Set", "Verbatim", "WallClock", "as_dict", "assert_same_data", "dump",
+    "encode", "fetch", "find_peer", "free_port", "output_of", "run", "running", "scrape",
+    "wait_for", "wait_for_group", "wait_for_sync",
 ]

@@ -9,7 +9,7 @@ import socket
 import ssl
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Optional, Sequence, Union
+from typing import Any, Callable, Optional, Sequence, Union
 
 from .processes import Environment, Process, output_of
 from .relay import Relay
@@ -141,6 +141,10 @@ class Cluster:
     def close(self) -> None:
         self._cleanup.close()
 
+    def at_close(self, end: Callable[[], None]) -> None:
+        """Runs after the nodes that are started from now on have stopped."""
+        self._cleanup.callback(end)
+
     def node(self, program: Optional[Program] = None, *, config: Optional[Path] = None,
              environment: Optional[Environment] = None, launcher: Sequence[object] = (),
              **directives: Any) -> Node:
@@ -179,8 +183,9 @@ class Cluster:
         """Give its `environment` to the next node."""
         return WallClock(self.directory / f"clock{len(self.nodes)}", offset_s)
 
-    def relay(self, target: Node) -> Relay:
-        relay = Relay(target.port)
+    def relay(self, target: Union[Node, int]) -> Relay:
+        """To a node, or to a port."""
+        relay = Relay(target if isinstance(target, int) else target.port)
         self._cleanup.callback(relay.close)
         return relay
 
