@@ -1,5 +1,6 @@
 #include "node/server/monitoring/http.h"
 
+#include "node/server/libraries/shared_library.h"
 #include "node/server/sockets/channel.h"
 #include "proto/memory.h"
 
@@ -12,6 +13,19 @@
 #include <sys/queue.h>
 #include <time.h>
 #include <unistd.h>
+
+#define MHD_FUNCTIONS(X)                                                                           \
+    X(add_connection)                                                                              \
+    X(add_response_header)                                                                         \
+    X(create_response_from_buffer)                                                                 \
+    X(destroy_response) X(get_connection_info) X(get_daemon_info) X(get_timeout) X(queue_response) \
+        X(resume_connection) X(run) X(start_daemon) X(stop_daemon) X(suspend_connection)
+#define POINTER(name) LIBRARY_POINTER(MHD_, name)
+#define FUNCTION(name) LIBRARY_FUNCTION(mhd, MHD_, name)
+
+static struct {
+    MHD_FUNCTIONS(POINTER)
+} mhd;
 
 enum {
     REQUEST_BYTES_MAX = 16 * 1024,
@@ -51,36 +65,36 @@ static int64_t now_us(void)
 static struct MHD_Response *response_of(struct slice body, const char *content_type)
 {
     struct MHD_Response *response =
-        MHD_create_response_from_buffer(body.len, (void *)body.data, MHD_RESPMEM_MUST_COPY);
+        mhd.create_response_from_buffer(body.len, (void *)body.data, MHD_RESPMEM_MUST_COPY);
     if (response == NULL)
         memory_exhausted(body.len);
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, content_type);
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
-    MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD, OPTIONS");
+    mhd.add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, content_type);
+    mhd.add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+    mhd.add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD, OPTIONS");
     /* An idle connection would only take a place. */
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
+    mhd.add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
     return response;
 }
 
 static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, const char *why)
 {
     struct MHD_Response *response = response_of(slice_of(why), "text/plain");
-    enum MHD_Result result = MHD_queue_response(connection, status, response);
-    MHD_destroy_response(response);
+    enum MHD_Result result = mhd.queue_response(connection, status, response);
+    mhd.destroy_response(response);
     return result;
 }
 
 static bool is_local(const struct visitor *visitor)
 {
     return address_is_loopback(
-        MHD_get_connection_info(visitor->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+        mhd.get_connection_info(visitor->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
             ->client_addr);
 }
 
 static void resume(struct visitor *visitor)
 {
     if (visitor->awaited != NULL)
-        MHD_resume_connection(visitor->connection);
+        mhd.resume_connection(visitor->connection);
     visitor->awaited = NULL;
 }
 
@@ -94,12 +108,12 @@ static void serve(struct http *http, const struct http_page *page)
         if (visitor->awaited != page)
             continue;
         if (is_public || is_local(visitor))
-            MHD_queue_response(visitor->connection, answer.status, response);
+            mhd.queue_response(visitor->connection, answer.status, response);
         else
             refuse(visitor->connection, MHD_HTTP_FORBIDDEN, http->site->refusal);
         resume(visitor);
     }
-    MHD_destroy_response(response);
+    mhd.destroy_response(response);
     buffer_free(&answer.body);
 }
 
@@ -134,7 +148,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     (void)version, (void)upload, (void)upload_len, (void)request;
     const struct http *http = context;
     struct visitor *visitor =
-        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+        mhd.get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     if (visitor->is_dismissed)
         return MHD_NO;
     /* OPTIONS is what HAProxy's check sends unless told otherwise. */
@@ -143,7 +157,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     for (size_t i = 0; i < HTTP_PAGES_MAX && http->site->pages[i].path != NULL; i++) {
         if (strcmp(path, http->site->pages[i].path) == 0) {
             visitor->awaited = &http->site->pages[i];
-            MHD_suspend_connection(connection);
+            mhd.suspend_connection(connection);
             return MHD_YES;
         }
     }
@@ -183,7 +197,7 @@ static void make_room(struct http *http)
     }
     chosen->is_dismissed = true;
     shutdown(
-        MHD_get_connection_info(chosen->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+        mhd.get_connection_info(chosen->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
         SHUT_RDWR);
     resume(chosen);
 }
@@ -202,7 +216,7 @@ static void accept_visitor(struct http *http, int listener)
     if (http->visitor_count >= HTTP_CONNECTIONS_MAX)
         make_room(http);
     /* It closes the descriptor if it fails. */
-    MHD_add_connection(http->daemon, descriptor, (struct sockaddr *)&peer, len);
+    mhd.add_connection(http->daemon, descriptor, (struct sockaddr *)&peer, len);
 }
 
 /* The thread */
@@ -212,7 +226,7 @@ static void *run(void *context)
     struct http *http = context;
     struct pollfd watched[2 + CONFIG_LIST_MAX] = {
         {http->stop_event, POLLIN, 0},
-        {MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN, 0},
+        {mhd.get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN, 0},
     };
     struct pollfd *listeners = &watched[2];
     for (size_t i = 0; i < http->sockets.count; i++)
@@ -222,10 +236,10 @@ static void *run(void *context)
             if (listeners[i].revents != 0)
                 accept_visitor(http, listeners[i].fd);
         }
-        MHD_run(http->daemon);
+        mhd.run(http->daemon);
         int64_t sleep_ms = serve_due_pages(http);
         MHD_UNSIGNED_LONG_LONG timeout_ms;
-        if (MHD_get_timeout(http->daemon, &timeout_ms) == MHD_YES)
+        if (mhd.get_timeout(http->daemon, &timeout_ms) == MHD_YES)
             sleep_ms = MIN(sleep_ms, (int64_t)timeout_ms);
         poll(watched, 2 + http->sockets.count, (int)sleep_ms);
     }
@@ -239,19 +253,25 @@ static void destroy(struct http *http)
     TAILQ_FOREACH (visitor, &http->visitors, in_visitors)
         resume(visitor);
     if (http->daemon != NULL)
-        MHD_stop_daemon(http->daemon);
+        mhd.stop_daemon(http->daemon);
     if (http->stop_event >= 0)
         close(http->stop_event);
     listening_close(&http->sockets);
     free(http);
 }
 
-struct http *http_start(struct listening sockets, const struct http_site *site)
+struct http *http_start(struct listening sockets, const struct http_site *site,
+                        struct buffer *error)
 {
+    static const struct library_function functions[] = {MHD_FUNCTIONS(FUNCTION)};
+    if (!shared_library_load("libmicrohttpd.so.12", functions, COUNT_OF(functions), error)) {
+        listening_close(&sockets);
+        return NULL;
+    }
     struct http *http = memory_allocate(sizeof *http);
     *http = (struct http){.site = site, .sockets = sockets, .stop_event = eventfd(0, EFD_CLOEXEC)};
     TAILQ_INIT(&http->visitors);
-    http->daemon = MHD_start_daemon(
+    http->daemon = mhd.start_daemon(
         MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
         on_request, http, MHD_OPTION_NOTIFY_CONNECTION, on_connection, http,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)HTTP_CONNECTIONS_MAX + CLOSING_MAX,
@@ -259,6 +279,7 @@ struct http *http_start(struct listening sockets, const struct http_site *site)
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
     if (http->daemon == NULL || http->stop_event < 0 ||
         pthread_create(&http->thread, NULL, run, http) != 0) {
+        buffer_printf(error, "Cannot serve metrics-port: out of threads or file descriptors");
         destroy(http);
         return NULL;
     }

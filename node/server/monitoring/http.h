@@ -35,7 +35,8 @@ struct http_site {
     const char *refusal;                    /* for a machine that may not have a page */
 };
 
-/* Takes over the sockets. NULL on failure. */
-struct http *http_start(struct listening sockets, const struct http_site *site);
+/* Takes over the sockets. NULL, with the cause appended, on failure. */
+struct http *http_start(struct listening sockets, const struct http_site *site,
+                        struct buffer *error);
 /* Waits for the thread, so no `make` may be waiting for the caller. */
 void http_stop(struct http *http);

@@ -153,9 +153,7 @@ bool metrics_port_open(struct metrics_port *port, struct buffer *error)
         return false;
     }
     ev_async_start(port->server->loop, &port->asked);
-    port->http = http_start(sockets, &port->site);
-    if (port->http == NULL)
-        buffer_printf(error, "Cannot serve metrics-port: out of threads or file descriptors");
+    port->http = http_start(sockets, &port->site, error);
     return port->http != NULL;
 }
 
