@@ -46,8 +46,9 @@ libraries_of = $(shell $(PKG_CONFIG) --silence-errors --libs $(1) 2>/dev/null)
 
 # msgpack-c was called msgpack before its version 6.
 MSGPACK := $(if $(call libraries_of,msgpack),msgpack,msgpack-c)
-NODE_MODULES := libprotobuf-c libxxhash libisal $(MSGPACK) libssl libcrypto libsystemd \
-	libmicrohttpd jansson
+NODE_MODULES := libprotobuf-c libxxhash libisal $(MSGPACK) libssl libcrypto libsystemd jansson
+# The server loads these when it first needs them, so packages must name them by hand.
+LOADED_MODULES := libcurl libmicrohttpd
 # Lua is linked statically, so that node/scripting/vm/interning.c can replace its hash.
 LUA_MODULES := lua5.1-cjson lua5.1-bitop lua5.1
 LUA_LIBRARIES := -Wl,-Bstatic $(call libraries_of,$(LUA_MODULES)) -Wl,-Bdynamic \
@@ -59,7 +60,7 @@ MIMALLOC := -Wl,--no-as-needed -lmimalloc -Wl,--as-needed
 ALLOCATOR := $(if $(filter sanitize threads,$(VARIANT)),,$(MIMALLOC))
 UNIT_LIBRARIES := $(call libraries_of,cmocka)
 # Each tool's rules.mk adds its own.
-REQUIRED_MODULES := $(NODE_MODULES) $(LUA_MODULES)
+REQUIRED_MODULES := $(NODE_MODULES) $(LOADED_MODULES) $(LUA_MODULES)
 REQUIRED_HEADERS := ev.h mimalloc.h
 
 INCLUDES = -I. -I$(BUILD)/generated $(MODULE_FLAGS)

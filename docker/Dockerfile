@@ -9,7 +9,7 @@ COPY .ci .ci
 RUN .ci/install-packages build
 COPY . .
 RUN make && strip build/lapse-server build/lapse-lab
-# The packages that hold the libraries of both programs.
+# The packages that hold the libraries of the programs, but for those that the server loads itself.
 RUN objdump -p build/lapse-server build/lapse-lab | awk '$1 == "NEEDED" { print "*/" $2 }' | \
     xargs dpkg-query --search | cut -d: -f1 | sort -u >build/packages
 
@@ -34,7 +34,8 @@ ENTRYPOINT ["redis-sentinel"]
 FROM runtime AS lapse
 COPY --from=build /src/build/packages /tmp/packages
 RUN apt-get update && \
-    xargs apt-get install -y --no-install-recommends libfaketime </tmp/packages && \
+    xargs apt-get install -y --no-install-recommends libfaketime libcurl4 libmicrohttpd12 \
+        ca-certificates </tmp/packages && \
     rm -rf /var/lib/apt/lists/* /tmp/packages
 COPY --from=build /src/build/lapse-server /src/build/lapse-lab /usr/local/bin/
 # Lua and its libraries are linked statically, so their notices ship with the program.

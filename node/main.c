@@ -5,6 +5,7 @@
 #include "node/engine/turn/loading.h"
 #include "node/persist/restore/offline.h"
 #include "node/server/connections/listeners.h"
+#include "node/server/coordinator/etcd_client.h"
 #include "node/server/loop.h"
 #include "node/server/monitoring/metrics_port.h"
 #include "node/server/process.h"
@@ -26,6 +27,7 @@ static const char USAGE[] =
     "Examples:\n"
     "  lapse-server --port 7000 --maxmemory 2gb --maxmemory-policy allkeys-lfu\n"
     "  lapse-server --port 7001 --dbfilename replica.rdb --replicaof 127.0.0.1 7000\n"
+    "  lapse-server --port 7002 --coordinator http://127.0.0.1:2379\n"
     "  lapse-server /etc/lapse/lapse.conf --loglevel verbose\n";
 
 struct node {
@@ -91,6 +93,7 @@ static bool serve(struct node *node, struct buffer *error)
     assemble(node);
     bool has_run = admin_rename_commands(node->admin, error) &&
                    admin_load_users(node->admin, error) && tls_load(node->server->tls, error) &&
+                   etcd_client_open(node->server->etcd, error) &&
                    listeners_open(node->server->listeners, error) &&
                    metrics_port_open(node->metrics_port, error) && load_and_serve(node, error);
     if (has_run)

@@ -3,6 +3,7 @@
 #include "node/engine/turn/flush.h"
 #include "node/server/connections/connection.h"
 #include "node/server/connections/io_threads.h"
+#include "node/server/coordinator/etcd_client.h"
 #include "node/server/peers/links.h"
 #include "node/server/state/clocks.h"
 
@@ -27,7 +28,7 @@ static struct instant read_clocks(void *server, struct instant last)
 static int64_t read_clock_ns(void *server)
 {
     (void)server;
-    return read_ns(CLOCK_MONOTONIC);
+    return read_ns(CLOCK_BOOTTIME);
 }
 
 static struct client *next_to_attend(const struct server *server)
@@ -101,6 +102,7 @@ struct engine_host server_host(struct server *server)
     return (struct engine_host){
         .context = server,
         .disk = &server->disk,
+        .coordinator = etcd_client_coordinator(server->etcd),
         .read_clocks = read_clocks,
         .read_clock_ns = read_clock_ns,
         .send_to_links = links_send,

@@ -6,6 +6,7 @@
 #include "node/server/connections/connection.h"
 #include "node/server/connections/io_threads.h"
 #include "node/server/connections/listeners.h"
+#include "node/server/coordinator/etcd_client.h"
 #include "node/server/host.h"
 #include "node/server/peers/links.h"
 #include "node/server/peers/migrate.h"
@@ -15,6 +16,10 @@
 
 #include <signal.h>
 #include <xxhash.h>
+
+enum {
+    LONG_GAP_US = 10000
+};
 
 static void sleep_until(struct server *server, int64_t wake_us)
 {
@@ -34,6 +39,18 @@ static void sleep_until(struct server *server, int64_t wake_us)
     ev_timer_start(server->loop, &server->wake);
 }
 
+/* The poll that a paused process wakes from reports nothing, and a long turn's poll is out of date.
+ * What other nodes have sent meanwhile must be read before they are taken to be silent. */
+static void hear_from_others(struct server *server)
+{
+    if (engine_clock_ns(server->engine) / 1000 - server->turn_ended_us > LONG_GAP_US)
+        links_read(server);
+    if (etcd_client_has_notices(server->etcd)) {
+        engine_read_time(server->engine);
+        etcd_client_deliver(server->etcd);
+    }
+}
+
 static void end_turn(struct ev_loop *loop, ev_prepare *watcher, int events)
 {
     (void)events;
@@ -43,7 +60,10 @@ static void end_turn(struct ev_loop *loop, ev_prepare *watcher, int events)
         return;
     io_threads_finish_turn(server->io_threads);
     migrator_finish_arrived(server->migrator);
+    if (config_is_coordinated(server->config))
+        hear_from_others(server);
     int64_t wake_us = engine_end_turn(engine);
+    server->turn_ended_us = engine->state.now_us;
     io_threads_count_traffic(server->io_threads, &engine->clients.stats);
     if (engine->state.now_us >= server->next_upkeep_us) {
         server->next_upkeep_us = engine->state.now_us + US_PER_SECOND;
@@ -121,6 +141,7 @@ struct server *server_create(struct config *config, struct log *log)
     ev_init(&server->wake, on_wake);
     ev_idle_init(&server->stay_awake, on_idle);
 
+    server->etcd = etcd_client_create(server->loop, config);
     server->engine = engine_create(create_store(config), config, log, server_host(server),
                                    process_random_seed());
     connections_start(server);
@@ -144,6 +165,7 @@ void server_destroy(struct server *server)
     ev_signal_stop(server->loop, &server->terminate);
     ev_signal_stop(server->loop, &server->interrupt);
     engine_destroy(server->engine);
+    etcd_client_destroy(server->etcd);
     ev_loop_destroy(server->loop);
     free(server);
 }

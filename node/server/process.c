@@ -1,6 +1,8 @@
 #include "node/server/process.h"
 
+#include "node/server/coordinator/etcd_client.h"
 #include "node/server/monitoring/http.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -24,7 +26,8 @@ static size_t make_room_for_clients(const struct config *config)
 {
     rlim_t reserved = RESERVED_DESCRIPTORS +
                       DESCRIPTORS_PER_IO_THREAD * (rlim_t)(config->io_threads - 1) +
-                      (config->metrics_port != 0 ? HTTP_DESCRIPTORS : 0);
+                      (config->metrics_port != 0 ? HTTP_DESCRIPTORS : 0) +
+                      (config_is_coordinated(config) ? ETCD_DESCRIPTORS : 0);
     rlim_t wanted = config->maxclients + reserved;
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= wanted)
@@ -57,7 +60,7 @@ static bool fit_maxclients(struct config *config, const struct log *log, struct 
         log_warning(log, "maxclients is lowered to %zu by the limit on open files (ulimit -n)",
                     room);
     config->maxclients = room;
-    config_listen(config, "maxclients metrics-port", admit_maxclients, config);
+    config_listen(config, "maxclients metrics-port coordinator", admit_maxclients, config);
     return true;
 }
 

@@ -23,7 +23,7 @@ static void will_read(int64_t wall_us, int64_t monotonic_us)
 {
     expect_value(read_mock_us, clock, CLOCK_REALTIME);
     will_return(read_mock_us, wall_us);
-    expect_value(read_mock_us, clock, CLOCK_MONOTONIC);
+    expect_value(read_mock_us, clock, CLOCK_BOOTTIME);
     will_return(read_mock_us, monotonic_us);
 }
 

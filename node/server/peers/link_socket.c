@@ -150,6 +150,13 @@ void link_socket_serve(struct server *server, struct link *link)
         ev_io_start(server->loop, &socket->writer);
 }
 
+void link_socket_read(struct link *link)
+{
+    struct link_socket *socket = link->transport;
+    if (socket != NULL && ev_is_active(&socket->reader))
+        on_readable(socket->server->loop, &socket->reader, EV_READ);
+}
+
 void link_socket_release(struct link *link)
 {
     struct link_socket *socket = link->transport;

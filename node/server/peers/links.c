@@ -20,6 +20,13 @@ void links_adopt(void *server, struct client *client, struct link *link)
     link_socket_adopt(server, link, client);
 }
 
+void links_read(struct server *server)
+{
+    struct link *link;
+    TAILQ_FOREACH (link, &server->engine->sync.replication.links, in_replication)
+        link_socket_read(link);
+}
+
 void links_release(struct server *server)
 {
     struct replication *replication = &server->engine->sync.replication;

@@ -1,4 +1,5 @@
-/* Reads the wall clock and the monotonic clock as if at one moment. */
+/* Reads the wall clock and the monotonic clock as if at one moment. The latter is CLOCK_BOOTTIME,
+ * since a lease must also run out while the machine is suspended. */
 #pragma once
 
 #include "replication/clock.h"
@@ -21,7 +22,7 @@ static inline struct instant clocks_read(clock_fn *read_us, struct instant last)
         int64_t expected_gap_us = last.wall_us - last.monotonic_us;
         /* In this order, a pause cannot look like a step forward, which would expire keys. */
         last.wall_us = read_us(CLOCK_REALTIME);
-        last.monotonic_us = read_us(CLOCK_MONOTONIC);
+        last.monotonic_us = read_us(CLOCK_BOOTTIME);
         if (llabs(last.wall_us - last.monotonic_us - expected_gap_us) <= CLOCKS_AGREE_US)
             break;
     }

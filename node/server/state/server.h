@@ -16,6 +16,7 @@ struct server {
     struct tls *tls;
     struct io_threads *io_threads;
     struct migrator *migrator;
+    struct etcd_client *etcd;
     struct request_batch *running_batch;
     struct client *busy_marker; /* if set, those before it in the attention list must wait */
     struct disk disk;
@@ -28,5 +29,6 @@ struct server {
     ev_signal interrupt;
     int64_t wake_at_us;
     int64_t next_upkeep_us;
+    int64_t turn_ended_us;
     enum engine_phase running_phase;
 };
