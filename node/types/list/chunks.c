@@ -301,6 +301,16 @@ static void tidy_at_finger(struct chunks *chunks, struct store *store)
         fit(chunks, store->heap, at->chunk);
 }
 
+/* In a short list, what its ends have left behind would be most of its memory. */
+static inline void fit_drained(struct chunks *chunks, struct heap *heap)
+{
+    for (size_t i = 0; i < chunks->deque.count; i++) {
+        const struct chunk *chunk = chunk_at(chunks, i);
+        if (chunk->capacity - chunk->size > chunk->size / 2 + ROOM_BYTES_PER_CHUNK + 64)
+            fit(chunks, heap, i);
+    }
+}
+
 void chunks_remove(struct chunks *chunks, struct store *store, size_t index, size_t count)
 {
     struct chunk_place at = chunks_locate(chunks, index);
@@ -323,4 +333,6 @@ void chunks_remove(struct chunks *chunks, struct store *store, size_t index, siz
         chunks->finger = start_of_last(chunks);
     else if (index > 0 && index < chunks->length)
         tidy_at_finger(chunks, store);
+    if (chunks->deque.count <= 2)
+        fit_drained(chunks, store->heap);
 }

@@ -87,28 +87,6 @@ struct rank_range bounds_resolve(const struct bounds *bounds, const struct key_r
     return range;
 }
 
-struct names {
-    struct slice items[MEMBERS_PREFETCH_MAX];
-    size_t count;
-};
-
-static void note_name(void *context, const struct member *member)
-{
-    struct names *names = context;
-    names->items[names->count++] = member->name;
-}
-
-/* For the members at the end of the range that goes first. */
-static void prefetch_next(const struct entry *entry, struct rank_range range)
-{
-    size_t count = MIN(range.count, MEMBERS_PREFETCH_MAX);
-    range.first += range.is_reversed ? range.count - count : 0;
-    range.count = count;
-    struct names names = {.count = 0};
-    zset_each(entry, range, note_name, &names);
-    members_prefetch(entry, names.items, count, 1);
-}
-
 void range_remove(struct call *call, struct edit *edit, struct rank_range range, member_fn *list)
 {
     call_expect(call, range.count);
@@ -118,15 +96,6 @@ void range_remove(struct call *call, struct edit *edit, struct rank_range range,
         edit_remove_all(edit);
         return;
     }
-    for (size_t left = range.count; left > 0; left--) {
-        if (left > 1 && (range.count - left) % MEMBERS_PREFETCH_MAX == 0 &&
-            members_table(edit->ref.entry) != NULL)
-            prefetch_next(edit->ref.entry,
-                          (struct rank_range){range.first, left, range.is_reversed});
-        struct member member;
-        zset_at(edit->ref.entry, range.first + (range.is_reversed ? left - 1 : 0), &member);
-        if (list != NULL)
-            list(call->reply, &member);
-        edit_remove(edit, &member, left == 1);
-    }
+    if (range.count > 0)
+        zset_remove_range(&edit->ref, range, edit->event, list, call->reply);
 }

@@ -12,5 +12,7 @@ size_t zset_rank(const struct entry *entry, const struct member *member);
 
 /* The ranks must exist. entry may be NULL if there are none. */
 void zset_each(const struct entry *entry, struct rank_range range, member_fn *visit, void *context);
-/* The member is ready for members_remove. */
-void zset_at(const struct entry *entry, size_t rank, struct member *member);
+/* Visits the members, unless `visit` is NULL, removes them, and emits that with the event at the
+ * end. Some member must stay. */
+void zset_remove_range(struct key_ref *ref, struct rank_range range, enum event event,
+                       member_fn *visit, void *context);

@@ -146,6 +146,10 @@ static void subtract(struct algebra *algebra)
     const struct operand *operands = algebra->operands;
     struct member_buffer *result = &algebra->result;
     struct member_buffer merged = {.seed = result->seed};
+    for (size_t i = 1; i < algebra->operand_count; i++) {
+        if (operands[i].entry == operands[0].entry)
+            return;
+    }
     collect(result, operands);
     for (size_t i = 1; i < algebra->operand_count; i++) {
         if (operands[i].size * MERGING_COST >= MAX(member_buffer_count(result), 1)) {

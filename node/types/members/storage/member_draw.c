@@ -43,6 +43,24 @@ static void draw_from_small(const struct entry *entry, struct draw draw, member_
     }
 }
 
+/* Of the members that come by, so many are still wanted, each with the same chance. */
+struct selection {
+    struct random *random;
+    size_t wanted;
+    size_t left;
+    member_fn *visit;
+    void *context;
+};
+
+static void select_member(void *context, const struct member *member)
+{
+    struct selection *selection = context;
+    if (random_below(selection->random, selection->left--) < selection->wanted) {
+        selection->wanted--;
+        selection->visit(selection->context, member);
+    }
+}
+
 static void visit_node(const struct entry *entry, struct entry *node, member_fn *visit,
                        void *context)
 {
@@ -92,14 +110,18 @@ static void draw_few(const struct entry *entry, struct draw draw, member_fn *vis
 
 void members_draw(const struct entry *entry, struct draw draw, member_fn *visit, void *context)
 {
-    /* A draw from the table costs about as much as listing this many members. */
     enum {
-        DRAW_COST = 8
+        DRAW_COST = 8, /* a draw from the table costs about as much as listing so many members */
+        SEARCHED_DRAWS_MAX = 32, /* more from a small form are taken in one pass */
     };
     if (draw.count == 1 && draw.hiding_ms <= entry_members_deadline(entry) && !entry->indirect) {
         struct member member;
         members_draw_one(entry, draw.random, &member);
         visit(context, &member);
+    } else if (!entry->indirect && !draw.may_repeat && draw.count > SEARCHED_DRAWS_MAX) {
+        struct selection selection = {draw.random, draw.count, members_count(entry, draw.hiding_ms),
+                                      visit, context};
+        members_each(entry, draw.hiding_ms, select_member, &selection);
     } else if (!entry->indirect) {
         draw_from_small(entry, draw, visit, context);
     } else if (draw.count > members_count(entry, draw.hiding_ms) / DRAW_COST) {

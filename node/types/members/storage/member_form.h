@@ -9,6 +9,8 @@
 enum {
     SMALL_MEMBERS_MAX = SET_INTEGERS_MAX,
     FEW_MEMBERS_MAX = 128,      /* for the records of a set or sorted set */
+    LONG_MEMBERS_MAX = 32,      /* likewise, if one is long, so that they are skipped one by one */
+    REMOVED_RANKS_MAX = 128,    /* in one call */
     SMALL_TEXT_MAX = 8192,      /* no name or value in a small form is longer */
     SMALL_EMPTY_BYTES_MAX = 10, /* a bound of deadlines, and the header of records */
 };
@@ -27,6 +29,7 @@ struct member_form {
     void (*remove)(struct key_ref *ref, const struct member *member);
 
     /* For sorted sets. */
+    void (*remove_ranked)(struct key_ref *ref, size_t first, size_t count);
     size_t (*count_before)(const struct entry *entry, const struct probe *probe);
     void (*each_ranked)(const struct entry *entry, struct rank_range range, member_fn *visit,
                         void *context);

@@ -41,20 +41,29 @@ void member_table_add(struct member_table *table, enum value_type type, const st
         entry_create(table->nodes.heap, member->name, payload.len, member->deadline_ms);
     slice_copy_to(entry_value_bytes(node), payload);
     table_insert(&table->nodes, hash, node);
+    table->node_bytes += node_bytes_of(node);
     enter_order(table, type, node);
 }
 
 static void change_node(struct member_table *table, enum value_type type, struct member *member)
 {
     struct slice payload = payload_of(type, member);
+    if (type == TYPE_ZSET) {
+        rank_tree_rescore(&table->order, table->nodes.heap, member->node, node_score(member->node),
+                          member->score);
+        slice_copy_to(entry_value_bytes(member->node), payload);
+        return;
+    }
     bool keeps_payload = payload.data == entry_value(member->node).data;
     leave_order(table, type, member->node);
+    table->node_bytes -= node_bytes_of(member->node);
     struct entry *node = table_reshape(&table->nodes, member->hash, member->node, payload.len,
                                        member->deadline_ms, keeps_payload ? payload.len : 0);
     if (keeps_payload)
         member->value = entry_value(node);
     else
         slice_copy_to(entry_value_bytes(node), payload);
+    table->node_bytes += node_bytes_of(node);
     enter_order(table, type, node);
 }
 
@@ -86,7 +95,27 @@ static void remove_node(struct key_ref *ref, const struct member *member)
     struct member_table *table = table_of(ref->entry);
     leave_order(table, ref->entry->type, member->node);
     table_remove(&table->nodes, member->hash, member->node);
+    table->node_bytes -= node_bytes_of(member->node);
     member_table_follow_deadline(ref, table);
+}
+
+static void remove_ranked_nodes(struct key_ref *ref, size_t first, size_t count)
+{
+    struct member_table *table = table_of(ref->entry);
+    struct entry *nodes[REMOVED_RANKS_MAX];
+    uint64_t hashes[REMOVED_RANKS_MAX];
+    for (size_t taken = 0; taken < count;)
+        taken += rank_tree_remove_run(&table->order, table->nodes.heap, first, count - taken,
+                                      nodes + taken);
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = table_hash(&table->nodes, entry_key(nodes[i]));
+        table_prefetch_bucket(&table->nodes, hashes[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        table_remove(&table->nodes, hashes[i], nodes[i]);
+        table->node_bytes -= node_bytes_of(nodes[i]);
+        entry_free(table->nodes.heap, nodes[i]);
+    }
 }
 
 static size_t count_nodes(const struct entry *entry)
@@ -188,16 +217,22 @@ const struct member_form table_form = {
     .at = node_at,
     .put = put_node,
     .remove = remove_node,
+    .remove_ranked = remove_ranked_nodes,
     .count_before = count_nodes_before,
     .each_ranked = each_ranked_node,
     .count_due = count_due_nodes,
     .next_due = next_due_node,
 };
 
+/* Hashing a longer name once more would cost more than the cache miss. */
+enum {
+    PREFETCHED_NAME_MAX = 256
+};
+
 void member_table_prefetch(const struct entry *entry, struct slice name, unsigned round)
 {
     const struct table *nodes = &table_of(entry)->nodes;
-    if (name.len == 0)
+    if (name.len == 0 || name.len > PREFETCHED_NAME_MAX)
         return;
     if (round == 0)
         table_prefetch_bucket(nodes, table_hash(nodes, name));
@@ -209,7 +244,7 @@ void members_prefetch(const struct entry *entry, const struct slice *names, size
                       size_t step)
 {
     const struct table *nodes = members_table(entry);
-    if (nodes == NULL)
+    if (nodes == NULL || count == 0 || names->len > PREFETCHED_NAME_MAX)
         return;
     uint64_t hashes[MEMBERS_PREFETCH_MAX];
     count = MIN(count, MEMBERS_PREFETCH_MAX);

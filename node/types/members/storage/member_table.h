@@ -11,11 +11,17 @@
 struct member_table {
     struct table nodes;
     struct rank_tree order;
+    size_t node_bytes;
 };
 
 static inline struct member_table *table_of(const struct entry *entry)
 {
     return entry_pointer(entry);
+}
+
+static inline size_t node_bytes_of(const struct entry *node)
+{
+    return heap_rounded_size(entry_size(node));
 }
 
 static inline double node_score(const struct entry *node)

@@ -21,6 +21,7 @@ static struct member_table *copy_to_table(const struct entry *entry, struct heap
     struct member_table *table = heap_allocate(heap, sizeof *table);
     table_init(&table->nodes, heap, seed);
     table_reserve(&table->nodes, count);
+    table->node_bytes = 0;
     table->order = (struct rank_tree){.ties_by_address = entry->type == TYPE_HASH};
     members_each(entry, HIDE_NOTHING, copy_member, &(struct target){table, entry->type});
     return table;
@@ -114,27 +115,10 @@ bool member_table_compact(struct heap *heap, struct entry *entry, struct value_c
     return *has_done_nodes && *rank >= table->order.count;
 }
 
-struct sample {
-    size_t count;
-    size_t bytes;
-};
-
-static void measure_node(void *context, struct entry *node)
-{
-    struct sample *sample = context;
-    sample->count++;
-    sample->bytes += heap_rounded_size(entry_size(node));
-}
-
 size_t member_table_bytes(const struct entry *entry, size_t samples)
 {
+    (void)samples;
     const struct member_table *table = table_of(entry);
-    struct sample sample = {0};
-    uint64_t cursor = 0;
-    do {
-        cursor = table_scan(&table->nodes, cursor, measure_node, &sample);
-    } while (cursor != 0 && (samples == 0 || sample.count < samples));
-    double scale = sample.count > 0 ? (double)table->nodes.count / (double)sample.count : 0;
     return heap_rounded_size(sizeof *table) + table_overhead_bytes(&table->nodes) +
-           table->order.node_bytes + (size_t)((double)sample.bytes * scale);
+           table->order.node_bytes + table->node_bytes;
 }

@@ -298,22 +298,22 @@ static void refill(struct rank_tree *tree, struct heap *heap, struct rank_node *
     }
 }
 
-void rank_tree_remove(struct rank_tree *tree, struct heap *heap, struct entry *entry, double score)
+/* From the path's slot in its leaf on. */
+static inline void remove_slots(struct rank_tree *tree, struct heap *heap, const struct path *path,
+                                size_t count)
 {
-    struct path path;
-    struct probe probe = probe_after(tree, entry, score);
-    descend(tree, &probe, &path);
-    assert(path.slots[0] > 0 && path.nodes[0]->entries[path.slots[0] - 1] == entry);
-    close_slot(path.nodes[0], 0, path.slots[0] - 1);
-    tree->count--;
+    struct rank_node *leaf = path->nodes[0];
+    leaf->used -= count;
+    move_slots(leaf, path->slots[0], leaf, path->slots[0] + count, leaf->used - path->slots[0], 0);
+    tree->count -= count;
 
     for (unsigned level = 1; level <= tree->height; level++) {
-        struct rank_node *branch = path.nodes[level];
-        if (path.nodes[level - 1]->used < SLOTS_MIN) {
-            refill(tree, heap, branch, path.slots[level], level - 1);
+        struct rank_node *branch = path->nodes[level];
+        if (path->nodes[level - 1]->used < SLOTS_MIN) {
+            refill(tree, heap, branch, path->slots[level], level - 1);
         } else {
-            copy_first(branch, path.slots[level], path.nodes[level - 1]);
-            branch->below[path.slots[level]].count--;
+            copy_first(branch, path->slots[level], path->nodes[level - 1]);
+            branch->below[path->slots[level]].count -= count;
         }
     }
     struct rank_node *root = tree->root;
@@ -324,6 +324,38 @@ void rank_tree_remove(struct rank_tree *tree, struct heap *heap, struct entry *e
         tree->root = root->below[0].child;
         node_free(tree, heap, root, tree->height--);
     }
+}
+
+static inline void find(const struct rank_tree *tree, const struct entry *entry, double score,
+                        struct path *path)
+{
+    struct probe probe = probe_after(tree, entry, score);
+    descend(tree, &probe, path);
+    assert(path->slots[0] > 0 && path->nodes[0]->entries[path->slots[0] - 1] == entry);
+    path->slots[0]--;
+}
+
+void rank_tree_remove(struct rank_tree *tree, struct heap *heap, struct entry *entry, double score)
+{
+    struct path path;
+    find(tree, entry, score, &path);
+    remove_slots(tree, heap, &path, 1);
+}
+
+void rank_tree_rescore(struct rank_tree *tree, struct heap *heap, struct entry *entry, double score,
+                       double new_score)
+{
+    struct path path;
+    find(tree, entry, score, &path);
+    struct rank_node *leaf = path.nodes[0];
+    size_t slot = path.slots[0];
+    if (slot > 0 && slot + 1 < leaf->used && leaf->scores[slot - 1] < new_score &&
+        new_score < leaf->scores[slot + 1]) {
+        leaf->scores[slot] = new_score;
+        return;
+    }
+    remove_slots(tree, heap, &path, 1);
+    rank_tree_insert(tree, heap, entry, new_score);
 }
 
 /* Turns *rank into one within the child that has it. */
@@ -342,6 +374,26 @@ static inline const struct rank_node *leaf_at(const struct rank_tree *tree, size
     for (unsigned level = tree->height; level > 0; level--)
         node = below_at(node, rank)->child;
     return node;
+}
+
+size_t rank_tree_remove_run(struct rank_tree *tree, struct heap *heap, size_t rank, size_t count,
+                            struct entry **removed)
+{
+    struct path path;
+    struct rank_node *node = tree->root;
+    for (unsigned level = tree->height; level > 0; level--) {
+        const struct below *below = below_at(node, &rank);
+        path.nodes[level] = node;
+        path.slots[level] = (size_t)(below - node->below);
+        node = below->child;
+    }
+    path.nodes[0] = node;
+    path.slots[0] = rank;
+    count = count < node->used - rank ? count : node->used - rank;
+    for (size_t i = 0; i < count; i++)
+        removed[i] = node->entries[rank + i];
+    remove_slots(tree, heap, &path, count);
+    return count;
 }
 
 struct entry *rank_tree_at(const struct rank_tree *tree, size_t rank)

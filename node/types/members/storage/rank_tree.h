@@ -17,6 +17,13 @@ typedef void ranked_fn(void *context, struct entry *entry, double score);
 
 void rank_tree_insert(struct rank_tree *tree, struct heap *heap, struct entry *entry, double score);
 void rank_tree_remove(struct rank_tree *tree, struct heap *heap, struct entry *entry, double score);
+/* The same as taking it out and putting it in again with the new score. */
+void rank_tree_rescore(struct rank_tree *tree, struct heap *heap, struct entry *entry, double score,
+                       double new_score);
+/* Takes out the entries from that rank on, which must exist, as far as its leaf goes and up to
+ * `count`. Returns how many it has put in `removed`. */
+size_t rank_tree_remove_run(struct rank_tree *tree, struct heap *heap, size_t rank, size_t count,
+                            struct entry **removed);
 
 size_t rank_tree_count_before(const struct rank_tree *tree, const struct probe *probe);
 /* The ranks must exist. */

@@ -220,6 +220,7 @@ const struct member_form records_form = {
     .at = record_at,
     .put = records_put,
     .remove = records_remove,
+    .remove_ranked = records_remove_ranked,
     .count_before = count_records_before,
     .each_ranked = each_ranked_record,
     .count_due = count_due_records,

@@ -108,3 +108,4 @@ int64_t records_take_deadline(const struct records *records, struct record_place
 /* From records_edit.c. */
 bool records_put(struct key_ref *ref, struct member *member);
 void records_remove(struct key_ref *ref, const struct member *member);
+void records_remove_ranked(struct key_ref *ref, size_t first, size_t count);

@@ -61,18 +61,27 @@ static void insert(struct key_ref *ref, const struct records *records, struct re
     records_write_header(ref->entry, records->count + 1, records->have_long || record->has_long);
 }
 
+static inline void erase_run(struct key_ref *ref, const struct records *records,
+                             struct record_place place, size_t count)
+{
+    struct spots at =
+        spots_of(ref->entry, records, place.index, (size_t)(place.body - records->bodies));
+    size_t heads_len = count * records->width;
+    size_t bodies_len =
+        (size_t)(records_advance(records, place, place.index + count).body - place.body);
+    char *bytes = entry_value_bytes(ref->entry);
+    memmove(bytes + at.tag, bytes + at.tag + count, at.heads - at.tag - count);
+    memmove(bytes + at.heads - count, bytes + at.heads + heads_len,
+            at.bodies - at.heads - heads_len);
+    memmove(bytes + at.bodies - count - heads_len, bytes + at.bodies + bodies_len,
+            at.end - at.bodies - bodies_len);
+    records_write_header(ref->entry, records->count - count, records->have_long);
+    key_resize_value(ref, at.end - count - heads_len - bodies_len);
+}
+
 static void erase(struct key_ref *ref, const struct records *records, const struct member *member)
 {
-    struct spots at = spots_of(ref->entry, records, member->index, member->offset);
-    size_t width = records->width;
-    size_t bodies_len = stored_bodies_len(records, member);
-    char *bytes = entry_value_bytes(ref->entry);
-    memmove(bytes + at.tag, bytes + at.tag + 1, at.heads - at.tag - 1);
-    memmove(bytes + at.heads - 1, bytes + at.heads + width, at.bodies - at.heads - width);
-    memmove(bytes + at.bodies - 1 - width, bytes + at.bodies + bodies_len,
-            at.end - at.bodies - bodies_len);
-    records_write_header(ref->entry, records->count - 1, records->have_long);
-    key_resize_value(ref, at.end - 1 - width - bodies_len);
+    erase_run(ref, records, place_of(records, member), 1);
 }
 
 static void replace(struct key_ref *ref, const struct records *records, const struct member *member,
@@ -150,6 +159,8 @@ static inline bool has_room(const struct records *records, const struct member *
         return false;
     if (!records->have_long && !record->has_long)
         return true;
+    if (records->type != TYPE_HASH && records->count + !member->is_stored > LONG_MEMBERS_MAX)
+        return false;
     size_t freed_len = member->is_stored ? stored_bodies_len(records, member) : 0;
     return (size_t)(records->end - records->bodies) - freed_len + record->bodies_len <=
            SMALL_TEXT_MAX;
@@ -207,4 +218,10 @@ void records_remove(struct key_ref *ref, const struct member *member)
     int64_t old_ms = stored_deadline(&records, member);
     erase(ref, &records, member);
     follow_deadline(ref, old_ms, NO_DEADLINE);
+}
+
+void records_remove_ranked(struct key_ref *ref, size_t first, size_t count)
+{
+    struct records records = records_of(ref->entry);
+    erase_run(ref, &records, records_advance(&records, records_first(&records), first), count);
 }

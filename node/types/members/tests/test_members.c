@@ -115,6 +115,22 @@ static void put(struct model *model, struct key_ref *ref, struct slot *slot, str
     members_put(ref, &member);
 }
 
+static void note_removed(void *model, const struct member *member)
+{
+    struct slot *slot = slot_named(model, member->name);
+    assert_true(slot->is_stored);
+    slot->is_stored = false;
+}
+
+static void remove_range(struct model *model, struct key_ref *ref)
+{
+    size_t count = members_count_stored(ref->entry);
+    size_t removed = roll(model, count);
+    struct rank_range range = {roll(model, count - removed + 1), removed, roll(model, 2) == 0};
+    zset_remove_range(ref, range, EVENT_NONE, note_removed, model);
+    assert_int_equal(members_count_stored(ref->entry), count - removed);
+}
+
 static void change_one(struct model *model, bool is_growing)
 {
     size_t number = roll(model, model->slot_count);
@@ -122,6 +138,10 @@ static void change_one(struct model *model, bool is_growing)
     struct slice name = spell(model, number, NAME_MAX_LEN, room);
     struct slot *slot = &model->slots[number];
     struct key_ref ref = key_find(model->mirror.primary, 0, KEY);
+    if (model->type == TYPE_ZSET && ref.entry != NULL && roll(model, model->slot_count) == 0) {
+        remove_range(model, &ref);
+        return;
+    }
     if (roll(model, 20) < (is_growing ? 18 : 1)) {
         put(model, &ref, slot, name);
         return;
@@ -164,17 +184,22 @@ struct ranking {
     int step;
 };
 
+static void expect_before(void *later, const struct member *earlier)
+{
+    const struct member *member = later;
+    assert_true(earlier->score < member->score || (earlier->score == member->score &&
+                                                   slice_compare(earlier->name, member->name) < 0));
+}
+
 static void check_rank(void *context, const struct member *member)
 {
     struct ranking *ranking = context;
     struct member found;
     assert_true(members_find(ranking->entry, member->name, &found));
     assert_int_equal(zset_rank(ranking->entry, &found), ranking->rank);
-    if (ranking->rank > 0) {
-        zset_at(ranking->entry, ranking->rank - 1, &found);
-        assert_true(found.score < member->score ||
-                    (found.score == member->score && slice_compare(found.name, member->name) < 0));
-    }
+    if (ranking->rank > 0)
+        zset_each(ranking->entry, (struct rank_range){ranking->rank - 1, 1, false}, expect_before,
+                  &found);
     ranking->rank += ranking->step;
 }
 
