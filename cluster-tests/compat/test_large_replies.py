@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from support import wait_for
+from support import encode, wait_for
 
 
 @pytest.mark.parametrize("size", [2**16, 2**20, 3 * 2**20, 5 * 2**20])
@@ -34,3 +34,17 @@ def test_a_large_value_keeps_its_place_among_other_replies(cluster):
     client.send("CLIENT", "REPLY", "SKIP")
     client.send(*get)
     assert client.call("PING") == "PONG"
+
+
+@pytest.mark.parametrize("last", [("INCR", "done"), ("GET", "large")])
+def test_a_pipeline_of_large_replies_runs_though_nobody_reads(cluster, last):
+    node = cluster.node()
+    value = b"-" * 2**20
+    node.call("SET", "large", value)
+    reader = node.connect()
+    reader.socket.sendall(encode("GET", "large") * 40 + encode(*last))
+    wait_for(lambda: int(node.info("stats")["keyspace_hits"]) == 40 + (last[0] == "GET"))
+    reader.send("SET", "later", 1)
+    wait_for(lambda: node.call("EXISTS", "later"))
+    assert [reader.read() for _ in range(42)] == [value] * 40 + [
+        value if last[0] == "GET" else 1, "OK"]

@@ -119,3 +119,15 @@ def test_only_the_chosen_classes_are_announced(node):
     assert [listener.read()[2:] for _ in range(2)] == [
         [b"__keyevent@2__:rpush", b"l"], [b"__keyevent@2__:keymiss", b"none"]]
     assert node.attempt("CONFIG", "SET", "notify-keyspace-events", "Q").code == "ERR"
+
+
+def test_many_clients_in_many_channels_are_each_there_once(node):
+    names = [b"channel%d" % number for number in range(30)]
+    clients = [node.connect() for _ in range(30)]
+    for command, chosen, count in (("SUBSCRIBE", names, 30), ("UNSUBSCRIBE", names[:25], 5),
+                                   ("SUBSCRIBE", names[::-1], 30), ("SUBSCRIBE", names, 30)):
+        for client in clients:
+            client.send(command, *chosen)
+            assert [client.read() for _ in chosen][-1][2] == count
+        clients.reverse()
+    assert node.call("PUBSUB", "NUMSUB", *names)[1::2] == [30] * 30

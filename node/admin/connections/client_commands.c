@@ -144,7 +144,7 @@ static void cmd_unblock(struct call *call)
                      "ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR", &with_error) ||
         !call_integer(call, 2, &id))
         return;
-    struct client *client = client_with_id(call->engine, id);
+    struct client *client = clients_find(&call->engine->clients, id);
     /* SHUTDOWN, SAVE and MIGRATE wait for work that would go on regardless. */
     bool is_blocked = client != NULL && client->state == CLIENT_WAITING && client->wait != NULL &&
                       (client->last_command->flags & (CMD_ADMIN | CMD_DANGEROUS)) == 0;

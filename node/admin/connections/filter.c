@@ -130,6 +130,16 @@ static bool holds(const struct condition *condition, const struct client *client
     }
 }
 
+int64_t client_filter_only_id(const struct client_filter *filter)
+{
+    const struct condition *first = BUFFER_ITEMS(&filter->conditions, struct condition);
+    int64_t id = 0;
+    return filter->conditions.len > 0 && first->property == BY_ID && !first->is_negated &&
+                   first->value_count == 1 && number_parse_integer(first->values[0], &id)
+               ? id
+               : 0;
+}
+
 bool client_filter_selects(const struct client_filter *filter, const struct client *client)
 {
     if (client_is_gone(client) || client == filter->spared)

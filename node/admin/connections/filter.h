@@ -15,4 +15,6 @@ void client_filter_add_id(struct client_filter *filter, const struct slice *id);
 void client_filter_add_address(struct client_filter *filter, const struct slice *address);
 void client_filter_free(struct client_filter *filter);
 
+/* The one id that a client must have to be selected, or else 0. */
+int64_t client_filter_only_id(const struct client_filter *filter);
 bool client_filter_selects(const struct client_filter *filter, const struct client *client);

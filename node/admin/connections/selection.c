@@ -9,22 +9,14 @@
 /* For a link, the client is a stand-in. */
 typedef void selected_fn(struct client *client, struct link *link, void *context);
 
-struct client *client_with_id(const struct engine *engine, int64_t id)
-{
-    struct client *client;
-    TAILQ_FOREACH (client, &engine->clients.all, in_all) {
-        if (client->id == (uint64_t)id)
-            return client_is_gone(client) ? NULL : client;
-    }
-    return NULL;
-}
-
 static int64_t each_selected(struct call *call, const struct client_filter *filter,
                              selected_fn *visit, void *context)
 {
     int64_t count = 0;
-    struct client *client;
-    TAILQ_FOREACH (client, &call->engine->clients.all, in_all) {
+    const struct clients *clients = &call->engine->clients;
+    int64_t id = client_filter_only_id(filter);
+    for (struct client *client = id != 0 ? clients_find(clients, id) : TAILQ_FIRST(&clients->all);
+         client != NULL; client = id != 0 ? NULL : TAILQ_NEXT(client, in_all)) {
         if (client_filter_selects(filter, client)) {
             visit(client, NULL, context);
             count++;

@@ -3,9 +3,6 @@
 
 #include "node/engine/state/engine.h"
 
-/* NULL if there is none. */
-struct client *client_with_id(const struct engine *engine, int64_t id);
-
 void cmd_client_list(struct call *call);
 void cmd_client_kill(struct call *call);
 

@@ -22,7 +22,7 @@ static bool read_redirect(struct call *call, size_t position, struct tracking_re
     if (!call_integer(call, position, &id))
         return false;
     request->options.redirect_id = (uint64_t)id;
-    request->redirect = client_with_id(call->engine, id);
+    request->redirect = clients_find(&call->engine->clients, id);
     /* A session carries only replies: its replica would take a push for one. */
     return (request->redirect != NULL && !request->redirect->is_session) ||
            call_fail(call, "ERR The client ID you want redirect to does not exist");

@@ -26,6 +26,18 @@ void clients_free(struct clients *clients)
     heap_destroy(clients->heap);
 }
 
+static bool has_lower_id(const void *item, const void *id)
+{
+    return (*(struct client *const *)item)->id < *(const uint64_t *)id;
+}
+
+struct client *clients_find(const struct clients *clients, int64_t id)
+{
+    struct client **found = ordered_at(
+        &clients->by_id, ordered_search(&clients->by_id, has_lower_id, &(uint64_t){(uint64_t)id}));
+    return found != NULL && (*found)->id == (uint64_t)id && !client_is_gone(*found) ? *found : NULL;
+}
+
 void clients_unpark(struct clients *clients)
 {
     clients->has_unparked = true;
@@ -91,6 +103,9 @@ void client_init(struct client *client, struct clients *clients, const char *add
     };
     client_log_out(client);
     TAILQ_INSERT_TAIL(&clients->all, client, in_all);
+    *(struct client **)ordered_insert(&clients->by_id, clients->heap,
+                                      ordered_search(&clients->by_id, has_lower_id, &client->id),
+                                      sizeof(void *)) = client;
     clients->count++;
     clients->stats.connections++;
 }
@@ -103,6 +118,8 @@ void client_free(struct client *client)
     if (client->needs_attention)
         TAILQ_REMOVE(client->attention, client, in_attention);
     TAILQ_REMOVE(&clients->all, client, in_all);
+    ordered_remove(&clients->by_id, clients->heap,
+                   ordered_search(&clients->by_id, has_lower_id, &client->id));
     clients->count--;
     queue_free(&client->transaction.queue);
     buffer_free(&client->reply.bytes);

@@ -91,6 +91,7 @@ struct client {
     bool burst_is_open; /* while it is forwarding, more of its commands may go along */
     bool is_local;      /* over loopback or a Unix socket */
     bool is_unix;
+    bool reads_slowly;   /* so that it is not paced */
     bool gets_redirects; /* some client's tracking has named it */
     char link_flag;      /* in a stand-in for a link: S if it is a replica's, M if the primary's */
     size_t consumed_len; /* of its input, by requests that have run; the server resets it */
@@ -185,6 +186,7 @@ struct clients {
     struct reclaimer *reclaimer; /* of that heap */
 
     struct client_list all;
+    struct ordered by_id; /* of struct client * */
     struct client_list attention;
     size_t count;
     size_t session_count;
@@ -192,6 +194,7 @@ struct clients {
     struct client *current; /* whose command is running */
     size_t push_mark;       /* where the message that is being pushed starts */
     size_t parked_count;
+    bool is_pacing;    /* some client may be paced, or read slowly */
     bool has_unparked; /* until the blocked commands have had their chance too */
     struct waits waits;
     /* Optional. A wait has ended with a reply that no handler gave. */
@@ -209,6 +212,8 @@ void clients_init(struct clients *clients, struct store *store, const struct con
                   const struct log *log, const struct node_state *state);
 /* Every client must have left. */
 void clients_free(struct clients *clients);
+/* NULL if there is none, or it is gone. */
+struct client *clients_find(const struct clients *clients, int64_t id);
 /* Lets every parked client try again. */
 void clients_unpark(struct clients *clients);
 /* Counts an error reply that starts at text. Dispatch does so for what a handler replies. */

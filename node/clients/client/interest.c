@@ -4,11 +4,17 @@
 #include "node/store/table/index.h"
 #include "proto/memory.h"
 
+enum {
+    SEARCH_DEPTH = 8
+};
+
 static const size_t INTEREST_BYTES = sizeof(struct interest) + sizeof(struct topic);
 
 void topics_init(struct topics *topics, const struct clients *clients)
 {
     table_init(&topics->by_name, clients->heap, clients->store->seed);
+    table_init(&topics->crowded, clients->heap, clients->store->seed);
+    topics->database_bits = 0;
 }
 
 struct topic *topics_find(const struct topics *topics, struct slice name)
@@ -32,19 +38,46 @@ void topics_each(const struct topics *topics, topic_fn *visit, void *context)
     table_each(&topics->by_name, visit_topic, &(struct topic_visitor){visit, context});
 }
 
-/* Searches the shorter side: one client may have many topics, and one topic many clients. */
+struct interest_key {
+    const struct topic *topic;
+    const struct client *client;
+    uint64_t database;
+};
+
+static struct slice bytes_of(const struct interest_key *key)
+{
+    return (struct slice){(const char *)key, sizeof *key};
+}
+
+static struct interest *search(const struct interest_list *list, bool is_clients,
+                               const struct interest_key *key)
+{
+    struct interest *each = TAILQ_FIRST(&list->items);
+    for (size_t depth = 0; each != NULL && depth < SEARCH_DEPTH; depth++) {
+        if (each->topic == key->topic && each->client == key->client &&
+            each->database == key->database)
+            return each;
+        each = is_clients ? TAILQ_NEXT(each, in_client) : TAILQ_NEXT(each, in_topic);
+    }
+    return NULL;
+}
+
+/* One client may have many topics, and one topic many clients. An interest only ever moves towards
+ * the front of its lists. */
 static struct interest *find_in(const struct topic *topic, const struct interest_list *own,
                                 unsigned database)
 {
     if (topic == NULL || own->count == 0)
         return NULL;
-    const struct client *client = TAILQ_FIRST(&own->items)->client;
-    bool by_client = own->count < topic->interests.count;
-    struct interest *each = TAILQ_FIRST(by_client ? &own->items : &topic->interests.items);
-    while (each != NULL &&
-           (each->topic != topic || each->client != client || each->database != database))
-        each = by_client ? TAILQ_NEXT(each, in_client) : TAILQ_NEXT(each, in_topic);
-    return each;
+    struct interest_key key = {topic, TAILQ_FIRST(&own->items)->client, database};
+    if (own->count <= SEARCH_DEPTH)
+        return search(own, true, &key);
+    struct interest *found = search(&topic->interests, false, &key);
+    if (found == NULL && topic->interests.count > SEARCH_DEPTH)
+        found = search(own, true, &key);
+    if (found == NULL && topic->interests.count > SEARCH_DEPTH)
+        found = index_find(&topic->owner->crowded, bytes_of(&key));
+    return found;
 }
 
 struct interest *interest_find(const struct topics *topics, const struct interest_list *own,
@@ -75,6 +108,11 @@ struct interest *interest_add(struct topics *topics, struct interest_list *own,
     topic->interests.count++;
     struct interest *interest = memory_allocate(sizeof *interest);
     *interest = (struct interest){.topic = topic, .client = client, .database = database};
+    interest->is_crowded = own->count > SEARCH_DEPTH && topic->interests.count > SEARCH_DEPTH;
+    if (interest->is_crowded)
+        index_put(&topics->crowded, bytes_of(&(struct interest_key){topic, client, database}),
+                  interest);
+    topics->database_bits |= UINT64_C(1) << database % 64;
     TAILQ_INSERT_TAIL(&topic->interests.items, interest, in_topic);
     TAILQ_INSERT_TAIL(&own->items, interest, in_client);
     client->interest_bytes += INTEREST_BYTES;
@@ -91,10 +129,15 @@ void interest_remove(struct interest_list *own, struct interest *interest)
     own->count--;
     interest->client->interest_bytes -= INTEREST_BYTES;
     interest->client->interest_name_bytes -= topic->name.len;
+    if (interest->is_crowded)
+        index_remove(&topic->owner->crowded,
+                     bytes_of(&(struct interest_key){topic, interest->client, interest->database}));
     free(interest);
     if (--topic->interests.count > 0)
         return;
     index_remove(&topic->owner->by_name, topic->name);
+    if (topics_count(topic->owner) == 0)
+        topic->owner->database_bits = 0;
     free(topic);
 }
 

@@ -8,7 +8,8 @@ struct interest {
     TAILQ_ENTRY(interest) in_client;
     struct topic *topic;
     struct client *client;
-    unsigned database;   /* 0 for a channel */
+    unsigned database : 31; /* 0 for a channel */
+    bool is_crowded : 1;
     unsigned seen_count; /* for WATCH: how many things that can expire the key had left */
 };
 
@@ -22,6 +23,8 @@ struct topic {
 
 struct topics {
     struct table by_name;
+    struct table crowded;   /* the interests that lie too deep in both their lists to search for */
+    uint64_t database_bits; /* a bit for each database that may have an interest, modulo 64 */
 };
 
 typedef void topic_fn(void *context, struct topic *topic);
@@ -36,6 +39,11 @@ static inline struct slice topic_name(const struct topic *topic)
 static inline size_t topics_count(const struct topics *topics)
 {
     return topics->by_name.count;
+}
+
+static inline bool topics_may_concern(const struct topics *topics, uint64_t database)
+{
+    return (topics->database_bits >> database % 64 & 1) != 0;
 }
 
 struct topic *topics_find(const struct topics *topics, struct slice name);

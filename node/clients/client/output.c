@@ -10,6 +10,7 @@ enum {
     THROTTLED_OUTPUT_LEN = 64 << 20,
     THROTTLED_UNAUTHENTICATED_LEN = 64 << 10,
 };
+#define PACING_PATIENCE_US 100000
 #define REPLY_LEN_MAX ((size_t)2 << 30)
 
 void client_mute_reply(struct client *client, size_t mark)
@@ -150,4 +151,31 @@ void client_throttle_if_behind(struct client *client)
         return;
     if (client_needs_auth(client) || client_is_behind(client))
         client->state = CLIENT_THROTTLED;
+}
+
+void client_pace(struct client *client)
+{
+    if (client->state != CLIENT_READY)
+        return;
+    client->state = CLIENT_THROTTLED;
+    client->clients->is_pacing = true;
+}
+
+void clients_review_pacing(struct clients *clients)
+{
+    if (!clients->is_pacing)
+        return;
+    clients->is_pacing = false;
+    struct client *client;
+    TAILQ_FOREACH (client, &clients->all, in_all) {
+        bool is_paced = client->state == CLIENT_THROTTLED && !client->is_session &&
+                        !client_needs_auth(client) && !client_is_behind(client);
+        if (is_paced && clients->state->now_us - client->active_at_us >= PACING_PATIENCE_US) {
+            client->reads_slowly = true;
+            client->state = CLIENT_READY;
+            client_attend(client);
+        }
+        client->reads_slowly &= client_output_len(client) > 0;
+        clients->is_pacing |= is_paced || client->reads_slowly;
+    }
 }

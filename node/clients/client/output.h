@@ -23,3 +23,20 @@ bool client_is_behind(const struct client *client);
 /* Call after a command. Without an output limit, this is what keeps a client that does not read
  * from filling the memory: it runs nothing more until its output is written. */
 void client_throttle_if_behind(struct client *client);
+
+/* Large replies that pile up cost fresh memory and a second copy. So a client that has asked for
+ * several waits for each to be written, for as long as it keeps up. `mark` is where the last
+ * starts.
+ */
+static inline bool client_wants_pacing(const struct client *client, size_t mark)
+{
+    enum {
+        PILED_LEN = 256 << 10,
+        LARGE_REPLY_LEN = 16 << 10,
+    };
+    size_t len = client->reply.bytes.len;
+    return len >= PILED_LEN && len >= mark + LARGE_REPLY_LEN && !client->reads_slowly;
+}
+void client_pace(struct client *client);
+/* Lets the paced clients go on that have not kept up. Call it now and then. */
+void clients_review_pacing(struct clients *clients);

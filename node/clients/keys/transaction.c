@@ -123,11 +123,15 @@ static void break_key(const struct topics *watched, unsigned database, struct sl
     const struct topic *topic = topics_find(watched, key);
     if (topic == NULL)
         return;
-    const struct interest *watch;
-    TAILQ_FOREACH (watch, &topic->interests.items, in_topic) {
+    struct interest *next;
+    for (struct interest *watch = TAILQ_FIRST(&topic->interests.items); watch; watch = next) {
+        next = TAILQ_NEXT(watch, in_topic);
         /* Deleting a key that was hidden already changes nothing for its watcher. */
-        if (watch->database == database && (watch->seen_count > 0 || !is_deleted))
-            watch->client->transaction.watch_broken = true;
+        if (watch->database != database || (watch->seen_count == 0 && is_deleted))
+            continue;
+        /* The key's later changes then cost nothing. */
+        watch->client->transaction.watch_broken = true;
+        interest_remove(&watch->client->transaction.watched, watch);
     }
 }
 
@@ -157,7 +161,8 @@ void transaction_note_change(const struct topics *watched, struct store *store,
         break;
     case CHANGE_FLUSH:
     case CHANGE_SWAP:
-        if (change->kind == CHANGE_FLUSH || change->detail != change->database)
+        if (change->kind == CHANGE_FLUSH ? topics_may_concern(watched, change->database)
+                                         : change->detail != change->database)
             topics_each(watched, break_in_replaced_database, (void *)change);
         break;
     case CHANGE_RENAME:

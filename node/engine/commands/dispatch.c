@@ -162,6 +162,23 @@ log_request(struct engine *engine, const struct request *request, struct served_
     call_log_add(&engine->call_logs[LOG_LARGE_REQUEST], &call, (int64_t)request->wire_len);
 }
 
+/* A write must not depend on whether its client reads. */
+static __attribute__((noinline)) bool
+only_reads_follow(struct engine *engine, const struct request *requests, size_t count)
+{
+    size_t at = 1;
+    for (; at < count && requests[at].client == requests->client; at++) {
+        const struct served_command *command =
+            requests[at].argc > 0
+                ? command_resolve(&engine->commands, requests[at].argv, requests[at].argc)
+                : NULL;
+        if (command != NULL &&
+            (command->flags & (CMD_WRITE | CMD_MAY_REPLICATE | CMD_ADMIN | CMD_NOT_QUEUED)) != 0)
+            return false;
+    }
+    return at > 1;
+}
+
 void dispatch_requests(struct engine *engine, const struct request *requests, size_t count)
 {
     engine->batch_abandoned = false;
@@ -180,11 +197,14 @@ void dispatch_requests(struct engine *engine, const struct request *requests, si
             if (engine->time_is_stale)
                 engine_read_time(engine);
             client->consumed_len += request->wire_len;
+            size_t mark = client->reply.bytes.len;
             if (request->argc > 0 &&
                 !serve(engine, client, commands[i], request->argv, request->argc))
                 client->consumed_len -= request->wire_len;
             if (engine->batch_abandoned)
                 return;
+            if (client_wants_pacing(client, mark) && only_reads_follow(engine, request, count - i))
+                client_pace(client);
             if (request->wire_len > engine->unlogged_request_len)
                 log_request(engine, request, commands[i]);
         }

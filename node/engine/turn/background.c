@@ -43,6 +43,7 @@ static void tick(struct engine *engine)
     background->next_tick_us = engine->state.now_us + TICK_US;
     background->is_trimming = true;
     memory_upkeep_tick(&engine->memory_upkeep);
+    clients_review_pacing(&engine->clients);
     if (++background->tick_count % TICKS_PER_SECOND == 0)
         check_clients(&engine->clients);
 }

@@ -3,6 +3,8 @@
 #include "proto/allocator.h"
 #include "proto/memory.h"
 
+#include <sys/param.h>
+
 enum {
     READ_LEN = 64 * 1024,
     ARENA_LEN = 2 * READ_LEN,
@@ -169,11 +171,18 @@ static size_t receive(struct client_socket *socket, char *room, size_t room_len)
     return 0;
 }
 
+/* Behind the start of a request that the last read has left. */
 static void read_into_arena(struct client_socket *socket)
 {
     struct request_batch *batch = open_batch(socket->io);
     char *room = batch->arena + batch->arena_len;
-    size_t len = receive(socket, room, READ_LEN);
+    struct slice kept = kept_input(socket);
+    size_t len = receive(socket, room + kept.len, READ_LEN - kept.len);
+    if (len > 0 && kept.len > 0) {
+        slice_copy_to(room, kept);
+        len += kept.len;
+        socket->input.len = socket->input_start = 0;
+    }
     /* A pipeline that will be parked at its first request, as fresh reads are, is parsed later. */
     size_t count_max = socket->was_parked_at_once ? 1 : TURN_REQUESTS_MAX;
     socket->was_parked_at_once = false;
@@ -189,7 +198,9 @@ static void read_after_kept_input(struct client_socket *socket)
     struct buffer *input = &socket->input;
     size_t least_len = socket->channel.tls != NULL ? CHANNEL_READ_MIN : KEPT_READ_LEN;
     char *room = buffer_reserve(input, input->len < READ_LEN ? input->len + least_len : READ_LEN);
-    size_t len = receive(socket, room, input->capacity - input->len);
+    /* Reading far ahead of what can run would only move the kernel's buffer here. */
+    size_t room_len = MIN(input->capacity - input->len, MAX(kept_input(socket).len, READ_LEN));
+    size_t len = receive(socket, room, room_len);
     if (len == 0)
         return;
     input->len += len;
@@ -211,7 +222,7 @@ void request_reader_on_readable(struct ev_loop *loop, ev_io *watcher, int events
         ev_io_stop(loop, watcher);
     else if (socket->in_backlog)
         return;
-    else if (socket->input.len > 0 || socket->is_paused)
+    else if (kept_input(socket).len >= LARGE_REST_LEN || socket->is_paused)
         read_after_kept_input(socket);
     else
         read_into_arena(socket);
