@@ -3,10 +3,11 @@
 from typing import Iterator, Mapping, Optional
 
 from support import encode
+from support.resp import Command
 
 from ..driver.server import Server
 from ..driver.settings import LAPSE
-from .meter import Finding, confirmed, cost_us, exchange, requests_of, round_trip_us
+from .meter import Finding, await_rest, confirmed, cost_us, exchange, requests_of, round_trip_us
 from .shapes import GROUPS, Shape
 from .usages import Extent, Usage, usages_of
 
@@ -47,10 +48,12 @@ class _Bench:
             exchange(server.client, requests)
 
     def _prepare(self, writes: bool, turns: int) -> None:
-        copies = [("SELECT", 2), ("FLUSHDB", "SYNC"), ("SELECT", 1), ("FLUSHDB", "SYNC"),
-                  ("SELECT", 0), *(("COPY", key, key, "DB", 1) for key in self._keys[:turns + 1]),
-                  ("SELECT", 1)]
+        copies: list[Command] = [
+            ("SELECT", 2), ("FLUSHDB", "SYNC"), ("SELECT", 1), ("FLUSHDB", "SYNC"), ("SELECT", 0),
+            *(("COPY", key, key, "DB", 1) for key in self._keys[:turns + 1]), ("SELECT", 1)]
         self._send(requests_of(copies if writes else [("SELECT", 0)]))
+        if writes:
+            await_rest(self._servers[LAPSE])
 
     def _batch(self, usage: Usage, writes: bool, turns: int) -> dict[str, float]:
         requests = b"".join(encode(*usage.words(self._shape, turn)) for turn in range(turns))
@@ -59,6 +62,8 @@ class _Bench:
         for name, server in self._servers.items():
             heads: list[bytes] = []
             spent_us = cost_us(server, lambda: heads.append(exchange(server.client, requests)))
+            if usage.parts[0] in ("DEL", "UNLINK"):
+                spent_us += await_rest(server)
             if not heads[0].startswith(b"-"):
                 costs_us[name] = max(spent_us - self._round_trips_us[name], 1)
         return costs_us
@@ -94,8 +99,9 @@ def _growth(small: tuple[Finding, int], large: tuple[Finding, int]) -> Finding:
 
 def survey(servers: Mapping[str, Server], pair: tuple[Shape, Shape], draws: int, seed: int,
            only: str) -> Iterator[Finding]:
-    usages = [(usage, writes) for usage, writes in _usages(servers[LAPSE], pair[0].kind, draws, seed)
-              if only in f"{usage} on {pair[0].kind} {pair[0].form}"]
+    kind = pair[0].kind
+    usages = [(usage, writes) for usage, writes in _usages(servers[LAPSE], kind, draws, seed)
+              if only in f"{usage} on {kind} {pair[0].form}"]
     smaller: dict[Usage, tuple[Finding, int]] = {}
     for shape in pair if usages else ():
         measure = _Bench(servers, shape).measure

@@ -9,7 +9,7 @@ from support.resp import Command
 
 from ..driver.server import Server
 from ..driver.settings import Product
-from .meter import Finding, confirmed, cost_us, exchange, requests_of, servers_of
+from .meter import Finding, await_rest, confirmed, cost_us, exchange, requests_of, servers_of
 
 Work = Callable[[], object]
 Crowd = Callable[[Server, int], Work]
@@ -203,8 +203,8 @@ def trimming_a_stream_with_many_groups(server: Server, count: int) -> Work:
 
 
 def _fill_databases(server: Server, count: int) -> None:
-    _sending(server, [each for number in reversed(range(count))
-                      for each in (("SELECT", number), ("SET", "key", 1, "EX", 3600))])()
+    exchange(server.client, b"".join(encode("SELECT", number) + encode("SET", "key", 1, "EX", 3600)
+                                     for number in reversed(range(count))))
 
 
 @case(60_000, "databases 65536")
@@ -216,7 +216,7 @@ def single_requests_among_databases(server: Server, count: int) -> Work:
 @case(60_000, "databases 65536")
 def flushing_all_databases(server: Server, count: int) -> Work:
     _fill_databases(server, count)
-    return lambda: (server.call("FLUSHALL", "SYNC"), server.settle())
+    return lambda: (server.call("FLUSHALL", "SYNC"), await_rest(server))
 
 
 @case(10_000)

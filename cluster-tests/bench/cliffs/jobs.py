@@ -2,6 +2,7 @@
 
 import functools
 import os
+import time
 from dataclasses import dataclass
 from typing import Callable, Iterator, Sequence
 
@@ -16,6 +17,8 @@ PAUSE_US = 2000
 DATA_BYTES = 16 << 20
 ELEMENTS = 400_000
 QUIET_PINGS = 300
+# Within this, the servers give back the buffers that loading took.
+TRIM_S = 1.2
 
 
 @dataclass(frozen=True)
@@ -100,8 +103,10 @@ def _memory(products: Sequence[Product], core: int, shape: Shape, requests: byte
             empty = server.memory_bytes("RssAnon")
             with server.connect() as loader:
                 exchange(loader, requests)
-            server.settle()
-            figures[name] = (server.memory_bytes("RssAnon") - empty) / 1000
+            figures[name] = -empty / 1000
+        time.sleep(TRIM_S)
+        for name, server in servers.items():
+            figures[name] += server.memory_bytes("RssAnon") / 1000
     return Finding(f"memory of {len(_keys(shape))} x {shape}", "kB", figures)
 
 

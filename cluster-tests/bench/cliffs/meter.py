@@ -5,6 +5,7 @@ import contextlib
 import select
 import statistics
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterable, Iterator, Mapping, Optional, Sequence
@@ -50,6 +51,14 @@ def cost_us(server: Server, work: Callable[[], object]) -> float:
     before = server.own_cpu_seconds()
     work()
     return (server.own_cpu_seconds() - before) * 1e6
+
+
+def await_rest(server: Server) -> float:
+    """Until it has done what it put off, such as freeing. Returns the CPU time of that in us."""
+    total_us = 0.0
+    while (spent_us := cost_us(server, lambda: time.sleep(0.001))) > 20:
+        total_us += spent_us
+    return total_us
 
 
 def round_trip_us(server: Server) -> float:

@@ -64,7 +64,7 @@ class Shape:
             if self.kind == "timed-hash":
                 yield "HEXPIRE", key, HOUR_S, "FIELDS", len(pairs), *(e[:64] for e in elements)
         elif self.kind == "sorted-set":
-            yield "ZADD", key, *(word for pair in pairs for word in pair)
+            yield "ZADD", key, *(word for number, each in pairs for word in (b"%d" % number, each))
         elif self.kind == "geo":
             words: list[Argument] = []
             for number, each in pairs:
