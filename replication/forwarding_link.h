@@ -11,6 +11,8 @@ struct link_owner {
     void (*refused)(struct link_owner *owner, struct slice reason);
     /* The link is about to be freed. Never called inside a command. */
     void (*released)(struct link_owner *owner);
+    /* What follows LAPSE.SYNC, if the link is for something other than forwarding. */
+    const char *purpose;
 };
 
 /* To the primary. It can send once its state is LINK_FORWARDING. */

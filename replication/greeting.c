@@ -49,7 +49,7 @@ static void send_sync(struct link *link)
     frame_encode(&hello, &bytes);
     struct slice purpose = link == replication->upstream.probe ? SLICE("CLOCK") : SLICE("STREAM");
     if (link->owner != NULL)
-        purpose = SLICE("FORWARD");
+        purpose = name_or(link->owner->purpose, SLICE("FORWARD"));
     struct slice name = sync_name(replication);
     link_send_command(link, (struct slice[]){name, purpose, buffer_slice(&bytes)}, 3);
     buffer_free(&bytes);

@@ -79,7 +79,7 @@ static void end_link(struct link *link, const char *reason)
         replication_log(replication, false, "Link to %s %s:%d closed: %s",
                         link->donating ? "recovering primary" : "replica",
                         ADDRESS_FORMAT(link->address), reason);
-    else if (reason != NULL && link->state == LINK_FORWARDING)
+    else if (reason != NULL && link->state == LINK_FORWARDING && link->owner->purpose == NULL)
         replication_log(replication, false, "Link for forwarded commands with %s:%d closed: %s",
                         ADDRESS_FORMAT(link->address), reason);
     if (link->copy != NULL)

@@ -73,7 +73,7 @@ static void cap(struct key_ref *ref, size_t max_length)
 
 static bool is_served(const struct store *store, struct slice key)
 {
-    return store->slots == NULL ||
+    return store_slot_state(store)->cluster_id == 0 ||
            (slot_set_has(&store_slot_state(store)->owned, slot_of_key(key)) &&
             !store_freezes(store, key));
 }

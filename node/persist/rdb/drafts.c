@@ -210,7 +210,7 @@ struct drafts *drafts_start(struct store *store, enum rdb_version version_max,
         rdb_state_write(writer, state);
     if (scope == DRAFT_OWNED_KEYS)
         omit_hidden(drafts, store);
-    else if (store->slots != NULL)
+    else if (store_slot_state(store)->cluster_id != 0)
         write_slot_state(writer, store_slot_state(store));
     table_each(&store->functions, write_library, drafts);
     moment_start(store, (struct moment_sink){take, take_slice, drafts});

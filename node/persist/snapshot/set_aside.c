@@ -4,6 +4,7 @@
 #include <time.h>
 
 #define DRAFT_SUFFIX ".set-aside" TEMPORARY_SUFFIX
+#define RETRY_US (5 * US_PER_SECOND)
 
 void set_aside_init(struct set_aside *set_aside, struct rdb_maker *maker, struct state_note *note)
 {
@@ -48,9 +49,11 @@ static void take_outcome(struct set_aside *set_aside)
     const struct rdb_file *file = set_aside->file;
     const char *path = file->output.file.path;
     if (file->phase == RDB_FILE_WHOLE) {
-        log_warning(set_aside->recorder->log,
-                    "The new primary lacks writes that this node has. Its data is set aside in %s",
+        log_warning(set_aside->recorder->log, "%s. Its data is set aside in %s",
+                    set_aside->is_requested ? "This node has keys of other shards' slots"
+                                            : "The new primary lacks writes that this node has",
                     path);
+        set_aside->is_requested = false;
         set_aside->saved_count++;
         set_aside->kept = file->state.history.written;
         state_note_add_set_aside(set_aside->note, strrchr(path, '/') + 1);
@@ -61,7 +64,13 @@ static void take_outcome(struct set_aside *set_aside)
         incoming_give_up(replication, reason.data);
         buffer_free(&reason);
     }
+    set_aside->retry_at_us = set_aside->recorder->now_us + RETRY_US;
     set_aside_interrupt(set_aside);
+}
+
+void set_aside_request(struct set_aside *set_aside)
+{
+    set_aside->is_requested = set_aside->recorder->sync->replication.settings.keeps_files;
 }
 
 void set_aside_tick(struct set_aside *set_aside)
@@ -70,6 +79,10 @@ void set_aside_tick(struct set_aside *set_aside)
     struct incoming *incoming = &replication->incoming;
     if (set_aside->file != NULL && set_aside->file->phase >= RDB_FILE_WHOLE)
         take_outcome(set_aside);
+    set_aside->is_requested &= !replication->replica;
+    if (set_aside->is_requested && set_aside->file == NULL &&
+        recorder_is_due(set_aside->recorder, set_aside->retry_at_us))
+        start(set_aside);
     if (!incoming->awaits_set_aside)
         return;
     if (position_equal(set_aside->kept, replication->history.written) ||

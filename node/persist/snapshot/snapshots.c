@@ -140,6 +140,11 @@ enum saver_outcome snapshots_tick(struct snapshots *snapshots)
     if (snapshots->data_is_replaced || sync->config->save.count == 0)
         release_flushes(sync, UINT64_MAX);
     snapshots->data_is_replaced = false;
+    /* Keys that a move has brought are about to leave the files of their former shard. */
+    if (snapshots->file == NULL && snapshots->reveal_count != sync->store->reveal_count) {
+        snapshots->reveal_count = sync->store->reveal_count;
+        snapshots->is_outdated |= sync->config->save.count > 0;
+    }
     if (precedes_flush(snapshots))
         saver_interrupt(&snapshots->saver);
     enum saver_outcome outcome =

@@ -9,6 +9,7 @@ struct snapshots {
     struct rdb_maker *maker;
     struct rdb_file *file;       /* while it runs */
     uint64_t saved_change_count; /* the store's, as of the last snapshot */
+    uint64_t reveal_count;       /* likewise, or as of the one that is due */
     bool data_is_replaced;       /* by a full sync or an import: every key counts as a change */
     bool is_outdated;            /* by that or in its format, so that it is saved at once */
     bool has_writes;             /* the file */
