@@ -457,7 +457,8 @@ static void on_released(struct link_owner *owner)
 
 void uplink_init(struct uplink *uplink, struct engine *engine)
 {
-    *uplink = (struct uplink){engine, {receive, on_refused, on_released}, .leave_at_us = NEVER};
+    *uplink =
+        (struct uplink){engine, {receive, on_refused, on_released, NULL}, .leave_at_us = NEVER};
     TAILQ_INIT(&uplink->unsent);
     TAILQ_INIT(&uplink->throttled);
 }
