@@ -17,6 +17,8 @@ struct slot_range {
     unsigned last;
 };
 
+/* What stands between the first { and the next }. Empty if the key has no hash tag. */
+struct slice key_hash_tag(struct slice key);
 /* By the key's hash tag, if it has one. */
 unsigned slot_of_key(struct slice key);
 

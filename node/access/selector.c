@@ -280,8 +280,8 @@ static const char *apply_command(struct acl_selector *selector, struct command_t
             allow_first_argument(selector, command->id, rest);
             return NULL;
         }
-        /* Rules written for Redis name the subcommands of CLUSTER, which all fail here. */
-        if (command_is(command, "cluster"))
+        /* Rules written for Redis name the subcommands of CLUSTER, which may be absent here. */
+        if (command_is(command, "cluster") && command_find_sub(command, rest) == NULL)
             return NULL;
         command = command_find_sub(command, rest);
     }

@@ -1,5 +1,6 @@
 #include "node/admin/admin.h"
 
+#include "node/admin/cluster/commands.h"
 #include "node/admin/common/internal.h"
 #include "node/admin/common/random_hex.h"
 #include "node/admin/connections/links.h"
@@ -38,11 +39,13 @@ struct admin *admin_create(struct engine *engine)
     replication_add_to_admin(engine, admin);
     persistence_add_to_admin(engine, admin);
     memory_add_to_admin(engine, admin);
+    admin->cluster_commands = cluster_commands_create(engine);
     return admin;
 }
 
 void admin_destroy(struct admin *admin)
 {
+    cluster_commands_destroy(admin->cluster_commands);
     buffer_free(&admin->run_id);
     buffer_free(&admin->info_sources);
     buffer_free(&admin->memory_sources);

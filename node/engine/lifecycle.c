@@ -27,8 +27,9 @@ static void on_change(void *context, const struct change *change)
     struct engine *engine = context;
     struct pubsub *pubsub = &engine->pubsub;
     if (change->kind == CHANGE_PUBLISH) {
-        pubsub->last_receiver_count =
-            pubsub_deliver(pubsub, change->key, change->value, change->detail);
+        if (change->member.len == 0 || broadcast_note(&engine->cluster->broadcast, change))
+            pubsub->last_receiver_count =
+                pubsub_deliver(pubsub, change->key, change->value, change->detail);
         return;
     }
     if (topics_count(&engine->watched_keys) > 0)
@@ -119,7 +120,7 @@ struct engine *engine_create(struct store *store, struct config *config, struct 
     set_up_clients(engine);
     set_up_commands(engine);
     set_up_memory(engine);
-    cluster_create(engine);
+    cluster_create(engine, seed);
     set_up_replication_and_files(engine, now, seed);
     forwarding_create(engine, engine_release_client);
     config_listen(config, "*", on_config_set, engine);

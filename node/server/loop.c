@@ -10,6 +10,7 @@
 #include "node/server/host.h"
 #include "node/server/peers/links.h"
 #include "node/server/peers/migrate.h"
+#include "node/server/peers/shard_links.h"
 #include "node/server/process.h"
 #include "node/server/sockets/tls.h"
 #include "proto/memory.h"
@@ -62,7 +63,9 @@ static void end_turn(struct ev_loop *loop, ev_prepare *watcher, int events)
     migrator_finish_arrived(server->migrator);
     if (config_is_coordinated(server->config))
         hear_from_others(server);
+    shard_links_collect(server->shard_links);
     int64_t wake_us = engine_end_turn(engine);
+    shard_links_send(server->shard_links);
     server->turn_ended_us = engine->state.now_us;
     io_threads_count_traffic(server->io_threads, &engine->clients.stats);
     if (engine->state.now_us >= server->next_upkeep_us) {
@@ -148,6 +151,7 @@ struct server *server_create(struct config *config, struct log *log)
     server->tls = tls_create(config);
     server->listeners = listeners_create(server);
     server->migrator = migrator_create(server);
+    server->shard_links = shard_links_create(server);
     watch_signal(server, &server->terminate, SIGTERM);
     watch_signal(server, &server->interrupt, SIGINT);
     return server;
@@ -159,6 +163,7 @@ void server_destroy(struct server *server)
     engine_close_files(server->engine);
     links_release(server);
     migrator_destroy(server->migrator);
+    shard_links_destroy(server->shard_links);
     connections_stop(server);
     listeners_destroy(server->listeners);
     tls_destroy(server->tls);

@@ -53,6 +53,7 @@ struct admin {
     struct config *config;
     int64_t started_at_us;
     struct buffer run_id;
+    struct cluster_commands *cluster_commands;
 
     struct buffer info_sources;   /* struct info_source, in the order of INFO */
     struct buffer memory_sources; /* struct memory_source */

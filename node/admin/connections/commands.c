@@ -31,7 +31,9 @@ static void cmd_echo(struct call *call)
 static void cmd_select(struct call *call)
 {
     unsigned database;
-    if (!call_database(call, 1, &database))
+    int64_t index;
+    if (!call_integer_in(call, 1, INT32_MIN, INT32_MAX, NULL, &index) ||
+        (index != 0 && !call_is_outside_cluster(call)) || !call_database(call, 1, &database))
         return;
     call->database = database;
     if (call->origin != ORIGIN_SCRIPT)
@@ -107,7 +109,7 @@ static void cmd_hello(struct call *call)
     field_text(reply, "version", REDIS_VERSION);
     field_integer(reply, "proto", hello.protocol);
     field_integer(reply, "id", (int64_t)call->client->id);
-    field_text(reply, "mode", "standalone");
+    field_text(reply, "mode", call_is_in_cluster(call) ? "cluster" : "standalone");
     field_text(reply, "role", call->engine->state.is_replica ? "replica" : "master");
     reply_text(reply, "modules");
     reply_array(reply, 0);

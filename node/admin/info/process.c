@@ -67,7 +67,7 @@ static void write_server(void *context, struct buffer *text)
     info_text(text, "server_name", "lapse");
     info_text(text, "lapse_version", LAPSE_VERSION);
     write_build(text);
-    info_text(text, "redis_mode", "standalone");
+    info_text(text, "redis_mode", admin->config->cluster_enabled ? "cluster" : "standalone");
     buffer_printf(text, "os:%s %s %s\r\n", system.sysname, system.release, system.machine);
     info_count(text, "arch_bits", sizeof(void *) * CHAR_BIT);
     info_text(text, "multiplexing_api", "epoll");

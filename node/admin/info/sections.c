@@ -129,8 +129,8 @@ static void write_usage(void *context, struct buffer *text)
 
 static void write_cluster(void *context, struct buffer *text)
 {
-    (void)context;
-    info_count(text, "cluster_enabled", 0);
+    const struct admin *admin = context;
+    info_count(text, "cluster_enabled", admin->config->cluster_enabled);
 }
 
 static int64_t average_ttl_ms(struct key_tally tally, int64_t now_ms)

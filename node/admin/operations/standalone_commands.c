@@ -1,14 +1,7 @@
-/* There is no cluster mode and there are no modules. Clients probe for both, and expect the answers
- * of a Redis that has them switched off. */
+/* READONLY and READWRITE, and MODULE. There are no modules, but clients probe for them. */
 #include "node/admin/common/internal.h"
 
-#define NO_CLUSTER_SUMMARY "Fails, since there is no cluster mode."
 #define NO_MODULES_SUMMARY "Fails, since there are no modules."
-
-static void refuse_cluster(struct call *call)
-{
-    call_fail(call, "ERR This instance has cluster support disabled");
-}
 
 static void cmd_readonly(struct call *call)
 {
@@ -42,7 +35,6 @@ static const struct command MODULE_SUBCOMMANDS[] = {
 };
 
 static const struct command SERVER_ROWS[] = {
-    {"cluster", refuse_cluster, -2, CMD_ANY_STATE, .summary = NO_CLUSTER_SUMMARY},
     {"module", NULL, -2, .summary = "Shows that there are no modules.",
      .subcommands = MODULE_SUBCOMMANDS},
     {0},
@@ -52,7 +44,6 @@ static const struct command CONNECTION_ROWS[] = {
     {"readonly", cmd_readonly, 1, CMD_ANY_STATE | CMD_FAST,
      .summary = "Reads from a replica that would redirect the connection."},
     {"readwrite", cmd_readwrite, 1, CMD_ANY_STATE | CMD_FAST, .summary = "Undoes READONLY."},
-    {"asking", refuse_cluster, 1, CMD_FAST, .summary = NO_CLUSTER_SUMMARY},
     {0},
 };
 

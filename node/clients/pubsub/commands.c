@@ -75,11 +75,16 @@ static void cmd_unsubscribe(struct call *call)
 /* A message goes the way of a change, so that it reaches the replicas in order with the data. */
 static void publish(struct call *call, bool is_shard)
 {
+    struct pubsub *pubsub = pubsub_of(call);
+    struct slice tag = !is_shard && call_is_in_cluster(call)
+                           ? pubsub->tag_message(pubsub->tag_context)
+                           : SLICE("");
     store_emit(call->store, &(struct change){.kind = CHANGE_PUBLISH,
                                              .key = call->argv[1],
+                                             .member = tag,
                                              .value = call->argv[2],
                                              .detail = is_shard});
-    reply_integer(call->reply, (int64_t)pubsub_of(call)->last_receiver_count);
+    reply_integer(call->reply, (int64_t)pubsub->last_receiver_count);
 }
 
 static void cmd_publish(struct call *call)

@@ -7,6 +7,9 @@ struct pubsub {
     const struct config *config;
     struct topics channels[CHANNEL_KINDS];
     size_t last_receiver_count; /* of the last CHANGE_PUBLISH */
+    /* In a cluster: names a message that goes to all shards. The name is the change's member. */
+    struct slice (*tag_message)(void *context);
+    void *tag_context;
 };
 
 void pubsub_init(struct pubsub *pubsub, const struct clients *clients);

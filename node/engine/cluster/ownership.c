@@ -3,6 +3,10 @@
 #include "node/clients/client/output.h"
 #include "node/clients/tracking/tracking.h"
 
+enum {
+    RETRY_US = 10 * US_PER_MS
+};
+
 static bool is_in(const void *slots, struct slice key)
 {
     return slot_set_has(slots, slot_of_key(key));
@@ -43,6 +47,7 @@ static void tell_of_departure(struct engine *engine, struct slot_set *left)
     struct client *client;
     TAILQ_FOREACH (client, &engine->clients.all, in_all)
         end_subscriptions(client, left);
+    slot_set_add(&engine->cluster->departed, left);
     engine->cluster->has_stranded = true;
 }
 
@@ -53,10 +58,13 @@ static bool redirect_if_stranded(struct engine *engine, struct client *client)
     if (slot_set_has(&engine->cluster->served, slot))
         return true;
     const struct directory_entry *owner = cluster_other_owner(engine, slot);
-    if (owner == NULL)
+    if (owner == NULL && (cluster_map(engine)->owners[slot] != NULL || cluster_is_settling(engine)))
         return false;
     struct buffer error = {0};
-    buffer_printf(&error, "MOVED %u %s", slot, record_primary(&owner->record)->name);
+    if (owner != NULL)
+        buffer_printf(&error, MOVED_FORMAT, slot, record_primary(&owner->record)->name);
+    else
+        buffer_printf(&error, ERR_SLOT_NOT_SERVED);
     wait_interrupt(client, error.data);
     buffer_free(&error);
     return true;
@@ -87,7 +95,10 @@ static void set_slots(struct engine *engine, const struct slot_set *served,
     cluster->served = cluster->open = *served;
     cluster->held = *held;
     slot_set_remove(&cluster->open, held);
-    if (slot_set_count(&left) > 0)
+    cluster->is_all_open = slot_set_count(&cluster->open) == SLOT_COUNT;
+    cluster->is_holding = !slot_set_is_empty(held);
+    cluster->changed_at_us = engine->state.now_us;
+    if (!slot_set_is_empty(&left) && engine->config->cluster_enabled)
         tell_of_departure(engine, &left);
     redirect_stranded(engine);
     clients_unpark(&engine->clients);
@@ -100,16 +111,34 @@ void cluster_set_slots(struct engine *engine, const struct slot_set *served,
     set_slots(engine, served, held);
 }
 
-void cluster_follow_directory(struct engine *engine)
+static void follow_directory(struct engine *engine)
 {
     struct cluster *cluster = engine->cluster;
-    if (cluster->seen_change_count == engine->directory.change_count || engine->state.busy != NULL)
-        return;
+    const struct directory_entry *own = cluster_own_shard(engine);
     cluster->seen_change_count = engine->directory.change_count;
-    const struct directory_entry *own =
-        directory_find(&engine->directory, slice_of(engine->config->shard));
-    if (cluster->follows_record && own != NULL && directory_entry_has_record(own))
+    if (own == NULL || own->revision == cluster->seen_revision)
+        return;
+    cluster->seen_revision = own->revision;
+    cluster->changed_at_us = engine->state.now_us;
+    if (cluster->follows_record)
         set_slots(engine, &own->record.slots, &(struct slot_set){0});
-    redirect_stranded(engine);
-    clients_unpark(&engine->clients);
+}
+
+int64_t cluster_review_slots(struct engine *engine)
+{
+    struct cluster *cluster = engine->cluster;
+    bool has_news = cluster->seen_change_count != engine->directory.change_count;
+    if (has_news)
+        follow_directory(engine);
+    if (replication_upstream_is(&engine->sync.replication, LINK_FOLLOWING))
+        cluster->changed_at_us = engine->state.now_us;
+    if (!cluster->has_stranded && !cluster->has_unrouted)
+        return NEVER;
+    if (has_news || engine->state.now_us >= cluster->retry_at_us) {
+        cluster->retry_at_us = engine->state.now_us + RETRY_US;
+        cluster->has_unrouted = false;
+        redirect_stranded(engine);
+        clients_unpark(&engine->clients);
+    }
+    return cluster->retry_at_us;
 }

@@ -13,5 +13,6 @@
  * its shard's record lists. */
 void cluster_set_slots(struct engine *engine, const struct slot_set *served,
                        const struct slot_set *held);
-/* Call once a turn. */
-void cluster_follow_directory(struct engine *engine);
+/* Follows the directory, and lets those try again who wait to be redirected. Returns when to call
+ * it again at the latest. */
+int64_t cluster_review_slots(struct engine *engine);

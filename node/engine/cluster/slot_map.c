@@ -2,9 +2,14 @@
 
 #include "proto/memory.h"
 
+#include <sys/param.h>
+
 /* A node may have heard of one side of a move only. The later record is then the right one. */
 static void add_shard(struct slot_map *map, const struct directory_entry *shard)
 {
+    map->owner_count += !slot_set_is_empty(&shard->record.slots);
+    map->node_count += record_member_count(&shard->record);
+    map->highest_epoch = MAX(map->highest_epoch, shard->record.epoch);
     struct slot_range range;
     for (unsigned from = 0; slot_set_next_range(&shard->record.slots, from, &range);
          from = range.last + 1) {
@@ -35,4 +40,11 @@ void slot_map_free(struct slot_map *map)
 {
     free((void *)map->owners);
     *map = (struct slot_map){0};
+}
+
+unsigned slot_map_end_of_run(const struct slot_map *map, unsigned slot)
+{
+    while (slot + 1 < SLOT_COUNT && map->owners[slot + 1] == map->owners[slot])
+        slot++;
+    return slot;
 }

@@ -7,9 +7,14 @@
 struct slot_map {
     const struct directory_entry **owners; /* by slot; NULL where no shard has it */
     unsigned assigned_count;
+    size_t owner_count; /* of shards that have slots */
+    size_t node_count;
+    uint64_t highest_epoch;
     uint64_t change_count; /* the directory's, when this was made */
 };
 
 /* Brings the map up to date, and returns it. */
 const struct slot_map *slot_map_of(struct slot_map *map, const struct directory *directory);
 void slot_map_free(struct slot_map *map);
+/* The last of the slots from that one on that have the same owner, or none. */
+unsigned slot_map_end_of_run(const struct slot_map *map, unsigned slot);

@@ -2,6 +2,7 @@
 
 #include "node/clients/auth/acl.h"
 #include "node/clients/keys/transaction.h"
+#include "node/engine/cluster/routing.h"
 #include "node/engine/commands/forwardable.h"
 #include "node/engine/commands/refusals.h"
 #include "node/engine/commands/sentinel.h"
@@ -186,6 +187,15 @@ static __attribute__((noinline)) enum verdict check_node(struct call *call, unsi
     return VERDICT_RUN;
 }
 
+static __attribute__((noinline)) enum verdict check_guards(struct call *call, unsigned flags)
+{
+    const struct engine *engine = call->engine;
+    enum verdict verdict =
+        engine->config->cluster_enabled ? routing_admit(call, flags) : VERDICT_RUN;
+    return verdict == VERDICT_RUN && (flags & engine->guarded_flags) != 0 ? check_node(call, flags)
+                                                                          : verdict;
+}
+
 /* The client's state. Each of these replies if it returns false. */
 
 static inline bool is_well_formed(struct call *call)
@@ -281,7 +291,7 @@ static inline __attribute__((always_inline)) enum verdict judge(struct call *cal
                  (transaction->watched.count > 0 ? CMD_MAY_READ : 0);
 
     enum verdict verdict =
-        (*flags & engine->guarded_flags) != 0 ? check_node(call, *flags) : VERDICT_RUN;
+        (*flags & engine->detour_flags) != 0 ? check_guards(call, *flags) : VERDICT_RUN;
     if (verdict == VERDICT_RUN && (*flags & engine->memory_limit.guarded_flags) != 0)
         verdict = memory_limit_admit(&engine->memory_limit, call, *flags);
     return verdict;
@@ -292,7 +302,8 @@ static void note_refusal(struct call *call, size_t mark, bool is_request)
     struct buffer *output = &call->reply->bytes;
     if (is_request && is_exec(call)) {
         transaction_end(call->client);
-        refusal_abort_transaction(output, mark);
+        if (!routing_is_redirection(slice_after(buffer_slice(output), mark)))
+            refusal_abort_transaction(output, mark);
     } else if (is_request && call->client->transaction.open) {
         call->client->transaction.refused = true;
     } else if (is_request && call->client->is_session && call->command != NULL &&
@@ -327,6 +338,9 @@ bool admission_joins_burst(struct call *call)
     unsigned flags = flags_of(call);
     /* The end of the client's input cancels a wait, and would take the earlier writes along. */
     if ((flags & CMD_BLOCKING) != 0)
+        return false;
+    if (call->engine->config->cluster_enabled && !call->client->is_session &&
+        !routing_is_keyless(call))
         return false;
     return role_forwards_for(call->engine, call->client) && command_needs_primary(call, flags) &&
            command_is_portable(command) && check_pause(call, flags) == VERDICT_RUN &&

@@ -67,6 +67,7 @@ void engine_refresh(struct engine *engine)
     engine->checked_flags = checked_flags_of(engine);
     engine->guarded_flags =
         engine->checked_flags | (state->reads_are_fresh ? CMD_READ | CMD_MAY_READ : 0);
+    engine->detour_flags = engine->config->cluster_enabled ? CMD_ANY : engine->guarded_flags;
     set_expiry_rule(engine);
     if ((earlier_holds & ~holds_of(state)) != 0)
         clients_unpark(&engine->clients);

@@ -84,12 +84,13 @@ struct turn_stats {
 
 struct engine {
     struct node_state state;
-    unsigned guarded_flags;      /* the state lets any command run that has none of these */
-    unsigned checked_flags;      /* likewise, but for the wait of a fresh read */
-    bool time_is_stale;          /* a long command has run since the clocks were read */
-    bool rule_is_stale;          /* the store keeps its expiry rule until the running unit ends */
-    bool batch_abandoned;        /* the requests after the current one are no longer valid */
-    bool watches_calls;          /* for MONITOR or the like; see execution_refresh */
+    unsigned detour_flags;  /* the guarded flags; in a cluster all, since slots are checked too */
+    unsigned guarded_flags; /* the state lets any command run that has none of these */
+    unsigned checked_flags; /* likewise, but for the wait of a fresh read */
+    bool time_is_stale;     /* a long command has run since the clocks were read */
+    bool rule_is_stale;     /* the store keeps its expiry rule until the running unit ends */
+    bool batch_abandoned;   /* the requests after the current one are no longer valid */
+    bool watches_calls;     /* for MONITOR or the like; see execution_refresh */
     size_t unlogged_request_len; /* the longest that COMMANDLOG passes by */
     size_t unlogged_reply_len;
     uint64_t write_count; /* of commands with CMD_WRITE that have run */

@@ -4,6 +4,7 @@
 #include "node/scripting/run/shebang.h"
 #include "node/scripting/run/values.h"
 #include "proto/number.h"
+#include "proto/slots.h"
 
 enum {
     FIRST_KEY = 3,
@@ -90,6 +91,16 @@ static const char *refusal_of(const struct run *run)
     return NULL;
 }
 
+bool run_may_use_slot(struct run *run, unsigned slot)
+{
+    if ((run->program->flags & (SCRIPT_UNDECLARED | SCRIPT_ALLOW_CROSS_SLOT_KEYS)) != 0)
+        return true;
+    if (!run->has_slot)
+        run->slot = run->key_count > 0 ? slot_of_key(run->call->argv[FIRST_KEY]) : slot;
+    run->has_slot = true;
+    return run->slot == slot;
+}
+
 void run_command(struct vm *vm, const struct slice *argv, size_t argc)
 {
     struct run *run = vm->run;
@@ -164,6 +175,10 @@ static void perform(struct vm *vm, void *context)
 void run_program(struct vm *vm, struct call *call, const struct program *program, size_t key_count)
 {
     bool is_ro_command = (call->command->flags & CMD_READ) != 0;
+    if ((program->flags & SCRIPT_NO_CLUSTER) != 0 && call_is_in_cluster(call)) {
+        reply_error(call->reply, "ERR Can not run script on cluster, 'no-cluster' flag is set.");
+        return;
+    }
     if (is_ro_command && (program->flags & (SCRIPT_NO_WRITES | SCRIPT_UNDECLARED)) == 0) {
         reply_error(call->reply,
                     "ERR Can not execute a script with write flag using *_ro command.");

@@ -20,6 +20,8 @@ struct run {
     bool is_read_only;
     bool has_written;
     bool is_killed;
+    bool has_slot; /* in a cluster, once it has used a key */
+    unsigned slot;
     int64_t started_us;
     int64_t next_pause_us; /* to serve other clients */
 };
@@ -31,6 +33,8 @@ bool run_read_key_count(struct call *call, const char *not_a_number, size_t *key
 /* The vm must hold the program. */
 void run_program(struct vm *vm, struct call *call, const struct program *program, size_t key_count);
 
+/* A script with a shebang keeps to one slot, unless its flags say otherwise. */
+bool run_may_use_slot(struct run *run, unsigned slot);
 /* Runs a command of the script, and leaves its reply in vm->command_reply. */
 void run_command(struct vm *vm, const struct slice *argv, size_t argc);
 

@@ -8,7 +8,8 @@ enum script_flag {
     SCRIPT_NO_WRITES = 1 << 0,
     SCRIPT_ALLOW_OOM = 1 << 1,
     SCRIPT_ALLOW_STALE = 1 << 2,
-    /* Two more have names, and mean nothing outside cluster mode. */
+    SCRIPT_NO_CLUSTER = 1 << 3,
+    SCRIPT_ALLOW_CROSS_SLOT_KEYS = 1 << 4,
     SCRIPT_NAMED_FLAG_COUNT = 5,
     /* It has no shebang, so each of its commands is judged as it comes. */
     SCRIPT_UNDECLARED = 1 << SCRIPT_NAMED_FLAG_COUNT,

@@ -16,6 +16,7 @@ struct server {
     struct tls *tls;
     struct io_threads *io_threads;
     struct migrator *migrator;
+    struct shard_links *shard_links;
     struct etcd_client *etcd;
     struct request_batch *running_batch;
     struct client *busy_marker; /* if set, those before it in the attention list must wait */

@@ -83,12 +83,23 @@ bool call_double(struct call *call, size_t position, double *value)
     return number_parse_double(call->argv[position], value) || call_fail(call, ERR_NOT_FLOAT);
 }
 
+bool call_is_outside_cluster(struct call *call)
+{
+    if (!call_is_in_cluster(call))
+        return true;
+    struct buffer name = {0};
+    command_append_upper_case(&name, slice_of(call->command->full_name));
+    reply_errorf(call->reply, "ERR %.*s is not allowed in cluster mode", SLICE_FORMAT(name));
+    buffer_free(&name);
+    return false;
+}
+
 bool call_database(struct call *call, size_t position, unsigned *database)
 {
     int64_t index;
     if (!call_integer_in(call, position, INT32_MIN, INT32_MAX, NULL, &index))
         return false;
-    if (index < 0 || index >= call->store->database_count)
+    if (index < 0 || index >= (call_is_in_cluster(call) ? 1 : call->store->database_count))
         return call_fail(call, "ERR DB index is out of range");
     *database = (unsigned)index;
     return true;

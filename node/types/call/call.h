@@ -126,6 +126,15 @@ static inline void call_expect(struct call *call, size_t members)
         call->host->start_timing(call);
 }
 
+/* A cluster has one database, and a command there reads the keys of one slot. */
+static inline bool call_is_in_cluster(const struct call *call)
+{
+    return !call->is_replayed && call->host->config->cluster_enabled;
+}
+
+/* For a command that a cluster does not have. */
+bool call_is_outside_cluster(struct call *call);
+
 /* Waiting. */
 
 /* Inside a transaction or script a command must answer at once. */

@@ -146,7 +146,8 @@ static void cmd_swapdb(struct call *call)
 {
     int64_t index;
     unsigned first, second;
-    if (!call_integer_in(call, 1, INT32_MIN, INT32_MAX, "ERR invalid first DB index", &index) ||
+    if (!call_is_outside_cluster(call) ||
+        !call_integer_in(call, 1, INT32_MIN, INT32_MAX, "ERR invalid first DB index", &index) ||
         !call_integer_in(call, 2, INT32_MIN, INT32_MAX, "ERR invalid second DB index", &index) ||
         !call_database(call, 1, &first) || !call_database(call, 2, &second))
         return;

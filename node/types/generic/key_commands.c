@@ -81,7 +81,7 @@ static void cmd_renamenx(struct call *call)
 static void cmd_move(struct call *call)
 {
     unsigned database;
-    if (!call_database(call, 2, &database))
+    if (!call_is_outside_cluster(call) || !call_database(call, 2, &database))
         return;
     if (database == call->database) {
         reply_error(call->reply, ERR_SAME_KEY);

@@ -7,6 +7,7 @@
 #include "node/types/list/commands.h"
 #include "node/types/list/list.h"
 #include "node/types/members/storage/members.h"
+#include "proto/slots.h"
 
 #include <errno.h>
 #include <math.h>
@@ -65,6 +66,24 @@ static bool may_follow(struct call *call, struct pattern pattern, const char *op
     return false;
 }
 
+/* Redis takes the pattern for a glob, and trusts only a hash tag that comes before any wildcard. */
+static bool stays_in_slot(struct call *call, struct slice pattern, const char *option)
+{
+    if (!call_is_in_cluster(call))
+        return true;
+    struct slice literal = {pattern.data, 0};
+    while (literal.len < pattern.len && memchr("*?[\\", pattern.data[literal.len], 4) == NULL)
+        literal.len++;
+    if ((literal.len == pattern.len || key_hash_tag(literal).len > 0) &&
+        slot_of_key(literal) == slot_of_key(call->argv[1]))
+        return true;
+    reply_errorf(call->reply,
+                 "ERR %s option of SORT denied in Cluster mode when keys formed by the pattern may "
+                 "be in different slots.",
+                 option);
+    return false;
+}
+
 /* Moves *at to the option's last argument. */
 static bool parse_option(struct sorting *sorting, size_t *at)
 {
@@ -77,12 +96,14 @@ static bool parse_option(struct sorting *sorting, size_t *at)
     if (following >= 1 && slice_is(option, "by")) {
         sorting->by = pattern_of(call->argv[++*at]);
         sorting->keeps_order |= !sorting->by.has_star;
-        return may_follow(call, sorting->by, "BY");
+        return (!sorting->by.has_star || stays_in_slot(call, call->argv[*at], "BY")) &&
+               may_follow(call, sorting->by, "BY");
     }
     if (following >= 1 && slice_is(option, "get")) {
         struct pattern pattern = pattern_of(call->argv[++*at]);
         *BUFFER_PUSH(&sorting->gets, struct pattern) = pattern;
-        return may_follow(call, pattern, "GET");
+        return (pattern.is_element || stays_in_slot(call, call->argv[*at], "GET")) &&
+               may_follow(call, pattern, "GET");
     }
     if (following >= 1 && slice_is(option, "store") && (call->command->flags & CMD_WRITE) != 0)
         sorting->target_at = ++*at;
