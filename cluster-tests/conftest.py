@@ -92,7 +92,7 @@ def npm():
         if not installed.exists() or installed.read_text() != wanted:
             (NPM_FOLDER / "package.json").write_text(wanted)
             output_of("npm", "install", "--no-audit", "--no-fund", "--ignore-scripts",
-                      "--omit=optional", cwd=NPM_FOLDER, environment=found)
+                      cwd=NPM_FOLDER, environment=found)
             installed.write_text(wanted)
     return found
 

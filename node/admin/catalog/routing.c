@@ -18,6 +18,11 @@ static const struct {
      "client|info client|list dump hpttl hrandfield hscan httl lastsave migrate object|encoding "
      "object|freq object|idletime object|refcount pttl spop srandmember sscan time ttl xadd "
      "xautoclaim xclaim xinfo|consumers xpending xtrim zrandmember zscan"},
+    {{UNSTABLE},
+     "cluster|bumpepoch cluster|count-failure-reports cluster|getkeysinslot cluster|info "
+     "cluster|links cluster|myshardid cluster|nodes cluster|replicas cluster|shards cluster|slaves "
+     "cluster|slots cluster|syncslots"},
+    {{UNSTABLE, ALL_SHARDS}, "cluster|slot-stats"},
     {{UNSTABLE, ALL_NODES, SPECIAL},
      "latency|doctor latency|graph latency|histogram latency|history latency|latest"},
     {{UNSTABLE, ALL_SHARDS, SPECIAL},

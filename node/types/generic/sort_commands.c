@@ -69,10 +69,12 @@ static bool may_follow(struct call *call, struct pattern pattern, const char *op
 /* Redis takes the pattern for a glob, and trusts only a hash tag that comes before any wildcard. */
 static bool stays_in_slot(struct call *call, struct slice pattern, const char *option)
 {
+    static const char WILDCARDS[] = {'*', '?', '[', '\\'};
     if (!call_is_in_cluster(call))
         return true;
     struct slice literal = {pattern.data, 0};
-    while (literal.len < pattern.len && memchr("*?[\\", pattern.data[literal.len], 4) == NULL)
+    while (literal.len < pattern.len &&
+           memchr(WILDCARDS, pattern.data[literal.len], sizeof WILDCARDS) == NULL)
         literal.len++;
     if ((literal.len == pattern.len || key_hash_tag(literal).len > 0) &&
         slot_of_key(literal) == slot_of_key(call->argv[1]))
