@@ -68,6 +68,8 @@ static Wire__Term **history_to_wire(const struct history *history, struct wire_h
         wire__term__init(&wire->terms[i]);
         wire->terms[i].id = history->terms[i].id;
         wire->terms[i].start_offset = history->terms[i].start_offset;
+        wire->terms[i].cluster_id = history->terms[i].cluster_id;
+        wire->terms[i].epoch = history->terms[i].epoch;
         wire->pointers[i] = &wire->terms[i];
     }
     wire__position__init(&wire->written);
@@ -102,6 +104,8 @@ static void encode_mark(const struct frame *frame, struct buffer *out)
     Wire__Mark wire = WIRE__MARK__INIT;
     wire.offset = frame->mark.offset;
     wire.stamp = stamp_to_wire(frame->mark.stamp, &stamp);
+    wire.asked_us = frame->mark.asked_us;
+    wire.serves = frame->mark.serves;
     pack(frame->type, &wire.base, SLICE(""), out);
 }
 
@@ -142,6 +146,9 @@ static void encode_hello(const struct frame *frame, struct buffer *out)
     wire.knows_time = hello->knows_time;
     wire.offer = offer.n_terms > 0 ? &offer : NULL;
     wire.awaits_replicas = hello->awaits_replicas;
+    wire.epoch = hello->candidacy.epoch;
+    wire.primary_id = hello->candidacy.primary_id;
+    wire.is_stranger = hello->candidacy.is_stranger;
     pack(frame->type, &wire.base, SLICE(""), out);
 }
 
@@ -190,6 +197,11 @@ static void encode_ack(const struct frame *frame, struct buffer *out)
     wire.lag_us = frame->ack.lag_us;
     wire.heartbeat_us = frame->ack.heartbeat_us;
     wire.synced_mark = frame->ack.synced_mark;
+    wire.epoch = frame->ack.grant.epoch;
+    wire.lease_asked_us = frame->ack.grant.asked_us;
+    wire.lease_us = frame->ack.grant.length_us;
+    wire.priority = (uint32_t)frame->ack.priority;
+    wire.is_leaving = frame->ack.is_leaving;
     pack(frame->type, &wire.base, SLICE(""), out);
 }
 
@@ -263,9 +275,9 @@ static bool history_from_wire(Wire__Term *const *terms, size_t count, uint64_t o
     history->count = count;
     history->written = (struct position){0};
     for (size_t i = 0; i < count; i++) {
-        if (terms[i]->id == 0 || (i > 0 && terms[i]->start_offset < terms[i - 1]->start_offset))
+        if (terms[i]->id == 0 || !in_range(terms[i]->epoch) || (i > 0 && terms[i]->start_offset < terms[i - 1]->start_offset))
             return false;
-        history->terms[i] = (struct term){terms[i]->id, terms[i]->start_offset};
+        history->terms[i] = (struct term){terms[i]->id, terms[i]->start_offset, terms[i]->cluster_id, terms[i]->epoch};
         if (offset > 0 && (i == 0 || terms[i]->start_offset < offset))
             history->written = (struct position){terms[i]->id, offset};
     }
@@ -297,7 +309,9 @@ static bool decode_mark(const void *message, struct frame *frame)
 {
     const Wire__Mark *wire = message;
     frame->mark.offset = wire->offset;
-    return in_range(wire->offset) && stamp_from_wire(wire->stamp, &frame->mark.stamp);
+    frame->mark.asked_us = wire->asked_us;
+    frame->mark.serves = wire->serves;
+    return in_range(wire->offset) && in_range((uint64_t)wire->asked_us) && stamp_from_wire(wire->stamp, &frame->mark.stamp);
 }
 
 static bool decode_probe(const void *message, struct frame *frame)
@@ -325,6 +339,7 @@ static bool decode_hello(const void *message, struct frame *frame)
         .knows_time = wire->knows_time,
         .offer.offset = wire->offer != NULL ? wire->offer->offset : 0,
         .awaits_replicas = wire->awaits_replicas,
+        .candidacy = {wire->epoch, wire->primary_id, wire->is_stranger},
     };
     struct hello *hello = &frame->hello;
     const Wire__Offer *offer = wire->offer;
@@ -366,10 +381,18 @@ static bool decode_refusal(const void *message, struct frame *frame)
 static bool decode_ack(const void *message, struct frame *frame)
 {
     const Wire__Ack *wire = message;
-    frame->ack = (struct ack){wire->offset, wire->whole, wire->lag_us, wire->heartbeat_us,
-                              wire->synced_mark};
+    frame->ack = (struct ack){
+        .offset = wire->offset,
+        .whole = wire->whole,
+        .lag_us = wire->lag_us,
+        .heartbeat_us = wire->heartbeat_us,
+        .synced_mark = wire->synced_mark,
+        .grant = {wire->epoch, wire->lease_asked_us, wire->lease_us},
+        .priority = (int)(wire->priority & INT32_MAX),
+        .is_leaving = wire->is_leaving,
+    };
     return in_range(wire->offset) && in_range((uint64_t)wire->lag_us + 1) &&
-           in_range((uint64_t)wire->heartbeat_us);
+           in_range((uint64_t)wire->heartbeat_us) && in_range((uint64_t)wire->lease_asked_us) && in_range((uint64_t)wire->lease_us);
 }
 
 static bool decode_question(const void *message, struct frame *frame)

@@ -40,6 +40,8 @@ struct stamp {
 struct term {
     uint64_t id;
     uint64_t start_offset;
+    uint64_t cluster_id;
+    uint64_t epoch;
 };
 
 struct position {
@@ -65,6 +67,8 @@ struct changes {
 struct mark {
     uint64_t offset;
     struct stamp stamp;
+    int64_t asked_us;
+    bool serves;
 };
 
 struct clock_probe {
@@ -88,6 +92,12 @@ struct offer {
     uint64_t offset;
 };
 
+struct candidacy {
+    uint64_t epoch; /* 0 from a node that only follows */
+    uint64_t primary_id;
+    bool is_stranger;
+};
+
 struct hello {
     uint64_t node_id;
     struct history history; /* empty without a whole data set */
@@ -105,6 +115,7 @@ struct hello {
     bool knows_time;
     struct offer offer;
     bool awaits_replicas;
+    struct candidacy candidacy;
 };
 
 struct file_clock {
@@ -132,12 +143,21 @@ struct refusal {
     bool transient;
 };
 
+struct grant {
+    uint64_t epoch; /* 0 for none */
+    int64_t asked_us;
+    int64_t length_us;
+};
+
 struct ack {
     uint64_t offset;
     bool whole;
     int64_t lag_us;
     int64_t heartbeat_us;
     uint64_t synced_mark;
+    struct grant grant;
+    int priority;
+    bool is_leaving;
 };
 
 struct forwarded {

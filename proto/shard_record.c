@@ -1,14 +1,11 @@
 #include "proto/shard_record.h"
 
+#include "proto/frame.h"
+#include "proto/json.h"
 #include "proto/number.h"
 
-#include <inttypes.h>
-#include <jansson.h>
-#include <stdlib.h>
-
 enum {
-    RECORD_FORMAT = 1,
-    ID_DIGITS = 16,
+    RECORD_FORMAT = 1
 };
 
 struct shard_member *record_find_member(const struct shard_record *record, struct slice name)
@@ -27,7 +24,8 @@ bool member_name_split(struct slice name, struct slice *host, int *port)
         return false;
     *host = (struct slice){name.data, (size_t)(colon - name.data)};
     for (size_t i = 0; i < host->len; i++) {
-        if (host->data[i] <= ' ' || host->data[i] > '~')
+        if (host->data[i] <= ' ' || host->data[i] > '~' || host->data[i] == ',' ||
+            i == FRAME_HOST_MAX)
             return false;
     }
     int64_t number = 0;
@@ -52,17 +50,6 @@ void record_free(struct shard_record *record)
 
 /* Encoding */
 
-static json_t *id_to_json(uint64_t id)
-{
-    return json_sprintf("%0*" PRIx64, ID_DIGITS, id);
-}
-
-static int append_json(const char *text, size_t len, void *json)
-{
-    buffer_append(json, (struct slice){text, len});
-    return 0;
-}
-
 void record_encode(const struct shard_record *record, struct buffer *json)
 {
     json_t *members = json_array();
@@ -81,17 +68,12 @@ void record_encode(const struct shard_record *record, struct buffer *json)
         json_pack("{si so sI ss so so}", "format", RECORD_FORMAT, "cluster",
                   id_to_json(record->cluster_id), "epoch", (json_int_t)record->epoch, "primary",
                   record_primary(record)->name, "members", members, "slots", slots);
-    json_dump_callback(root, append_json, json, JSON_COMPACT);
-    json_decref(root);
+    if (record->promoted_epoch != 0)
+        json_object_set_new(root, "promoted", json_integer((json_int_t)record->promoted_epoch));
+    json_append_to(json, root);
 }
 
 /* Decoding. Each step returns NULL, or what is wrong. */
-
-static bool read_id(const char *text, uint64_t *id)
-{
-    *id = strtoull(text, NULL, 16);
-    return strlen(text) == ID_DIGITS && strspn(text, "0123456789abcdef") == ID_DIGITS;
-}
 
 static const char *read_member(json_t *json, struct shard_record *record)
 {
@@ -105,7 +87,7 @@ static const char *read_member(json_t *json, struct shard_record *record)
         return "a member lacks its name, id or in_sync";
     if (!member_name_split(slice_of(name), &host, &port))
         return "a member's name is not host:port";
-    if (!read_id(id, &member.id))
+    if (!id_parse(slice_of(id), &member.id))
         return "a member's id is not 16 hexadecimal digits";
     if (record_find_member(record, slice_of(name)) != NULL)
         return "two members have one name";
@@ -162,11 +144,15 @@ static const char *read_record(json_t *root, struct shard_record *record)
     if (json_unpack(root, "{ss sI ss so so}", "cluster", &cluster, "epoch", &epoch, "primary",
                     &primary, "members", &members, "slots", &slots) != 0)
         return "it lacks its cluster, epoch, primary, members or slots";
-    if (!read_id(cluster, &record->cluster_id))
+    if (!id_parse(slice_of(cluster), &record->cluster_id))
         return "its cluster id is not 16 hexadecimal digits";
     if (epoch < 1 || epoch > INT64_MAX / 2)
         return "its epoch is out of range";
     record->epoch = (uint64_t)epoch;
+    json_int_t promoted = json_integer_value(json_object_get(root, "promoted"));
+    if (promoted < 0 || promoted > epoch)
+        return "the epoch of its last promotion is out of range";
+    record->promoted_epoch = (uint64_t)promoted;
     const char *fault = read_members(members, primary, record);
     return fault != NULL ? fault : read_slots(slots, record);
 }

@@ -23,6 +23,7 @@ void replica_start_following(struct replication *replication, const struct linea
     replication->is_partial = false;
     replication->sources = *sources;
     replication->upstream.last_complaint = 0;
+    replication->upstream.refusal[0] = '\0';
     if (link == NULL)
         return;
     link->state = LINK_FOLLOWING;
@@ -85,6 +86,10 @@ static bool receive_welcome(struct link *link, const struct welcome *welcome)
         return false;
     if (!welcome->full && (!replication->whole || welcome->offset != replication->log.end))
         return false;
+    if (!leases_accept_welcome(replication, welcome)) {
+        replica_back_off(link, "it is not the process that the shard's record names");
+        return true;
+    }
     if (is_too_late(replication, welcome->clock)) {
         link_drop(link, "its answer took too long to tell the time by");
         return true;
@@ -156,6 +161,7 @@ static bool receive_following(struct link *link, const struct unit *unit)
     const struct frame *frame = &unit->frame;
     if (frame->type == FRAME_HEARTBEAT && frame->mark.offset == replication->log.end) {
         replica_note_stamp(replication, frame->mark.stamp);
+        leases_take_request(link, &frame->mark);
         link->send_at_us = monotonic_us(replication);
         primary_hasten_heartbeats(replication);
         return true;

@@ -84,7 +84,7 @@ static bool lacks_sync_command(const struct link *link, struct slice line)
 static void explain_error(struct link *link, struct slice line)
 {
     bool is_unknown = lacks_sync_command(link, line);
-    if (is_unknown && link->hello_sent && relay_take_link(link))
+    if (is_unknown && link->hello_sent && !link->replication->leases.is_on && relay_take_link(link))
         return;
     if (is_unknown)
         replica_refused(link, SLICE("it does not know LAPSE.SYNC, so it is not a lapse node"),

@@ -65,7 +65,7 @@ const char *handover_start(struct replication *replication, const struct address
     return NULL;
 }
 
-static void give_up(struct replication *replication, const char *reason)
+void handover_give_up(struct replication *replication, const char *reason)
 {
     replication_log(replication, true, "FAILOVER aborted: %s. This node stays the primary", reason);
     replication->handover = (struct handover){0};
@@ -79,7 +79,9 @@ const char *handover_abort(struct replication *replication)
 {
     if (replication->handover.state == HANDOVER_NONE)
         return "No failover in progress.";
-    give_up(replication, "asked by FAILOVER ABORT");
+    if (replication->leases.is_on && replication->handover.state == HANDOVER_ASKING)
+        return "FAILOVER can no longer be aborted: the coordinator may have recorded it.";
+    handover_give_up(replication, "asked by FAILOVER ABORT");
     return NULL;
 }
 
@@ -123,9 +125,9 @@ static void drain(struct replication *replication)
                         ADDRESS_FORMAT(handover->target));
         step_down(replication, handover->target);
     } else if (late) {
-        give_up(replication, "no replica caught up before the timeout");
+        handover_give_up(replication, "no replica caught up before the timeout");
     } else if (link == NULL && !handover->force) {
-        give_up(replication, "the replica has gone");
+        handover_give_up(replication, "the replica has gone");
     }
 }
 
@@ -164,12 +166,15 @@ static void ask(struct replication *replication)
             replication_is_due(replication, handover->deadline_us + SENTINEL_WAIT_US))
             finish(replication);
     } else if (handover->failed && !handover->maybe_taken) {
-        give_up(replication, "the target did not take over");
+        handover_give_up(replication, "the target did not take over");
     }
 }
 
 void handover_tick(struct replication *replication)
 {
+    /* There, the primary changes only with the shard's record. */
+    if (replication->leases.is_on)
+        return;
     if (replication->handover.state == HANDOVER_DRAINING)
         drain(replication);
     if (replication->handover.state == HANDOVER_ASKING)
@@ -184,7 +189,7 @@ void handover_tick(struct replication *replication)
 void handover_step_down_requested(struct link *link, struct stamp lapses)
 {
     struct replication *replication = link->replication;
-    if (replication->replica || !link_is_online(link) || replication->clock.now_us > lapses.time_us)
+    if (replication->replica || replication->leases.is_on || !link_is_online(link) || replication->clock.now_us > lapses.time_us)
         return;
     replication_log(replication, true, "Sentinel is promoting %s:%d: writes are paused",
                     ADDRESS_FORMAT(link->address));
@@ -245,6 +250,8 @@ const char *handover_take_over(struct replication *replication, const struct hel
 {
     const struct lineage *lineage = &replication->upstream.lineage;
     struct position handed = hello_position(hello);
+    if (replication->leases.is_on)
+        return "its coordinator decides who leads";
     /* It may have taken over at an earlier request, or have restarted without the data. */
     if (!replication->replica) {
         enum history_verdict verdict = history_judge(&replication->history, handed);

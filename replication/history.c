@@ -6,7 +6,7 @@
 
 void history_reset(struct history *history, uint64_t id, uint64_t offset)
 {
-    history->terms[0] = (struct term){id, offset};
+    history->terms[0] = (struct term){id, .start_offset = offset};
     history->count = 1;
     history->written = (struct position){0};
 }
@@ -17,7 +17,7 @@ void history_branch(struct history *history, uint64_t id, uint64_t offset)
         history->count--;
     if (history->count == FRAME_TERMS_MAX)
         memmove(history->terms, history->terms + 1, --history->count * sizeof(struct term));
-    history->terms[history->count++] = (struct term){id, offset};
+    history->terms[history->count++] = (struct term){id, .start_offset = offset};
 }
 
 struct position history_position(const struct history *history, uint64_t offset)
@@ -28,6 +28,16 @@ struct position history_position(const struct history *history, uint64_t offset)
     while (index > 0 && history->terms[index].start_offset >= offset)
         index--;
     return (struct position){history->terms[index].id, offset};
+}
+
+struct term history_term_of(const struct history *history, struct position position)
+{
+    if (position.term_id == 0 || history->count == 0)
+        return (struct term){0};
+    size_t index = history->count - 1;
+    while (index > 0 && history->terms[index].id != position.term_id)
+        index--;
+    return history->terms[index];
 }
 
 static bool find_end(const struct history *history, uint64_t id, uint64_t *end_offset)

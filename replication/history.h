@@ -23,6 +23,8 @@ void history_branch(struct history *history, uint64_t id, uint64_t offset);
 /* Names the offset by the oldest term that reaches it, which the most nodes know. An empty history
  * gives term 0, which no history holds. */
 struct position history_position(const struct history *history, uint64_t offset);
+/* The oldest term stands for those that are no longer listed. All zeroes for term 0. */
+struct term history_term_of(const struct history *history, struct position position);
 enum history_verdict history_judge(const struct history *history, struct position position);
 /* How far two histories agree, or 0 if they are unrelated. UINT64_MAX if they never part. */
 uint64_t history_common_offset(const struct history *a, const struct history *b);

@@ -41,6 +41,27 @@ void replication_lead(struct replication *replication);
 /* Leaves a handover and the links of replicas as they are. */
 void replication_step_down(struct replication *replication, const struct address *primary);
 
+/* leases.c */
+int64_t leases_heartbeat_us(const struct replication *replication);
+/* Marks the term that has just begun with the record's cluster and epoch. */
+void leases_open_term(struct replication *replication);
+/* True if a member's link is now held or refused, since this node does not lead in its epoch. */
+bool leases_keep_out(struct link *link);
+/* Whether a full copy would replace data that was never this shard's. */
+bool leases_would_lose_data(const struct link *link);
+void leases_describe(const struct replication *replication, struct hello *hello);
+/* False unless it is from the primary that the record names. */
+bool leases_accept_welcome(struct replication *replication, const struct welcome *welcome);
+void leases_take_request(struct link *link, const struct mark *heartbeat);
+/* A heartbeat on the second connection says that the primary is in a long command. */
+void leases_note_busy_primary(struct replication *replication);
+/* Leads in leases.epoch. If `awaits_data`, it first waits as a restarted primary does. */
+void replication_lead_epoch(struct replication *replication, bool awaits_data);
+/* Makes it a replica of nobody. */
+void replication_stand_by(struct replication *replication);
+/* Like replication_follow(), where the other node is known to have just this node's data. */
+void replication_follow_successor(struct replication *replication, const struct address *primary);
+
 /* link.c */
 struct link *link_create(struct replication *replication, enum link_state state,
                          const struct address *address);
@@ -118,6 +139,7 @@ size_t greeting_read(struct link *link, struct slice bytes);
 
 /* handover.c */
 void handover_tick(struct replication *replication);
+void handover_give_up(struct replication *replication, const char *reason);
 void handover_step_down_requested(struct link *link, struct stamp lapses);
 /* On the target. NULL if it is now a primary, or else the reason. */
 const char *handover_take_over(struct replication *replication, const struct hello *hello);
@@ -148,6 +170,7 @@ void recovery_offer(struct replication *replication, struct hello *hello);
 bool recovery_donate(struct link *link, const struct hello *hello);
 /* On a replica: its primary does not want what it offered. */
 void recovery_decline(struct replication *replication);
+void recovery_admit_held_links(struct replication *replication);
 void recovery_tick(struct replication *replication);
 /* An explicit change of role ends it. */
 void recovery_cancel(struct replication *replication);

@@ -51,6 +51,7 @@ struct link {
     bool hello_sent;
     bool is_foreign; /* its bytes are not frames: see relay.h and foreign_replica.h */
     bool deferred;   /* the next tick looks at the input */
+    struct grant grant; /* the last that this node has made on it */
 
     /* From a replica. */
     struct foreign_replica *foreign_replica; /* if is_foreign */
@@ -94,6 +95,12 @@ static inline bool link_is_replica(const struct link *link)
 static inline bool link_is_lapse_replica(const struct link *link)
 {
     return link_is_replica(link) && !link->is_foreign;
+}
+
+/* Whether the other end dialled as a member of this node's shard, and does not merely follow. */
+static inline bool link_is_from_member(const struct link *link)
+{
+    return link->hello.candidacy.epoch != 0;
 }
 
 /* Whether the other end holds a whole data set and follows the stream. */

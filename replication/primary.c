@@ -4,6 +4,7 @@
 #include "replication/foreign_replica.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #define FASTEST_HEARTBEAT_US US_PER_MS
 
@@ -75,7 +76,11 @@ static void send_mark(struct link *link, enum frame_type type)
     struct replication *replication = link->replication;
     struct frame frame;
     frame.type = type;
-    frame.mark = (struct mark){replication->log.end, clock_stamp(&replication->clock)};
+    frame.mark = (struct mark){replication->log.end, .stamp = clock_stamp(&replication->clock)};
+    if (link_is_from_member(link)) {
+        frame.mark.asked_us = monotonic_us(replication);
+        frame.mark.serves = replication_serves_as_primary(replication);
+    }
     link_send(link, &frame);
     link->marked_offset = replication->log.end;
 }
@@ -91,7 +96,7 @@ void primary_serve(struct link *link)
     replication->logging = replication->member = true;
     feed_attach(&link->output, &replication->log, offset);
     link->state = full ? LINK_COPYING : LINK_FEEDING;
-    link->ack = (struct ack){full ? 0 : offset, !full, LAG_UNKNOWN, HEARTBEAT_US, 0};
+    link->ack = (struct ack){full ? 0 : offset, !full, LAG_UNKNOWN, .heartbeat_us = HEARTBEAT_US};
     link->acked_at_us = link->send_at_us = monotonic_us(replication);
     if (full) {
         link->copy = replication->host->copy_open(replication->context, &link->output);
@@ -144,6 +149,8 @@ void primary_admit(struct link *link)
     }
     if (earlier != NULL && earlier != link)
         link_drop(earlier, "it has connected again");
+    if (leases_keep_out(link))
+        return;
     const char *not_taken = hello->take_over ? handover_take_over(replication, hello) : NULL;
     const struct lineage *lineage = &replication->upstream.lineage;
     bool follows = replication_follows_primary(replication);
@@ -159,6 +166,10 @@ void primary_admit(struct link *link)
         link->state = LINK_HELD;
     else if (replication->replica && !follows)
         primary_refuse(link, true, "it is a replica whose link to its own primary is down");
+    else if (leases_would_lose_data(link))
+        primary_refuse(link, false,
+                       "this node has data that was never the shard's, and keeps it. Promote it to "
+                       "make that the shard's data, or start it without its files");
     else
         primary_serve(link);
 }
@@ -274,6 +285,7 @@ static void continue_copy(struct link *link)
     link->copy = NULL;
     link->state = LINK_FEEDING;
     send_mark(link, FRAME_COPY_END);
+    link->send_at_us = monotonic_us(link->replication);
 }
 
 static void send_heartbeat_if_due(struct link *link)
@@ -286,6 +298,7 @@ static void send_heartbeat_if_due(struct link *link)
     if (wanted || feed_own_bytes(&link->output) == 0)
         send_mark(link, FRAME_HEARTBEAT);
     int64_t period_us = link->state == LINK_FEEDING ? link->ack.heartbeat_us : HEARTBEAT_US;
+    period_us = MIN(period_us, leases_heartbeat_us(replication));
     period_us = period_us < FASTEST_HEARTBEAT_US ? FASTEST_HEARTBEAT_US : period_us;
     link->send_at_us = monotonic_us(replication) + period_us;
     replication_is_due(replication, link->send_at_us);

@@ -70,7 +70,9 @@ bool probe_receive(struct link *link, const struct frame *frame)
     struct link *stream = link->replication->upstream.stream;
     if (frame->type == FRAME_PROBE && link_carries_stream(stream))
         probe_note_answer(link->replication, frame->probe);
+    else if (frame->type == FRAME_HEARTBEAT)
+        leases_note_busy_primary(link->replication);
     else if (frame->type == FRAME_REFUSAL && is_silent(stream))
         link_drop(stream, "it has restarted, or has given the link up");
-    return frame->type == FRAME_PROBE || frame->type == FRAME_REFUSAL;
+    return frame->type == FRAME_PROBE || frame->type == FRAME_REFUSAL || frame->type == FRAME_HEARTBEAT;
 }

@@ -33,7 +33,7 @@ void replication_await_replicas(struct replication *replication, const uint64_t 
                   (struct slice){(const char *)expected, count * sizeof *expected});
     if (replication->replica) {
         replication->upstream.is_given = false;
-        recovery->asks_below = count > 0;
+        recovery->asks_below = count > 0 && !replication->leases.is_on;
         recovery->decide_at_us = monotonic_us(replication) + LONG_WAIT_US;
         return;
     }
@@ -118,7 +118,7 @@ bool recovery_holds(struct link *link)
     if (recovery->pulling)
         return true;
     if (replication->replica)
-        return holds_in_a_chain(link);
+        return !replication->leases.is_on && holds_in_a_chain(link);
     /* It is not given data or a time that may be about to change. A new cluster has neither. */
     if (recovery->waiting)
         return recovery->expected.len > 0 || history_has_writes(&replication->history) ||
@@ -137,7 +137,7 @@ void recovery_expect(const struct link *probe)
         wait_at_least(replication, SHORT_WAIT_US);
 }
 
-static void admit_held_links(struct replication *replication)
+void recovery_admit_held_links(struct replication *replication)
 {
     struct link *link;
     TAILQ_FOREACH (link, &replication->links, in_replication) {
@@ -261,7 +261,7 @@ static void stop_waiting(struct replication *replication)
     buffer_free(&replication->recovery.expected);
     clock_settle(&replication->clock);
     replication_notify(replication, REPLICATION_ROLE_CHANGED);
-    admit_held_links(replication);
+    recovery_admit_held_links(replication);
 }
 
 static bool has_heard_enough(const struct replication *replication, const struct link *best)
@@ -292,6 +292,8 @@ static void decide(struct replication *replication)
 
 void recovery_offer(struct replication *replication, struct hello *hello)
 {
+    if (replication->leases.is_on)
+        return;
     hello->awaits_replicas = replication->recovery.asks_below;
     const struct link *best = offer_choose(replication);
     if (best == NULL)
@@ -338,7 +340,7 @@ void recovery_decline(struct replication *replication)
         return;
     replication->recovery.asks_below = false;
     buffer_free(&replication->recovery.expected);
-    admit_held_links(replication);
+    recovery_admit_held_links(replication);
 }
 
 static void continue_asking_below(struct replication *replication)

@@ -10,10 +10,6 @@
 #define RETRY_AFTER_REFUSAL_US US_PER_SECOND
 #define PROBE_US (200 * US_PER_MS)
 
-enum {
-    REASON_BYTES_MAX = 300
-};
-
 void replica_describe_sources(const struct replication *replication, const struct lineage *sources,
                               struct hello *hello)
 {
@@ -52,7 +48,8 @@ struct frame replica_hello(const struct replication *replication)
         frame.hello.followed_ago_us =
             MAX(monotonic_us(replication) - replication->followed_at_us, 0);
     }
-    struct slice host = slice_of(settings->announced_host);
+    leases_describe(replication, &frame.hello);
+    struct slice host = slice_of(replication->leases.is_on && replication->leases.host != NULL ? replication->leases.host : settings->announced_host);
     if (frame_host_is_valid(host))
         slice_copy_to(frame.hello.host, host);
     return frame;
@@ -123,10 +120,12 @@ void replica_back_off(struct link *link, const char *reason)
 
 void replica_refused(struct link *link, struct slice reason, bool transient)
 {
-    char printable[REASON_BYTES_MAX + 1] = {0};
-    for (size_t i = 0; i < reason.len && i < REASON_BYTES_MAX; i++)
+    char printable[REFUSAL_BYTES_MAX + 1] = {0};
+    for (size_t i = 0; i < reason.len && i < REFUSAL_BYTES_MAX; i++)
         printable[i] =
             (char)(reason.data[i] >= ' ' && reason.data[i] <= '~' ? reason.data[i] : '?');
+    if (!transient)
+        memcpy(link->replication->upstream.refusal, printable, sizeof printable);
     link->hello_sent = false; /* an answer came, so nothing is in doubt */
     if (transient)
         link_drop(link, "%s", printable);
@@ -140,8 +139,8 @@ void replica_refused(struct link *link, struct slice reason, bool transient)
 static int64_t wanted_heartbeat_us(const struct replication *replication)
 {
     int64_t period_us = replication->settings.max_lag_us / 4;
-    if (period_us == 0 || period_us > HEARTBEAT_US)
-        period_us = HEARTBEAT_US;
+    if (period_us == 0 || period_us > leases_heartbeat_us(replication))
+        period_us = leases_heartbeat_us(replication);
     const struct link *link;
     TAILQ_FOREACH (link, &replication->links, in_replication) {
         if (link->state == LINK_FEEDING && link->ack.heartbeat_us < period_us)
@@ -162,6 +161,9 @@ static void send_ack(struct link *link)
         .lag_us = whole ? clock_lag_us(&replication->clock) : LAG_UNKNOWN,
         .heartbeat_us = wanted_heartbeat_us(replication),
         .synced_mark = replication->synced_mark,
+        .grant = link->grant,
+        .priority = replication->leases.priority,
+        .is_leaving = replication->leases.is_leaving,
     };
     link_send(link, &frame);
 }
@@ -189,7 +191,7 @@ void replica_tick_link(struct link *link)
         replication->foreign->send(replication->foreign, link);
     else if (!stuck && link->state == LINK_PROBING)
         link_send(link, &(struct frame){FRAME_PROBE, .probe.asked_us = monotonic_us(replication)});
-    else if (!stuck)
+    else if (!stuck && !replication->leases.abstains)
         send_ack(link);
     /* Redis sends no heartbeats, so the probes stand in for them. */
     int64_t period_us = link->is_foreign ? wanted_heartbeat_us(replication) : PROBE_US;
@@ -225,7 +227,7 @@ static bool is_donating(const struct replication *replication)
 void replica_tick(struct replication *replication)
 {
     struct upstream *upstream = &replication->upstream;
-    if (!replication->replica || replication->recovery.pulling)
+    if (!replication->replica || replication->recovery.pulling || upstream->address.host[0] == '\0')
         return;
     if (upstream->stream == NULL) {
         if (!is_donating(replication) && replication->incoming.state == INCOMING_NONE &&

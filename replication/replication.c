@@ -28,6 +28,7 @@ void replication_init(struct replication *replication, const struct replication_
         .whole = true,
         .term_began_at_us = now.monotonic_us,
         .frame_bytes = FRAME_TARGET_BYTES,
+        .leases = {.serves_until_us = NEVER, .confirmed_offset = UINT64_MAX},
     };
     replication->node_id = replication_random_id(replication);
     TAILQ_INIT(&replication->links);
@@ -221,6 +222,7 @@ void replication_lead(struct replication *replication)
     replication->replica = false;
     replication->whole = true;
     history_branch(&replication->history, replication_random_id(replication), replication->log.end);
+    leases_open_term(replication);
     replication->term_began_at_us = monotonic_us(replication);
     if (replication->settings.own_clock)
         clock->now_us = clock->read.wall_us - clock->date_offset_ms * US_PER_MS;
@@ -260,7 +262,8 @@ void replication_step_down(struct replication *replication, const struct address
     replication->whole &= replication->member || history_has_writes(&replication->history);
     clock_follow(&replication->clock);
     keep_backlog(replication);
-    replication_log(replication, false, "Now a replica of %s:%d", ADDRESS_FORMAT(*primary));
+    if (primary->host[0] != '\0')
+        replication_log(replication, false, "Now a replica of %s:%d", ADDRESS_FORMAT(*primary));
     replication_notify(replication, REPLICATION_ROLE_CHANGED);
 }
 
@@ -339,6 +342,7 @@ void replication_change_id(struct replication *replication)
     struct position written = replication->history.written;
     history_reset(&replication->history, replication_random_id(replication), replication->log.end);
     replication->history.written = written;
+    leases_open_term(replication);
 }
 
 void replication_forget_data(struct replication *replication)

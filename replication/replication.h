@@ -5,8 +5,13 @@
 #include "replication/clock.h"
 #include "replication/history.h"
 #include "replication/incoming.h"
+#include "replication/leases.h"
 
 #define HEARTBEAT_US (100 * US_PER_MS)
+
+enum {
+    REFUSAL_BYTES_MAX = 300
+};
 
 /* The owner keeps these current. A limit of zero is no limit. */
 struct replication_settings {
@@ -70,6 +75,7 @@ struct upstream {
     int64_t up_since_us;
     int64_t down_since_us; /* NEVER if the link was never up */
     uint64_t last_complaint;
+    char refusal[REFUSAL_BYTES_MAX + 1]; /* why the primary will not have this node, or "" */
     bool had_late_welcome;
     bool takes_questions;
     bool is_foreign; /* the primary is Redis, and the next field is the offset in its stream */
@@ -189,6 +195,7 @@ struct replication {
     struct foreign_protocol *foreign; /* optional */
     struct handover handover;
     struct recovery recovery;
+    struct leases leases;
     struct replication_stats stats;
     int64_t wake_at_us; /* monotonic time by which the next tick is needed */
 };
@@ -277,10 +284,16 @@ static inline bool replication_is_settled_replica(const struct replication *repl
     return replication->replica && replication->handover.state == HANDOVER_NONE;
 }
 
+/* Whether it is a primary that another may have replaced. */
+static inline bool replication_lacks_lease(const struct replication *replication)
+{
+    return replication->clock.read.monotonic_us >= replication->leases.serves_until_us;
+}
+
 /* Whether writes, expiry and eviction have to wait. */
 static inline bool replication_delays_writes(const struct replication *replication)
 {
-    return replication->handover.state != HANDOVER_NONE || replication->recovery.waiting;
+    return replication->handover.state != HANDOVER_NONE || replication->recovery.waiting || replication_lacks_lease(replication);
 }
 
 /* Whether a primary knows of later data than its own, and is fetching it or about to try again. */
@@ -293,7 +306,7 @@ static inline bool replication_is_recovering(const struct replication *replicati
 static inline bool replication_serves_as_primary(const struct replication *replication)
 {
     return !replication->replica && replication->whole && !replication->recovery.waiting &&
-           !replication_is_recovering(replication);
+           !replication_is_recovering(replication) && !replication_lacks_lease(replication);
 }
 
 /* Whether the node is between two data sets, and its role must stay as it is. */

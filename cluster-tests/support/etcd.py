@@ -182,7 +182,7 @@ def wait_for_group(*nodes: Node) -> list[Node]:
         views = {(state.get("shard_primary"), state.get("epoch"), state.get("in_sync"),
                   state.get("in_sync_members")) for state in states}
         if (primary is None or len(views) > 1 or states[0].get("in_sync") != "1" or
-                states[0]["in_sync_members"] != str(len(nodes)) or
+                states[0]["in_sync_member_count"] != str(len(nodes)) or
                 states[nodes.index(primary)]["is_serving"] != "1"):
             return None
         return [primary, *(node for node in nodes if node is not primary)]

@@ -12,6 +12,7 @@
 #include "node/engine/commands/execution.h"
 #include "node/engine/commands/records.h"
 #include "node/engine/commands/transactions.h"
+#include "node/engine/coordination/coordination.h"
 #include "node/engine/forwarding/forwarding.h"
 #include "node/engine/state/fresh_reads.h"
 #include "node/engine/state/role.h"
@@ -123,6 +124,7 @@ struct engine *engine_create(struct store *store, struct config *config, struct 
     cluster_create(engine, seed);
     set_up_replication_and_files(engine, now, seed);
     forwarding_create(engine, engine_release_client);
+    coordination_init(engine);
     config_listen(config, "*", on_config_set, engine);
     execution_refresh(engine);
     engine_read_time(engine);
@@ -140,7 +142,7 @@ void engine_destroy(struct engine *engine)
     redis_follower_destroy(engine->redis_follower);
     sync_free(&engine->sync);
     cluster_destroy(engine->cluster);
-    directory_free(&engine->directory);
+    coordination_free(engine);
     forwarding_destroy(engine->forwarding);
     memory_limit_free(&engine->memory_limit);
     compaction_free(&engine->memory_upkeep.compactor);

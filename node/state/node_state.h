@@ -22,6 +22,7 @@ enum access {
     ACCESS_PRIMARY_IS_SILENT, /* health checks fail, but a fresh read still waits for an answer */
     ACCESS_READ_ONLY,
     ACCESS_TOO_FEW_REPLICAS,
+    ACCESS_NO_LEASE,
 };
 
 enum verdict {
@@ -42,6 +43,7 @@ struct node_state {
     bool reads_are_fresh; /* each waits for an answer from the primary */
     enum access writes;
     bool holds_messages;
+    bool lacks_lease; /* a primary that may have been replaced, so that nothing on data runs */
     /* Whether it may change data unasked, as by expiry: it is a primary, and no write is held. */
     bool may_write;
 

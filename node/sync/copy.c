@@ -44,6 +44,6 @@ void copy_close(struct copy *copy)
 void copy_insert_end(struct replication *replication, struct feed *feed)
 {
     replication_seal(replication);
-    struct mark end = {replication->log.end, clock_stamp(&replication->clock)};
+    struct mark end = {replication->log.end, .stamp = clock_stamp(&replication->clock)};
     feed_insert_frame(feed, &(struct frame){FRAME_COPY_END, .mark = end});
 }

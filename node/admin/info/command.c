@@ -8,7 +8,7 @@ static const struct section {
 } SECTIONS[] = {
     {"Server", true},        {"Clients", true},     {"Memory", true},        {"Persistence", true},
     {"Stats", true},         {"Replication", true}, {"CPU", true},           {"Modules", true},
-    {"Commandstats", false}, {"Errorstats", true},  {"Latencystats", false}, {"Cluster", true},
+    {"Commandstats", false}, {"Errorstats", true},  {"Latencystats", false}, {"Coordination", true}, {"Cluster", true},
     {"Keyspace", true},
 };
 

@@ -55,8 +55,11 @@ static void cmd_replicaof(struct call *call)
 {
     struct replication *replication = replication_of(call);
     struct address primary;
-    /* Sentinel's word overrides a failover that is under way. */
-    if (replication->handover.state != HANDOVER_NONE && !replication->handover.for_sentinel) {
+    if (config_is_coordinated(call->engine->config)) {
+        reply_error(call->reply, "ERR REPLICAOF is not allowed under a coordinator, which decides "
+                                 "who leads. Use FAILOVER, or lapse-ctl promote");
+        /* Sentinel's word overrides a failover that is under way. */
+    } else if (replication->handover.state != HANDOVER_NONE && !replication->handover.for_sentinel) {
         reply_error(call->reply, "ERR REPLICAOF not allowed while failing over.");
     } else if (replication_is_replacing(replication)) {
         reply_error(call->reply, "LOADING This node is putting a full copy in place of its data");
@@ -127,6 +130,17 @@ static bool parse_failover(struct call *call, struct failover_options *options)
     return true;
 }
 
+static const char *start_failover(struct engine *engine, const struct failover_options *options)
+{
+    const struct address *target = options->has_target ? &options->target : NULL;
+    int64_t timeout_us = sync_duration_us(options->timeout_ms, US_PER_MS);
+    if (!engine->sync.replication.leases.is_on)
+        return handover_start(&engine->sync.replication, target, timeout_us, options->force);
+    if (options->force)
+        return "FAILOVER FORCE could lose writes. Under a coordinator, use lapse-ctl promote.";
+    return membership_hand_over(engine->membership, target, timeout_us);
+}
+
 static void cmd_failover(struct call *call)
 {
     struct failover_options options = {0};
@@ -134,8 +148,7 @@ static void cmd_failover(struct call *call)
     if (call->argc == 2 && slice_is(call->argv[1], "abort"))
         refusal = handover_abort(replication_of(call));
     else if (parse_failover(call, &options))
-        refusal = handover_start(replication_of(call), options.has_target ? &options.target : NULL,
-                                 sync_duration_us(options.timeout_ms, US_PER_MS), options.force);
+        refusal = start_failover(call->engine, &options);
     else
         return;
     if (refusal != NULL)

@@ -6,7 +6,7 @@
 #define LINK_OPENING (CMD_ADMIN | CMD_NO_SCRIPT | CMD_NO_MULTI | CMD_STALE)
 
 extern const struct command_family replication_commands, replication_waiting_commands,
-    psync_commands;
+    psync_commands, coordination_commands;
 
 /* The host of the client's "host:port" or "[host]:port". */
 struct slice replication_peer_host(const struct client *client);
@@ -18,6 +18,9 @@ void replication_add_to_admin(struct engine *engine, struct admin *admin);
 void replication_info(const struct engine *engine, struct buffer *text);
 /* The sync_* fields of the Stats section. */
 void replication_info_stats(const struct engine *engine, struct buffer *text);
+
+/* The Coordination section. */
+void coordination_info(void *engine, struct buffer *text);
 
 size_t replication_backlog_bytes(const struct engine *engine);
 /* What lagging replicas keep beyond the backlog, and the links' buffers. */

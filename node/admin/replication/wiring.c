@@ -26,7 +26,9 @@ void replication_add_to_admin(struct engine *engine, struct admin *admin)
     command_table_add(&engine->commands, &psync_commands, NULL);
     command_table_add(&engine->commands, &replication_commands, NULL);
     command_table_add(&engine->commands, &replication_waiting_commands, NULL);
+    command_table_add(&engine->commands, &coordination_commands, NULL);
     admin_add_info(admin, "replication", write_section, engine);
+    admin_add_info(admin, "coordination", coordination_info, engine);
     admin_add_info(admin, "stats", write_stats, engine);
     admin_add_memory(admin, "mem_replication_backlog", measure_backlog, engine);
     admin_add_memory(admin, "mem_clients_slaves", measure_links, engine);

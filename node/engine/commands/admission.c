@@ -58,6 +58,8 @@ static enum verdict check_replication(struct call *call, unsigned flags)
     enum access access = ACCESS_GRANTED;
     if (writes)
         access = state->writes;
+    else if (state->lacks_lease && (flags & (CMD_MAY_READ | CMD_MAY_REPLICATE)) != 0)
+        access = state->reads;
     /* A script cannot wait once it has begun, and a message moves the offset of a handover. */
     else if (may_replicate && (publishes ? state->holds_messages : state->writes == ACCESS_HELD))
         access = ACCESS_HELD;

@@ -9,6 +9,8 @@
 #define THROTTLE_REVIEW_US (10 * US_PER_MS)
 /* The primary speaks five times a second. After this, nothing more is entrusted to it. */
 #define SILENCE_US US_PER_SECOND
+/* For one that was replaced for its silence, since the next primary waits behind it. */
+#define LAST_WORDS_US (20 * US_PER_MS)
 
 #define ERR_NO_PRIMARY \
     "MASTERDOWN No primary took this command within replica-wait-ms, so it has not run"
@@ -358,7 +360,7 @@ static void take_answers(struct uplink *uplink)
 static void leave_former_primary(struct uplink *uplink)
 {
     if (uplink->leave_at_us == NEVER)
-        uplink->leave_at_us = uplink->engine->state.now_us + wait_us(uplink);
+        uplink->leave_at_us = uplink->engine->state.now_us + (replication_of(uplink)->leases.lost_its_primary ? LAST_WORDS_US : wait_us(uplink));
     bool is_owed = false;
     for (size_t slot = 0; slot < slot_count(uplink); slot++) {
         if (is_in_flight(slots_of(uplink)[slot])) {

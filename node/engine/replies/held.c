@@ -8,9 +8,11 @@
     "UNCONFIRMED The write was made here, but too few replicas confirmed it within " \
     "sync-timeout-ms"
 
+/* A run of replies that follow one another and wait for the same offset. */
 struct held_write {
-    uint64_t start; /* of its reply, as a position in the client's output */
+    uint64_t start; /* as a position in the client's output */
     uint64_t end;
+    size_t reply_count;
     uint64_t offset;
     int64_t deadline_us;
 };
@@ -25,6 +27,12 @@ static size_t count_of(const struct client_writes *writes)
     return BUFFER_COUNT(&writes->held, struct held_write);
 }
 
+static bool awaits_replicas(const struct confirmations *confirmations)
+{
+    return confirmations->sync->replication.leases.awaits_acks ||
+           confirmations->sync->config->sync_replicas > 0;
+}
+
 static void hold_reply(struct client_writes *writes, uint64_t reply_position)
 {
     struct confirmations *confirmations = writes->confirmations;
@@ -32,7 +40,14 @@ static void hold_reply(struct client_writes *writes, uint64_t reply_position)
     /* A blocked command has no reply yet, and CLIENT REPLY is about to take this one back. */
     if (reply_position >= client_output_position(client) || client->reply_mode != REPLY_ON)
         return;
-    if (count_of(writes) == 0) {
+    struct held_write *last = count_of(writes) > 0 ? &held_of(writes)[count_of(writes) - 1] : NULL;
+    if (last != NULL && last->offset == writes->written_offset && last->end == reply_position &&
+        confirmations->sync->config->sync_replicas == 0) {
+        last->end = client_output_position(client);
+        last->reply_count++;
+        return;
+    }
+    if (last == NULL) {
         LIST_INSERT_HEAD(&confirmations->holding, writes, in_holding);
         client->held_from = reply_position;
     }
@@ -40,10 +55,11 @@ static void hold_reply(struct client_writes *writes, uint64_t reply_position)
     *BUFFER_PUSH(&writes->held, struct held_write) = (struct held_write){
         .start = reply_position,
         .end = client_output_position(client),
+        .reply_count = 1,
         .offset = writes->written_offset,
-        .deadline_us = timeout_us > 0 ? confirmations->clients->state->now_us + timeout_us : NEVER,
+        .deadline_us = confirmations->sync->config->sync_replicas > 0 && timeout_us > 0 ? confirmations->clients->state->now_us + timeout_us : NEVER,
     };
-    if (confirmations->sync->config->sync_replicas > 0)
+    if (awaits_replicas(confirmations))
         replication_request_acks(&confirmations->sync->replication);
 }
 
@@ -63,8 +79,7 @@ void hold_after_write(struct confirmations *confirmations, struct client *client
     writes->written_offset = replication_offset(replication);
     confirmations->stored_offset =
         MIN(confirmations->stored_offset, offset_before_flush(confirmations->sync));
-    if (confirmations->sync->config->sync_replicas > 0 ||
-        confirmations->stored_offset != UINT64_MAX)
+    if (awaits_replicas(confirmations) || confirmations->stored_offset != UINT64_MAX)
         hold_reply(writes, reply_position);
 }
 
@@ -79,9 +94,11 @@ static void fail_writes(struct client_writes *writes, size_t first, size_t end, 
     for (size_t i = first; i < end; i++) {
         size_t start = held[i].start - client->dropped_len;
         buffer_append(&rewritten.bytes, (struct slice){old.data + copied, start - copied});
-        size_t mark = rewritten.bytes.len;
-        reply_error(&rewritten, error);
-        clients_count_error(client->clients, slice_after(buffer_slice(&rewritten.bytes), mark));
+        for (size_t left = held[i].reply_count; left > 0; left--) {
+            size_t mark = rewritten.bytes.len;
+            reply_error(&rewritten, error);
+            clients_count_error(client->clients, slice_after(buffer_slice(&rewritten.bytes), mark));
+        }
         copied = held[i].end - client->dropped_len;
     }
     for (size_t i = end; i < count_of(writes); i++) {
@@ -127,19 +144,34 @@ static void review(struct client_writes *writes, uint64_t confirmed_offset, int6
     release(writes);
 }
 
-void hold_fail_unstored(struct confirmations *confirmations, const char *error)
+static void fail_beyond(struct confirmations *confirmations, uint64_t offset, const char *error)
 {
     for (struct client_writes *writes = LIST_FIRST(&confirmations->holding), *next; writes;
          writes = next) {
         next = LIST_NEXT(writes, in_holding);
-        size_t stored = count_up_to(writes, confirmations->stored_offset);
-        if (stored == count_of(writes))
+        size_t kept = count_up_to(writes, offset);
+        if (kept == count_of(writes))
             continue;
         if (writes->client->state != CLIENT_CLOSED)
-            fail_writes(writes, stored, count_of(writes), error);
-        writes->held.len = stored * sizeof(struct held_write);
+            fail_writes(writes, kept, count_of(writes), error);
+        writes->held.len = kept * sizeof(struct held_write);
         release(writes);
     }
+}
+
+void hold_fail_unstored(struct confirmations *confirmations, const char *error)
+{
+    fail_beyond(confirmations, confirmations->stored_offset, error);
+}
+
+void hold_fail_unconfirmed(struct confirmations *confirmations, const char *reason)
+{
+    if (LIST_EMPTY(&confirmations->holding))
+        return;
+    struct buffer error = {0};
+    buffer_printf(&error, "UNCONFIRMED The write was made here, but %s", reason);
+    fail_beyond(confirmations, confirmations->sync->replication.leases.confirmed_offset, error.data);
+    buffer_free(&error);
 }
 
 void hold_review_all(struct confirmations *confirmations)
@@ -153,6 +185,7 @@ void hold_review_all(struct confirmations *confirmations)
     size_t needed = (size_t)confirmations->sync->config->sync_replicas;
     uint64_t confirmed_offset =
         needed > 0 ? replication_acked_offset(replication, needed) : UINT64_MAX;
+    confirmed_offset = MIN(confirmed_offset, replication->leases.confirmed_offset);
     for (struct client_writes *writes = LIST_FIRST(&confirmations->holding), *next; writes;
          writes = next) {
         next = LIST_NEXT(writes, in_holding);

@@ -1,4 +1,4 @@
-/* The reply to a write, and all after it, stays in the client's output until sync-replicas and the
+/* The reply to a write, and all after it, stays in the client's output until the replicas that count and the
  * files have the write. The client's commands go on running meanwhile. */
 #pragma once
 
@@ -17,3 +17,5 @@ void hold_review_all(struct confirmations *confirmations);
 void hold_review_stored(struct confirmations *confirmations);
 /* Answers the held writes beyond stored_offset with the error. */
 void hold_fail_unstored(struct confirmations *confirmations, const char *error);
+/* Answers those that an in-sync replica lacks with -UNCONFIRMED and the reason. */
+void hold_fail_unconfirmed(struct confirmations *confirmations, const char *reason);

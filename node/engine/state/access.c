@@ -20,17 +20,25 @@ static enum access access_to_read_fresh(const struct sync *sync)
     int64_t lag_us = clock_lag_us(&replication->clock);
     if (lag_us == LAG_UNKNOWN)
         return ACCESS_PRIMARY_IS_SILENT;
+    /* A failover must show as a pause, and the answer makes the read fresh anyway. */
     if (is_too_stale(sync))
-        return ACCESS_TOO_STALE;
+        return replication->leases.is_on ? ACCESS_PRIMARY_IS_SILENT : ACCESS_TOO_STALE;
     /* The lag of an idle link is a round trip, and the time since the last heartbeat. */
     return (lag_us - HEARTBEAT_US) / US_PER_MS > sync->config->replica_wait_ms
                ? ACCESS_PRIMARY_IS_SILENT
                : ACCESS_GRANTED;
 }
 
+static enum access access_without_lease(const struct replication *replication)
+{
+    return replication->leases.has_given_up ? ACCESS_NO_LEASE : ACCESS_HELD;
+}
+
 enum access access_to_read(const struct sync *sync)
 {
     const struct replication *replication = &sync->replication;
+    if (replication_lacks_lease(replication))
+        return access_without_lease(replication);
     if (!replication->replica && (replication_is_recovering(replication) || !replication->whole))
         return ACCESS_RECOVERING;
     /* It may lack what a replica has, or have the wrong time. */
@@ -52,6 +60,8 @@ static bool lacks_replicas(const struct sync *sync)
     if (config->sync_replicas > 0 &&
         replication_count_acked(&sync->replication, 0) < (size_t)config->sync_replicas)
         return true;
+    if (sync->replication.leases.is_on)
+        return sync->replication.leases.lacks_replicas;
     if (config->min_replicas_to_write == 0 || config->min_replicas_max_lag_seconds == 0)
         return false;
     return sync_good_replica_count(sync) < (size_t)config->min_replicas_to_write;
@@ -59,7 +69,9 @@ static bool lacks_replicas(const struct sync *sync)
 
 enum access access_to_write(const struct sync *sync)
 {
-    if (replication_delays_writes(&sync->replication))
+    if (replication_lacks_lease(&sync->replication))
+        return access_without_lease(&sync->replication);
+    if (replication_delays_writes(&sync->replication) || sync->replication.leases.awaits_replicas)
         return ACCESS_HELD;
     if (sync->replication.replica)
         return ACCESS_READ_ONLY;
@@ -81,6 +93,8 @@ void access_reply_refusal(enum access access, const struct sync *sync, struct re
                                      "news of its primary from within replica-wait-ms",
         [ACCESS_READ_ONLY] = "READONLY You can't write against a read only replica.",
         [ACCESS_TOO_FEW_REPLICAS] = "NOREPLICAS Not enough good replicas to write.",
+        [ACCESS_NO_LEASE] = "MASTERDOWN This primary has had no lease from an in-sync replica for "
+                            "replica-wait-ms, and may have been replaced",
     };
     int64_t lag_us = clock_lag_us(&sync->replication.clock);
     if (access != ACCESS_TOO_STALE || lag_us == LAG_UNKNOWN)

@@ -11,6 +11,8 @@ static unsigned checked_flags_of(const struct engine *engine)
     if (state->writes != ACCESS_GRANTED || state->disk_is_behind || state->is_copying_for_rdb ||
         state->pause != PAUSE_NONE || key_locks_exist(&engine->key_locks))
         flags |= CMD_WRITE | CMD_MAY_REPLICATE;
+    if (state->lacks_lease)
+        flags |= CMD_MAY_READ;
     if (state->is_replica && engine->clients.redirectable_count > 0)
         flags |= CMD_READ;
     if (engine->clients.session_count > 0)
@@ -58,7 +60,9 @@ void engine_refresh(struct engine *engine)
         (state->reads == ACCESS_GRANTED || state->reads == ACCESS_PRIMARY_IS_SILENT);
     state->writes = access_to_write(&engine->sync);
     state->holds_messages = replication->handover.state == HANDOVER_DRAINING;
-    state->may_write = !state->is_replica && state->writes != ACCESS_HELD && !replication->paused;
+    state->lacks_lease = replication_lacks_lease(replication);
+    state->may_write = !state->is_replica && state->writes != ACCESS_HELD && !replication->paused &&
+                       !state->lacks_lease;
     state->is_loading = engine->sync.loading;
     state->disk_has_failed = engine->persistence.refusal.len > 0;
     state->disk_is_behind = engine->persistence.holds_writers;

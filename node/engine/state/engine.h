@@ -12,7 +12,7 @@
 #include "node/engine/replies/confirmations.h"
 #include "node/migration/feeder.h"
 #include "node/scripting/host.h"
-#include "replication/membership/directory.h"
+#include "replication/membership/membership.h"
 
 /* What only the process around the engine can do. The server is one host, the simulation another.
  */
@@ -57,6 +57,14 @@ struct fresh_reads {
     size_t held_count;
     uint64_t answered; /* the last question whose answer has been taken in */
     struct fresh_read_stats stats;
+};
+
+struct coordination {
+    struct coordinator_listener listener; /* all zeroes until the coordinator is started */
+    LIST_HEAD(, order) orders;
+    struct buffer logged_trouble;
+    int64_t look_at_us; /* for new trouble */
+    int64_t leaving_since_us;
 };
 
 struct client_pause {
@@ -127,8 +135,9 @@ struct engine {
     void (*forward)(struct call *call); /* takes one with VERDICT_FORWARD */
     struct fresh_reads fresh_reads;
     struct directory directory;
+    struct membership *membership; /* NULL without a coordinator */
+    struct coordination coordination;
     struct cluster *cluster;
-    struct coordinator_listener coordinator_listener;
 
     struct memory_limit memory_limit;
     struct memory_upkeep memory_upkeep;

@@ -79,8 +79,13 @@ static void dismiss_writers(struct engine *engine)
 {
     struct client *client;
     TAILQ_FOREACH (client, &engine->clients.all, in_all) {
-        if (role_forwards_for(engine, client) && !client_is_gone(client) &&
-            client->writes != NULL && client->writes->written_offset > 0)
+        if (!role_forwards_for(engine, client) || client_is_gone(client) ||
+            client->writes == NULL || client->writes->written_offset == 0)
+            continue;
+        /* Under a coordinator, only writes that were never acknowledged are dropped. */
+        if (engine->sync.replication.leases.is_on)
+            client->writes->written_offset = 0;
+        else
             client_close_after_replies(client);
     }
 }

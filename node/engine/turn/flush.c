@@ -3,6 +3,7 @@
 #include "node/clients/tracking/tracking.h"
 #include "node/engine/commands/dispatch.h"
 #include "node/engine/commands/sentinel.h"
+#include "node/engine/coordination/coordination.h"
 #include "node/engine/forwarding/forwarding.h"
 #include "node/engine/replies/disk_waits.h"
 #include "node/engine/replies/held.h"
@@ -12,6 +13,7 @@
 
 static void flush_to_replicas(struct engine *engine)
 {
+    coordination_tick(engine);
     sync_tick(&engine->sync);
     engine_refresh(engine);
     role_tick(engine);

@@ -1,5 +1,6 @@
 #include "node/engine/turn/shutdown.h"
 
+#include "node/engine/coordination/coordination.h"
 #include "node/engine/turn/flush.h"
 #include "node/engine/turn/last_save.h"
 #include "proto/memory.h"
@@ -84,7 +85,8 @@ int64_t shutdown_work(struct engine *engine)
     if (!shutdown->in_progress)
         return NEVER;
     engine_flush(engine);
-    if (engine->state.now_us < shutdown->until_us && !replicas_have_all(&engine->sync.replication))
+    if (engine->state.now_us < shutdown->until_us &&
+        !(coordination_has_left(engine) && replicas_have_all(&engine->sync.replication)))
         return shutdown->until_us;
     if (last_save(engine, shutdown->flags) || (shutdown->flags & SHUTDOWN_FORCE) != 0)
         engine->phase = PHASE_STOPPED;

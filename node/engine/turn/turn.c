@@ -41,7 +41,6 @@ int64_t engine_end_turn(struct engine *engine)
     forwarding_run(engine->forwarding);
     engine_flush(engine);
     engine_read_time(engine);
-    coordination_tick(engine);
     loading_work(engine);
     int64_t background_at_us = background_work(engine);
     int64_t timers_at_us = run_timers(engine);
@@ -56,5 +55,6 @@ int64_t engine_end_turn(struct engine *engine)
         return 0;
     int64_t data_at_us =
         MIN(engine->sync.replication.wake_at_us, engine->persistence.recorder.wake_at_us);
+    data_at_us = MIN(data_at_us, coordination_wake_at_us(engine));
     return MIN(MIN(background_at_us, timers_at_us), MIN(shutdown_at_us, data_at_us));
 }

@@ -1,0 +1,103 @@
+/* The commands and the INFO section of a node under a coordinator. */
+#include "node/admin/replication/replication.h"
+
+#include "node/admin/common/info_text.h"
+#include "node/engine/coordination/orders.h"
+
+#include <inttypes.h>
+
+static bool has_coordinator(struct call *call)
+{
+    return call->engine->membership != NULL ||
+           call_fail(call, "ERR This node has no coordinator: see the directive `coordinator`");
+}
+
+static void cmd_promote(struct call *call)
+{
+    if (has_coordinator(call))
+        order_promotion(call);
+}
+
+static void cmd_forget(struct call *call)
+{
+    if (has_coordinator(call))
+        order_forgetting(call, call->argv[1]);
+}
+
+static void cmd_shards(struct call *call)
+{
+    const struct directory *directory = &call->engine->directory;
+    size_t count = 0;
+    for (size_t i = 0; i < directory_count(directory); i++)
+        count += directory_entry_has_record(directory_at(directory, i));
+    reply_array(call->reply, count);
+    struct buffer json = {0};
+    for (size_t i = 0; i < directory_count(directory); i++) {
+        const struct directory_entry *entry = directory_at(directory, i);
+        if (!directory_entry_has_record(entry))
+            continue;
+        json.len = 0;
+        record_encode(&entry->record, &json);
+        reply_bulks(call->reply, (struct slice[]){slice_of(entry->name), buffer_slice(&json)}, 2);
+    }
+    buffer_free(&json);
+}
+
+#define ORDER (CMD_ADMIN | CMD_NO_SCRIPT | CMD_NO_MULTI | CMD_STALE)
+
+static const struct command rows[] = {
+    {"lapse.promote", cmd_promote, 1, ORDER, .syntax = "",
+     .summary = "Makes this node its shard's primary whatever the record says. Writes may be lost."},
+    {"lapse.forget", cmd_forget, 2, ORDER, .syntax = "member",
+     .summary = "Removes a member that is not running from the shard's record."},
+    {"lapse.shards", cmd_shards, 1, CMD_LOADING | CMD_STALE | CMD_NO_SCRIPT | CMD_DANGEROUS,
+     .syntax = "", .summary = "Lists the records of all shards, as this node last heard of them."},
+    {0},
+};
+
+const struct command_family coordination_commands = {&GROUP_SERVER, rows};
+
+static size_t add_names(struct buffer *text, const char *field, const struct shard_record *record,
+                        bool only_in_sync)
+{
+    size_t count = 0;
+    buffer_printf(text, "%s:", field);
+    for (size_t i = 0; i < record_member_count(record); i++) {
+        const struct shard_member *member = &record_members(record)[i];
+        if (member->is_in_sync || !only_in_sync)
+            buffer_printf(text, "%s%s", count++ > 0 ? "," : "", member->name);
+    }
+    buffer_append(text, SLICE("\r\n"));
+    return count;
+}
+
+void coordination_info(void *context, struct buffer *text)
+{
+    const struct engine *engine = context;
+    const struct membership *membership = engine->membership;
+    info_integer(text, "coordinator_enabled", membership != NULL);
+    if (membership == NULL)
+        return;
+    const struct shard_record *record = &membership->record;
+    bool is_up = membership->has_snapshot && membership->coordinator_trouble.len == 0;
+    info_text(text, "coordinator_status", is_up ? "ok" : "down");
+    info_text(text, "shard", engine->config->shard);
+    info_text(text, "member_name", membership->name);
+    buffer_printf(text, "member_id:%016" PRIx64 "\r\ncluster_id:%016" PRIx64 "\r\n",
+                  engine->sync.replication.node_id, record->cluster_id);
+    info_count(text, "epoch", record->epoch);
+    info_text(text, "membership_state", membership_state(membership));
+    info_integer(text, "is_serving", membership_is_serving(membership));
+    info_integer(text, "in_sync", membership_is_in_sync(membership));
+    info_text(text, "shard_primary",
+              membership_has_joined(membership) ? record_primary(record)->name : "");
+    info_count(text, "in_sync_member_count", add_names(text, "in_sync_members", record, true));
+    info_count(text, "member_count", add_names(text, "members", record, false));
+    info_count(text, "failovers", membership->failover_count);
+    struct buffer trouble = {0};
+    membership_describe_trouble(membership, &trouble);
+    info_integer(text, "has_trouble", trouble.len > 0);
+    buffer_append_byte(&trouble, '\0');
+    info_text(text, "trouble", trouble.data);
+    buffer_free(&trouble);
+}
