@@ -275,9 +275,11 @@ static bool history_from_wire(Wire__Term *const *terms, size_t count, uint64_t o
     history->count = count;
     history->written = (struct position){0};
     for (size_t i = 0; i < count; i++) {
-        if (terms[i]->id == 0 || !in_range(terms[i]->epoch) || (i > 0 && terms[i]->start_offset < terms[i - 1]->start_offset))
+        if (terms[i]->id == 0 || !in_range(terms[i]->epoch) ||
+            (i > 0 && terms[i]->start_offset < terms[i - 1]->start_offset))
             return false;
-        history->terms[i] = (struct term){terms[i]->id, terms[i]->start_offset, terms[i]->cluster_id, terms[i]->epoch};
+        history->terms[i] = (struct term){terms[i]->id, terms[i]->start_offset,
+                                          terms[i]->cluster_id, terms[i]->epoch};
         if (offset > 0 && (i == 0 || terms[i]->start_offset < offset))
             history->written = (struct position){terms[i]->id, offset};
     }
@@ -311,7 +313,8 @@ static bool decode_mark(const void *message, struct frame *frame)
     frame->mark.offset = wire->offset;
     frame->mark.asked_us = wire->asked_us;
     frame->mark.serves = wire->serves;
-    return in_range(wire->offset) && in_range((uint64_t)wire->asked_us) && stamp_from_wire(wire->stamp, &frame->mark.stamp);
+    return in_range(wire->offset) && in_range((uint64_t)wire->asked_us) &&
+           stamp_from_wire(wire->stamp, &frame->mark.stamp);
 }
 
 static bool decode_probe(const void *message, struct frame *frame)
@@ -392,7 +395,8 @@ static bool decode_ack(const void *message, struct frame *frame)
         .is_leaving = wire->is_leaving,
     };
     return in_range(wire->offset) && in_range((uint64_t)wire->lag_us + 1) &&
-           in_range((uint64_t)wire->heartbeat_us) && in_range((uint64_t)wire->lease_asked_us) && in_range((uint64_t)wire->lease_us);
+           in_range((uint64_t)wire->heartbeat_us) && in_range((uint64_t)wire->lease_asked_us) &&
+           in_range((uint64_t)wire->lease_us);
 }
 
 static bool decode_question(const void *message, struct frame *frame)

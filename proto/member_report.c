@@ -4,14 +4,13 @@
 
 void report_encode(const struct member_report *report, struct buffer *json)
 {
-    json_append_to(json, json_pack("{so so sb sb sb sb sI sb sI sI si}", "id",
-                                   id_to_json(report->id), "cluster",
-                                   id_to_json(report->cluster_id), "has_data", report->has_data,
-                                   "follows_outsider", report->follows_outsider, "fenced",
-                                   report->is_fenced, "stopping", report->is_stopping, "epoch",
-                                   (json_int_t)report->epoch, "whole", report->is_whole,
-                                   "data_epoch", (json_int_t)report->data_epoch, "offset",
-                                   (json_int_t)report->offset, "priority", report->priority));
+    json_append_to(
+        json, json_pack("{so so sb sb sb sb sI sb sI sI si}", "id", id_to_json(report->id),
+                        "cluster", id_to_json(report->cluster_id), "has_data", report->has_data,
+                        "follows_outsider", report->follows_outsider, "fenced", report->is_fenced,
+                        "stopping", report->is_stopping, "epoch", (json_int_t)report->epoch,
+                        "whole", report->is_whole, "data_epoch", (json_int_t)report->data_epoch,
+                        "offset", (json_int_t)report->offset, "priority", report->priority));
 }
 
 static bool is_in_range(json_int_t number)

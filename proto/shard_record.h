@@ -23,10 +23,10 @@ struct shard_member {
 /* All zeroes is a record without members. */
 struct shard_record {
     uint64_t cluster_id;
-    uint64_t epoch;        /* rises with each new primary */
+    uint64_t epoch;          /* rises with each new primary */
     uint64_t promoted_epoch; /* the last that an operator began, as "promoted"; or 0 */
-    struct buffer members; /* of struct shard_member */
-    size_t primary;        /* among the members; it is in sync */
+    struct buffer members;   /* of struct shard_member */
+    size_t primary;          /* among the members; it is in sync */
     struct slot_set slots;
 };
 

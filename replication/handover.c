@@ -189,7 +189,8 @@ void handover_tick(struct replication *replication)
 void handover_step_down_requested(struct link *link, struct stamp lapses)
 {
     struct replication *replication = link->replication;
-    if (replication->replica || replication->leases.is_on || !link_is_online(link) || replication->clock.now_us > lapses.time_us)
+    if (replication->replica || replication->leases.is_on || !link_is_online(link) ||
+        replication->clock.now_us > lapses.time_us)
         return;
     replication_log(replication, true, "Sentinel is promoting %s:%d: writes are paused",
                     ADDRESS_FORMAT(link->address));

@@ -89,8 +89,8 @@ void leases_describe(const struct replication *replication, struct hello *hello)
         return;
     hello->candidacy = (struct candidacy){leases->epoch, leases->primary_id, leases->is_stranger};
     /* The record accounts for all other data. */
-    hello->returning = history_has_writes(&hello->history) &&
-                       !was_written_under_coordinator(&hello->history);
+    hello->returning =
+        history_has_writes(&hello->history) && !was_written_under_coordinator(&hello->history);
     hello->followed_elsewhere = false;
     hello->followed_id = 0;
 }

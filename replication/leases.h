@@ -10,7 +10,7 @@ struct leases {
     uint64_t cluster_id;
     uint64_t epoch;
     uint64_t primary_id;
-    const char *host; /* of this node's name; NULL until it has one */
+    const char *host;  /* of this node's name; NULL until it has one */
     int64_t length_us; /* failover-after-ms */
 
     /* As a primary. */

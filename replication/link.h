@@ -49,8 +49,8 @@ struct link {
     int64_t heard_at_us;
     int64_t send_at_us; /* the next heartbeat, acknowledgement or probe */
     bool hello_sent;
-    bool is_foreign; /* its bytes are not frames: see relay.h and foreign_replica.h */
-    bool deferred;   /* the next tick looks at the input */
+    bool is_foreign;    /* its bytes are not frames: see relay.h and foreign_replica.h */
+    bool deferred;      /* the next tick looks at the input */
     struct grant grant; /* the last that this node has made on it */
 
     /* From a replica. */

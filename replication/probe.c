@@ -74,5 +74,6 @@ bool probe_receive(struct link *link, const struct frame *frame)
         leases_note_busy_primary(link->replication);
     else if (frame->type == FRAME_REFUSAL && is_silent(stream))
         link_drop(stream, "it has restarted, or has given the link up");
-    return frame->type == FRAME_PROBE || frame->type == FRAME_REFUSAL || frame->type == FRAME_HEARTBEAT;
+    return frame->type == FRAME_PROBE || frame->type == FRAME_REFUSAL ||
+           frame->type == FRAME_HEARTBEAT;
 }

@@ -49,7 +49,9 @@ struct frame replica_hello(const struct replication *replication)
             MAX(monotonic_us(replication) - replication->followed_at_us, 0);
     }
     leases_describe(replication, &frame.hello);
-    struct slice host = slice_of(replication->leases.is_on && replication->leases.host != NULL ? replication->leases.host : settings->announced_host);
+    struct slice host = slice_of(replication->leases.is_on && replication->leases.host != NULL
+                                     ? replication->leases.host
+                                     : settings->announced_host);
     if (frame_host_is_valid(host))
         slice_copy_to(frame.hello.host, host);
     return frame;

@@ -293,7 +293,8 @@ static inline bool replication_lacks_lease(const struct replication *replication
 /* Whether writes, expiry and eviction have to wait. */
 static inline bool replication_delays_writes(const struct replication *replication)
 {
-    return replication->handover.state != HANDOVER_NONE || replication->recovery.waiting || replication_lacks_lease(replication);
+    return replication->handover.state != HANDOVER_NONE || replication->recovery.waiting ||
+           replication_lacks_lease(replication);
 }
 
 /* Whether a primary knows of later data than its own, and is fetching it or about to try again. */

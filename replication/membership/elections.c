@@ -133,7 +133,8 @@ static const struct shard_member *find_furthest(const struct membership *members
             return NULL;
         if (report == NULL)
             continue;
-        int order = best == NULL ? 1 : KEEPS(RULE_FURTHEST_LEADS) * compare_data(report, best_report);
+        int order =
+            best == NULL ? 1 : KEEPS(RULE_FURTHEST_LEADS) * compare_data(report, best_report);
         order = order != 0 ? order : compare_priorities(report, best_report);
         if (order > 0 || (order == 0 && i == record->primary)) {
             best = member;

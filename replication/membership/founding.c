@@ -9,7 +9,8 @@
 
 static const struct known_report *other_report(const struct membership *membership, size_t index)
 {
-    const struct known_report *known = &BUFFER_ITEMS(&membership->reports, struct known_report)[index];
+    const struct known_report *known =
+        &BUFFER_ITEMS(&membership->reports, struct known_report)[index];
     return known->report.id != 0 && strcmp(known->name, membership->name) != 0 ? known : NULL;
 }
 

@@ -70,7 +70,8 @@ static inline struct term data_term(const struct membership *membership)
 /* transactions.c */
 struct coordinator_listener transactions_listener(struct membership *membership);
 /* False while an attempt against that revision is under way, or has only just failed. */
-bool attempt_is_due(struct membership *membership, const struct transaction_attempt *attempt, int64_t revision);
+bool attempt_is_due(struct membership *membership, const struct transaction_attempt *attempt,
+                    int64_t revision);
 /* Whether the coordinator has just answered. If not, it is asked for the record. */
 bool coordinator_answers(struct membership *membership);
 /* Replaces the record of that revision, and takes `record`. `also` is optional. */

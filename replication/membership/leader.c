@@ -201,7 +201,8 @@ static void note_service(struct membership *membership)
         is_due(membership, leader->unserved_since_us + membership->settings.wait_us);
     if (leases->has_given_up)
         membership->host.abandon_writes(
-            membership->host.context, "an in-sync replica did not confirm it within replica-wait-ms");
+            membership->host.context,
+            "an in-sync replica did not confirm it within replica-wait-ms");
 }
 
 /* The in-sync set */

@@ -73,8 +73,9 @@ void membership_tick(struct membership *membership)
     bool has_bid = membership->bid_revision != NO_REVISION;
     leases->abstains = has_bid && membership_has_joined(membership) && !membership->leads &&
                        KEEPS(RULE_BIDDER_ABSTAINS);
-    leases->grants = !KEEPS(RULE_BIDDER_ABSTAINS) ? has_bid || membership->challenged_at_us == NEVER
-                                                  : !has_bid && membership->challenged_at_us == NEVER;
+    leases->grants = !KEEPS(RULE_BIDDER_ABSTAINS)
+                         ? has_bid || membership->challenged_at_us == NEVER
+                         : !has_bid && membership->challenged_at_us == NEVER;
     leases->grants &= !membership->wants_promotion;
 }
 
@@ -155,7 +156,8 @@ const char *membership_give_slots(struct membership *membership, const struct sl
     slot_set_remove(&giver.slots, slots);
     membership->transfer = (struct slot_transfer){ORDER_PENDING, *slots, membership->revision};
     propose(membership, &giver, membership->revision,
-            &(struct coordinator_write){buffer_slice(&key), target->revision, .value = buffer_slice(&json)});
+            &(struct coordinator_write){buffer_slice(&key), target->revision,
+                                        .value = buffer_slice(&json)});
     buffer_free(&key);
     buffer_free(&json);
     return NULL;

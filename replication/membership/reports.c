@@ -126,7 +126,8 @@ static struct member_report own_report(const struct membership *membership)
     if (report.is_fenced) {
         report.epoch = MAX(membership->record.epoch, data_term(membership).epoch);
     } else if (membership->misses_primary) {
-        struct term term = history_term_of(&replication->history, replication_position(replication));
+        struct term term =
+            history_term_of(&replication->history, replication_position(replication));
         report.epoch = membership->record.epoch;
         report.is_whole = replication->whole;
         report.priority = replication->leases.priority;

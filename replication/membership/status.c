@@ -4,7 +4,8 @@
 #include <inttypes.h>
 
 #define TWIN_MEMORY_US (60 * US_PER_SECOND)
-#define PROMOTE_ADVICE "This node changes nothing until lapse-ctl promote is run on the node with the best data"
+#define PROMOTE_ADVICE \
+    "This node changes nothing until lapse-ctl promote is run on the node with the best data"
 
 bool membership_is_serving(const struct membership *membership)
 {
@@ -32,10 +33,14 @@ static void describe_fence(const struct membership *membership, struct buffer *t
     const char *shard = membership->settings.shard;
     switch (membership->fence) {
     case FENCE_VANISHED:
-        buffer_printf(text, "The record of shard %s has vanished from the coordinator. " PROMOTE_ADVICE, shard);
+        buffer_printf(text,
+                      "The record of shard %s has vanished from the coordinator. " PROMOTE_ADVICE,
+                      shard);
         break;
     case FENCE_WENT_BACK:
-        buffer_printf(text, "The record of shard %s has gone back to an earlier state. " PROMOTE_ADVICE, shard);
+        buffer_printf(text,
+                      "The record of shard %s has gone back to an earlier state. " PROMOTE_ADVICE,
+                      shard);
         break;
     case FENCE_MALFORMED:
         buffer_printf(text,
@@ -73,7 +78,8 @@ static void describe_founding(const struct membership *membership, struct buffer
         buffer_printf(text, "%s follows a primary that is to found it: set coordinator there",
                       awaited->name);
     else if (awaited != NULL)
-        buffer_printf(text, "%s has data from an earlier one: run lapse-ctl promote", awaited->name);
+        buffer_printf(text, "%s has data from an earlier one: run lapse-ctl promote",
+                      awaited->name);
     else
         buffer_printf(text, "this node waits for one that is better fit to found it");
 }
@@ -156,5 +162,6 @@ void membership_describe_trouble(const struct membership *membership, struct buf
     buffer_free(&own);
     if (membership->fence != FENCE_NAME_TAKEN && membership->twin_seen_at_us != 0 &&
         now_us(membership) - membership->twin_seen_at_us < TWIN_MEMORY_US)
-        add_cause(text, start, SLICE("Another node has tried to join with the same name as this one"));
+        add_cause(text, start,
+                  SLICE("Another node has tried to join with the same name as this one"));
 }

@@ -66,14 +66,15 @@ const char *membership_hand_over(struct membership *membership, const struct add
         if (replication->recovery.waiting)
             return "FAILOVER must wait until this node serves.";
         if (!has_member_link(membership, target))
-            return target != NULL ? "FAILOVER target is not an online replica under the coordinator."
-                                  : "FAILOVER requires an online replica under the coordinator, "
-                                    "whose replica-priority is not 0.";
+            return target != NULL
+                       ? "FAILOVER target is not an online replica under the coordinator."
+                       : "FAILOVER requires an online replica under the coordinator, "
+                         "whose replica-priority is not 0.";
     }
-    return handover_start(
-        replication, target,
-        timeout_us > 0 ? timeout_us : membership->settings.failover_after_us + US_PER_SECOND,
-        false);
+    return handover_start(replication, target,
+                          timeout_us > 0 ? timeout_us
+                                         : membership->settings.failover_after_us + US_PER_SECOND,
+                          false);
 }
 
 void switchover_call_off(struct membership *membership)

@@ -24,21 +24,24 @@ struct buffer report_key(const struct membership *membership, const char *name)
 
 /* Sending */
 
-bool attempt_is_due(struct membership *membership, const struct transaction_attempt *attempt, int64_t revision)
+bool attempt_is_due(struct membership *membership, const struct transaction_attempt *attempt,
+                    int64_t revision)
 {
     return attempt->revision != revision || is_due(membership, attempt->repeat_at_us);
 }
 
 /* Takes the key and the value. */
-static void send(struct membership *membership, struct transaction_attempt *attempt, struct buffer key,
-                 int64_t revision, struct buffer value, const struct coordinator_write *also)
+static void send(struct membership *membership, struct transaction_attempt *attempt,
+                 struct buffer key, int64_t revision, struct buffer value,
+                 const struct coordinator_write *also)
 {
     const struct coordinator *coordinator = membership->host.coordinator;
-    struct coordinator_write writes[2] = {{buffer_slice(&key), revision, .value = {value.data, value.len}}};
+    struct coordinator_write writes[2] = {
+        {buffer_slice(&key), revision, .value = {value.data, value.len}}};
     if (also != NULL)
         writes[1] = *also;
     *attempt = (struct transaction_attempt){++membership->transaction_count, revision,
-                                .repeat_at_us = now_us(membership) + ANSWER_WAIT_US};
+                                            .repeat_at_us = now_us(membership) + ANSWER_WAIT_US};
     is_due(membership, attempt->repeat_at_us);
     coordinator->transact(coordinator->context, attempt->id, writes, also != NULL ? 2 : 1);
     buffer_free(&key);
@@ -150,8 +153,8 @@ static void on_outcome(void *context, uint64_t id, enum transaction_outcome outc
     directory_take_changes(membership->directory, entries, count);
     for (size_t i = 0; i < count; i++)
         reports_take(membership, &entries[i]);
-    struct transaction_attempt *attempts[] = {&membership->record_attempt, &membership->read_attempt,
-                                  &membership->report_attempt};
+    struct transaction_attempt *attempts[] = {
+        &membership->record_attempt, &membership->read_attempt, &membership->report_attempt};
     for (size_t i = 0; i < COUNT_OF(attempts); i++) {
         if (attempts[i]->id != id)
             continue;

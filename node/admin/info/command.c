@@ -8,8 +8,8 @@ static const struct section {
 } SECTIONS[] = {
     {"Server", true},        {"Clients", true},     {"Memory", true},        {"Persistence", true},
     {"Stats", true},         {"Replication", true}, {"CPU", true},           {"Modules", true},
-    {"Commandstats", false}, {"Errorstats", true},  {"Latencystats", false}, {"Coordination", true}, {"Cluster", true},
-    {"Keyspace", true},
+    {"Commandstats", false}, {"Errorstats", true},  {"Latencystats", false}, {"Coordination", true},
+    {"Cluster", true},       {"Keyspace", true},
 };
 
 static bool is_wanted(const struct call *call, const struct section *section)

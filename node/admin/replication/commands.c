@@ -59,7 +59,8 @@ static void cmd_replicaof(struct call *call)
         reply_error(call->reply, "ERR REPLICAOF is not allowed under a coordinator, which decides "
                                  "who leads. Use FAILOVER, or lapse-ctl promote");
         /* Sentinel's word overrides a failover that is under way. */
-    } else if (replication->handover.state != HANDOVER_NONE && !replication->handover.for_sentinel) {
+    } else if (replication->handover.state != HANDOVER_NONE &&
+               !replication->handover.for_sentinel) {
         reply_error(call->reply, "ERR REPLICAOF not allowed while failing over.");
     } else if (replication_is_replacing(replication)) {
         reply_error(call->reply, "LOADING This node is putting a full copy in place of its data");

@@ -47,7 +47,8 @@ static void cmd_shards(struct call *call)
 
 static const struct command rows[] = {
     {"lapse.promote", cmd_promote, 1, ORDER, .syntax = "",
-     .summary = "Makes this node its shard's primary whatever the record says. Writes may be lost."},
+     .summary =
+         "Makes this node its shard's primary whatever the record says. Writes may be lost."},
     {"lapse.forget", cmd_forget, 2, ORDER, .syntax = "member",
      .summary = "Removes a member that is not running from the shard's record."},
     {"lapse.shards", cmd_shards, 1, CMD_LOADING | CMD_STALE | CMD_NO_SCRIPT | CMD_DANGEROUS,

@@ -360,7 +360,9 @@ static void take_answers(struct uplink *uplink)
 static void leave_former_primary(struct uplink *uplink)
 {
     if (uplink->leave_at_us == NEVER)
-        uplink->leave_at_us = uplink->engine->state.now_us + (replication_of(uplink)->leases.lost_its_primary ? LAST_WORDS_US : wait_us(uplink));
+        uplink->leave_at_us =
+            uplink->engine->state.now_us +
+            (replication_of(uplink)->leases.lost_its_primary ? LAST_WORDS_US : wait_us(uplink));
     bool is_owed = false;
     for (size_t slot = 0; slot < slot_count(uplink); slot++) {
         if (is_in_flight(slots_of(uplink)[slot])) {

@@ -57,7 +57,9 @@ static void hold_reply(struct client_writes *writes, uint64_t reply_position)
         .end = client_output_position(client),
         .reply_count = 1,
         .offset = writes->written_offset,
-        .deadline_us = confirmations->sync->config->sync_replicas > 0 && timeout_us > 0 ? confirmations->clients->state->now_us + timeout_us : NEVER,
+        .deadline_us = confirmations->sync->config->sync_replicas > 0 && timeout_us > 0
+                           ? confirmations->clients->state->now_us + timeout_us
+                           : NEVER,
     };
     if (awaits_replicas(confirmations))
         replication_request_acks(&confirmations->sync->replication);
@@ -170,7 +172,8 @@ void hold_fail_unconfirmed(struct confirmations *confirmations, const char *reas
         return;
     struct buffer error = {0};
     buffer_printf(&error, "UNCONFIRMED The write was made here, but %s", reason);
-    fail_beyond(confirmations, confirmations->sync->replication.leases.confirmed_offset, error.data);
+    fail_beyond(confirmations, confirmations->sync->replication.leases.confirmed_offset,
+                error.data);
     buffer_free(&error);
 }
 

@@ -1,5 +1,5 @@
-/* The reply to a write, and all after it, stays in the client's output until the replicas that count and the
- * files have the write. The client's commands go on running meanwhile. */
+/* The reply to a write, and all after it, stays in the client's output until the replicas that
+ * count and the files have the write. The client's commands go on running meanwhile. */
 #pragma once
 
 #include "node/engine/replies/confirmations.h"

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct sim *cluster_create(int machine_count, const char *directives)
+struct sim *case_create(int machine_count, const char *directives)
 {
     struct sim *sim = sim_create(1, machine_count, directives);
     EACH_MACHINE (sim, machine)
@@ -37,7 +37,7 @@ void machine_write(struct machine *machine, int batch_count)
     }
 }
 
-void cluster_destroy(struct sim *sim)
+void case_destroy(struct sim *sim)
 {
     assert_string_equal(sim->violation, "");
     sim_destroy(sim);

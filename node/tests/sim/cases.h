@@ -20,13 +20,13 @@ int run_file_cases(void);
 int run_date_cases(void);
 
 /* A primary, machine 0, and replicas that have caught up with it. */
-struct sim *cluster_create(int machine_count, const char *directives);
+struct sim *case_create(int machine_count, const char *directives);
 /* The same, in the hands of the operator, with these directives on files and a few writes. */
 struct sim *cluster_with_files(int machine_count, const char *files, const char *directives);
 /* So many batches of the workload, and a moment for them to spread. */
 void machine_write(struct machine *machine, int batch_count);
 /* Fails the test if a promise was broken on the way. */
-void cluster_destroy(struct sim *sim);
+void case_destroy(struct sim *sim);
 void machine_configure(struct machine *machine, const char *name, const char *value);
 /* Sets so many keys, to values of 100 bytes. */
 void machine_fill(struct machine *machine, int key_count);

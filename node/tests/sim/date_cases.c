@@ -17,7 +17,7 @@ static void dates_are_right_again_once_the_clock_is(void **state)
     machine_step_clock(primary, -DAY_US);
     machine_write(primary, 20);
     assert_string_equal(sim->violation, "");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void no_ttl_jumps_when_the_successor_of_a_slow_primary_restarts(void **state)
@@ -37,7 +37,7 @@ static void no_ttl_jumps_when_the_successor_of_a_slow_primary_restarts(void **st
     assert_true(operator_stop(next));
     operator_start(next);
     machine_write(next, 20);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static int64_t ask(struct machine *machine, const char *command)
@@ -58,7 +58,7 @@ static void downtime_counts_after_the_clock_was_set_back(void **state)
     sim_run_for(sim, 8000);
     operator_start(node);
     assert_in_range(ask(node, "PTTL k"), 8600, 8800);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void primary_whose_clock_changed_while_it_was_down_asks_a_replica(void **state)
@@ -80,7 +80,7 @@ static void primary_whose_clock_changed_while_it_was_down_asks_a_replica(void **
             assert_in_range(ask(machine, "PTTL k"), left_ms - 100, left_ms + 100);
         assert_int_equal(machine_info(primary, "sync_recoveries"), 0);
         machine_write(primary, 20);
-        cluster_destroy(sim);
+        case_destroy(sim);
     }
 }
 
@@ -99,7 +99,7 @@ static void replica_that_hears_of_a_step_late_does_not_tell_the_time(void **stat
     sim_run_for(sim, 1);
     operator_start(primary);
     assert_in_range(ask(primary, "PTTL k"), 11000, 12000);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 /* Neither can tell whose clock is wrong. The replica has a write that the primary's file lacks. */
@@ -124,7 +124,7 @@ static void one_clock_that_boots_ahead_takes_no_keys_in_a_recovery(void **state)
         assert_int_equal(machine_info(primary, "sync_recoveries"), 1);
         EACH_MACHINE (sim, machine)
             assert_in_range(ask(machine, "PTTL k"), 11000, 12000);
-        cluster_destroy(sim);
+        case_destroy(sim);
     }
 }
 
@@ -148,7 +148,7 @@ static void date_holds_to_the_millisecond_over_failovers_and_restarts(void **sta
     assert_true(operator_stop(next));
     operator_start(next);
     assert_int_equal(ask(next, "PEXPIRETIME k"), date_ms);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void sync_that_breaks_off_leaves_the_old_data_its_own_clock(void **state)
@@ -168,7 +168,7 @@ static void sync_that_breaks_off_leaves_the_old_data_its_own_clock(void **state)
     assert_int_equal(machine_info(node, "master_sync_in_progress"), 1);
     operator_promote(node);
     assert_in_range(ask(node, "PTTL k"), 59900, 60000);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 int run_date_cases(void)

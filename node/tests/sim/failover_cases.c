@@ -12,7 +12,7 @@ static bool is_primary(const struct machine *machine)
 /* Leaves the primary with a write that replica 1 lacks. */
 static struct sim *cluster_with_stalled_write(void)
 {
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     sim->routes[0][1].stalled = true;
     assert_reply(&sim->machines[0], "SET k v", OK);
     return sim;
@@ -21,7 +21,7 @@ static struct sim *cluster_with_stalled_write(void)
 static void others_follow_a_promoted_replica_by_partial_resync(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(3, "");
+    struct sim *sim = case_create(3, "");
     struct machine *promoted = &sim->machines[1];
     machine_fill(&sim->machines[0], 10);
     sim_converge(sim);
@@ -31,7 +31,7 @@ static void others_follow_a_promoted_replica_by_partial_resync(void **state)
     cluster_settle_on(promoted);
     assert_int_equal(machine_info(promoted, "sync_partial_ok"), 2);
     assert_int_equal(machine_info(promoted, "sync_full"), 0);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void former_primary_logs_the_writes_that_it_discards(void **state)
@@ -44,13 +44,13 @@ static void former_primary_logs_the_writes_that_it_discards(void **state)
     assert_int_equal(machine_info(&sim->machines[1], "sync_full"), 1);
     assert_true(machine_has_logged(&sim->machines[0], " bytes of writes that sim:7001 lacks"));
     assert_reply(&sim->machines[0], "GET k", NIL);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void promoted_replica_deletes_what_it_hid_at_once(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     struct machine *replica = &sim->machines[1];
     machine_step_clock(replica, -5 * US_PER_SECOND);
     assert_reply(&sim->machines[0], "SET k v PX 50", OK);
@@ -59,13 +59,13 @@ static void promoted_replica_deletes_what_it_hid_at_once(void **state)
     sim_run_for(sim, 50);
     assert_reply(replica, "DBSIZE;REPLICAOF NO ONE", ":1\r\n" OK);
     assert_reply(replica, "DBSIZE", ":0\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void failover_drains_and_then_closes_all_but_its_own_client(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(3, "");
+    struct sim *sim = case_create(3, "");
     struct machine *old = &sim->machines[0];
     sim->routes[0][1].delay_us = 20 * US_PER_MS;
     assert_string_equal(machine_call(old, WRITER, "SET k 1"), OK);
@@ -82,7 +82,7 @@ static void failover_drains_and_then_closes_all_but_its_own_client(void **state)
     assert_reply(&sim->machines[2], "GET k", VALUE("2"));
     assert_int_equal(machine_info(&sim->machines[1], "sync_full"), 0);
     assert_int_equal(machine_info(old, "sync_full"), 2);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void idle_and_blocked_clients_get_only_the_close(void **state)
@@ -92,7 +92,7 @@ static void idle_and_blocked_clients_get_only_the_close(void **state)
     const char *requests[] = {"", "SUBSCRIBE c", "BRPOP q 0", "XREAD BLOCK 0 STREAMS s $",
                               "WAIT 2 0"};
     for (size_t i = 0; i < COUNT_OF(orders) * COUNT_OF(requests); i++) {
-        struct sim *sim = cluster_create(2, "");
+        struct sim *sim = case_create(2, "");
         struct machine *old = &sim->machines[0];
         machine_call(old, WRITER, "%s", requests[i / COUNT_OF(orders)]);
         assert_reply(old, orders[i % COUNT_OF(orders)], OK);
@@ -101,14 +101,14 @@ static void idle_and_blocked_clients_get_only_the_close(void **state)
         /* Whoever comes now has chosen a replica. */
         assert_string_equal(machine_call(old, WRITER, "SET k v;PUBLISH c m"), READONLY ":0\r\n");
         assert_string_equal(machine_poll(old, OPERATOR), "");
-        cluster_destroy(sim);
+        case_destroy(sim);
     }
 }
 
 static void message_waits_until_the_target_has_answered(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     struct machine *old = &sim->machines[0];
     sim->routes[0][1].delay_us = 20 * US_PER_MS;
     assert_reply(old, "FAILOVER", OK);
@@ -117,13 +117,13 @@ static void message_waits_until_the_target_has_answered(void **state)
     assert_string_equal(machine_call(old, WRITER, "PUBLISH c m"), "");
     sim_run_for(sim, 200);
     assert_string_equal(machine_poll(old, WRITER), "(closed)");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void clients_that_come_back_before_sentinel_has_switched_are_closed_again(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     struct machine *old = &sim->machines[0];
     machine_call(&sim->machines[1], SENTINEL, PROMOTION);
     sim_run_for(sim, 100);
@@ -136,13 +136,13 @@ static void clients_that_come_back_before_sentinel_has_switched_are_closed_again
     sim_run_for(sim, 200);
     assert_string_equal(machine_poll(old, WRITER), "(closed)");
     assert_string_equal(machine_call(old, WRITER, "SET k v;PUBLISH c m"), READONLY ":0\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void transaction_cannot_both_write_and_demote(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     struct machine *primary = &sim->machines[0];
     const char *pairs[] = {"REPLICAOF sim 7001;SET k v", "SET k v;SLAVEOF sim 7001",
                            "REPLICAOF sim 7001;PUBLISH c m"};
@@ -168,7 +168,7 @@ static void blocked_command_that_is_woken_in_a_failover_waits_for_its_outcome(vo
     assert_reply(primary, "LLEN q", ":1\r\n");
     assert_reply(primary, "FAILOVER ABORT", OK);
     assert_string_equal(machine_poll(primary, WRITER), VALUE("a"));
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void failover_to_a_replica_that_stays_behind_or_goes_is_given_up(void **state)
@@ -190,13 +190,13 @@ static void failover_to_a_replica_that_stays_behind_or_goes_is_given_up(void **s
     sim_run_for(sim, 3);
     assert_string_equal(machine_poll(primary, OPERATOR), OK);
     assert_true(machine_has_logged(primary, "the replica has gone"));
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void failover_to_a_node_that_restarts_empty_is_given_up(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     struct machine *old = &sim->machines[0];
     assert_reply(old, "SET k v", OK);
     sim_run_for(sim, 300);
@@ -206,13 +206,13 @@ static void failover_to_a_node_that_restarts_empty_is_given_up(void **state)
     sim_run_for(sim, 1000);
     assert_true(machine_has_logged(old, "it is a primary with other data"));
     assert_reply(old, "APPEND k w", ":2\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void forced_failover_goes_on_after_its_timeout(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     struct machine *old = &sim->machines[0];
     sim->routes[0][1].delay_us = US_PER_SECOND;
     assert_reply(old, "SET k v;FAILOVER TO sim 7001 TIMEOUT 100 FORCE", OK OK);
@@ -221,13 +221,13 @@ static void forced_failover_goes_on_after_its_timeout(void **state)
     assert_true(is_primary(&sim->machines[1]) && !is_primary(old));
     assert_true(machine_has_logged(old, "has not caught up"));
     assert_true(machine_has_logged(old, "Discarded"));
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void write_after_failover_in_one_transaction_replaces_an_expired_key(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     struct machine *primary = &sim->machines[0];
     assert_reply(primary, "SET k 1 PX 5", OK);
     sim->now_us += 10 * US_PER_MS;
@@ -235,13 +235,13 @@ static void write_after_failover_in_one_transaction_replaces_an_expired_key(void
     assert_reply(primary, "DBSIZE", ":1\r\n");
     sim_run_for(sim, 20);
     assert_reply(&sim->machines[1], "INCR k", ":3\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void failover_with_bad_arguments_changes_nothing(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     struct machine *primary = &sim->machines[0];
     assert_refused(primary, "FAILOVER TO sim 7002", "-ERR FAILOVER target HOST and PORT is not");
     assert_refused(primary, "FAILOVER TO sim 0", "-ERR FAILOVER target HOST and PORT is not");
@@ -252,13 +252,13 @@ static void failover_with_bad_arguments_changes_nothing(void **state)
     assert_refused(primary, "REPLICAOF a,b 7001", "-ERR Invalid host");
     assert_refused(&sim->machines[1], "FAILOVER", "-ERR FAILOVER is not valid when server is a");
     assert_reply(primary, "SET k v", OK);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void sentinels_promotion_waits_for_the_primary_to_step_down(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     struct machine *old = &sim->machines[0];
     struct machine *chosen = &sim->machines[1];
     sim->routes[0][1].delay_us = 30 * US_PER_MS;
@@ -271,12 +271,12 @@ static void sentinels_promotion_waits_for_the_primary_to_step_down(void **state)
     assert_string_equal(machine_poll(old, WRITER), "(closed)");
     assert_int_equal(old->process->config.replicaof.port, FIRST_PORT + 1);
     assert_int_equal(machine_info(chosen, "sync_full"), 0);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void promote_behind_by(int key_count, int value_len)
 {
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     struct machine *old = &sim->machines[0];
     struct machine *chosen = &sim->machines[1];
     sim->window_bytes = 1000;
@@ -289,7 +289,7 @@ static void promote_behind_by(int key_count, int value_len)
     sim_run_for(sim, 2000);
     assert_true(is_primary(chosen) && !is_primary(old));
     assert_int_equal(integer_of(machine_call(chosen, OPERATOR, "DBSIZE")), key_count);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void sentinels_promotion_waits_longer_for_a_replica_that_is_catching_up(void **state)
@@ -302,7 +302,7 @@ static void sentinels_promotion_waits_longer_for_a_replica_that_is_catching_up(v
 static void request_to_step_down_is_sent_again_on_a_new_link(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     machine_call(&sim->machines[1], SENTINEL, PROMOTION);
     network_set(sim, 0, 1, (struct route){.cut = true});
     sim_run_for(sim, 10);
@@ -311,13 +311,13 @@ static void request_to_step_down_is_sent_again_on_a_new_link(void **state)
     sim_run_for(sim, 150);
     assert_true(is_primary(&sim->machines[1]) && !is_primary(&sim->machines[0]));
     assert_reply(&sim->machines[1], "GET k", VALUE("v"));
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void sentinels_promotion_waits_briefly_for_a_silent_primary(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(3, "");
+    struct sim *sim = case_create(3, "");
     network_set(sim, 0, 1, (struct route){.stalled = true});
     network_set(sim, 0, 2, (struct route){.stalled = true});
     machine_call(&sim->machines[1], SENTINEL, PROMOTION);
@@ -329,7 +329,7 @@ static void sentinels_promotion_waits_briefly_for_a_silent_primary(void **state)
     machine_call(&sim->machines[2], SENTINEL, PROMOTION);
     sim_run_for(sim, 2);
     assert_true(is_primary(&sim->machines[2]));
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 int run_failover_cases(void)

@@ -38,7 +38,7 @@ static void what_a_detached_replica_expired_does_not_outrank_the_primarys_writes
     sim_converge(sim);
     assert_string_equal(sim->violation, "");
     assert_int_equal(machine_info(primary, "sync_recoveries"), 0);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void primary_whose_source_dies_keeps_the_data_of_its_snapshot(void **state)
@@ -58,7 +58,7 @@ static void primary_whose_source_dies_keeps_the_data_of_its_snapshot(void **stat
     sim_run_for(sim, 5100);
     assert_string_equal(sim->violation, "");
     assert_reply(primary, "STRLEN filler2999", ":100\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void empty_primary_takes_the_history_that_was_followed_last(void **state)
@@ -80,7 +80,7 @@ static void empty_primary_takes_the_history_that_was_followed_last(void **state)
     sim_converge(sim);
     assert_string_equal(sim->violation, "");
     assert_int_equal(machine_info(primary, "sync_recoveries"), 1);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void replica_whose_sync_breaks_off_keeps_its_data_and_can_be_promoted(void **state)
@@ -102,7 +102,7 @@ static void replica_whose_sync_breaks_off_keeps_its_data_and_can_be_promoted(voi
     sim_run_for(sim, 100);
     assert_int_equal(machine_info(replica, "slave_priority"), 100);
     assert_reply(replica, "REPLICAOF NO ONE;STRLEN filler2999", OK ":100\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void take_a_stray_write(struct machine *replica)
@@ -127,7 +127,7 @@ static void newest_two_set_aside_files_are_kept_over_a_restart(void **state)
     assert_non_null(sim_disk_find(&replica->disk, "/set-aside-", 1));
     assert_null(sim_disk_find(&replica->disk, "/set-aside-", 2));
     assert_true(machine_has_logged(replica, "only the newest 2 such files are kept"));
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void full_disk_stops_a_sync_that_would_drop_writes(void **state)
@@ -143,7 +143,7 @@ static void full_disk_stops_a_sync_that_would_drop_writes(void **state)
     assert_int_equal(machine_info(replica, "slave_priority"), 100);
     replica->disk.is_full = false;
     sim_converge(sim);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void full_disk_stops_a_sync_that_does_not_fit_in_memory(void **state)
@@ -161,7 +161,7 @@ static void full_disk_stops_a_sync_that_does_not_fit_in_memory(void **state)
     replica->disk.is_full = false;
     sim_converge(sim);
     assert_null(sim_disk_find(&replica->disk, "/sync-", 0));
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void primary_that_cannot_fetch_refuses_reads_until_it_can(void **state)
@@ -181,7 +181,7 @@ static void primary_that_cannot_fetch_refuses_reads_until_it_can(void **state)
     primary->disk.is_full = false;
     sim_converge(sim);
     assert_reply(primary, "STRLEN filler3000", ":100\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void restore_stands_over_a_crash_and_later_writes_are_recovered(void **state)
@@ -202,13 +202,13 @@ static void restore_stands_over_a_crash_and_later_writes_are_recovered(void **st
     operator_start(primary);
     sim_converge(sim);
     assert_reply(&sim->machines[2], "GET later", VALUE("v"));
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void flushall_is_saved_before_its_reply_and_flushdb_is_not(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(1, SNAPSHOTS);
+    struct sim *sim = case_create(1, SNAPSHOTS);
     struct machine *node = &sim->machines[0];
     assert_reply(node, "SET k v", OK);
     assert_true(operator_save(node));
@@ -225,7 +225,7 @@ static void flushall_is_saved_before_its_reply_and_flushdb_is_not(void **state)
     operator_cut_power(node);
     operator_start(node);
     assert_reply(node, "GET k", NIL);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 int run_file_cases(void)

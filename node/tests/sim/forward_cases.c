@@ -8,7 +8,7 @@
 /* The replica's first session is open, and n is 1. */
 static struct sim *cluster_with_session(void)
 {
-    struct sim *sim = cluster_create(2, FORWARD);
+    struct sim *sim = case_create(2, FORWARD);
     machine_call(&sim->machines[1], OPERATOR, "INCR n");
     sim_run_for(sim, 10);
     assert_string_equal(machine_poll(&sim->machines[1], OPERATOR), ":1\r\n");
@@ -55,7 +55,7 @@ static void a_malformed_frame_ends_the_link_and_runs_nothing(void **state)
         assert_true(machine_has_logged(&sim->machines[0], "it sent a malformed frame"));
         assert_null(uplink_on(&sim->machines[1])->link);
         assert_reply(&sim->machines[0], "GET n", VALUE("1"));
-        cluster_destroy(sim);
+        case_destroy(sim);
     }
 }
 
@@ -67,13 +67,13 @@ static void a_session_runs_no_command_about_the_node(void **state)
     send_after_incr(sim, &(struct record){RECORD_REQUESTS, {0, 1}, .body = request}, 0);
     assert_reply(&sim->machines[0], "GET n", VALUE("2"));
     assert_false(replication_on(&sim->machines[0])->replica);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void a_demoted_primary_passes_on_what_waits_there(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, FORWARD);
+    struct sim *sim = case_create(2, FORWARD);
     struct machine *old = &sim->machines[0];
     machine_call(old, WRITER, "BLPOP jobs 0");
     machine_call(old, SENTINEL, "WAIT 2 300");
@@ -87,19 +87,19 @@ static void a_demoted_primary_passes_on_what_waits_there(void **state)
     sim_run_for(sim, 300);
     assert_string_equal(machine_poll(old, WRITER), "*2\r\n$4\r\njobs\r\n" VALUE("a"));
     assert_string_equal(machine_poll(old, SENTINEL), ":1\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void a_client_whose_write_is_dropped_is_closed(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, FORWARD);
+    struct sim *sim = case_create(2, FORWARD);
     struct machine *old = &sim->machines[0];
     assert_reply(&sim->machines[1], "REPLICAOF NO ONE", OK);
     assert_string_equal(machine_call(old, WRITER, "SET lost 1"), OK);
     cluster_settle_on(&sim->machines[1]);
     assert_string_equal(machine_poll(old, WRITER), "(closed)");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 int run_forward_cases(void)

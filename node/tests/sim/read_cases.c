@@ -11,7 +11,7 @@ static int64_t ttl_ms(struct machine *machine)
 static void replica_hides_an_expired_key_and_keeps_it_for_the_primary(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     struct machine *replica = &sim->machines[1];
     assert_reply(&sim->machines[0], "SET k v PX 100", OK);
     sim_run_for(sim, 1);
@@ -24,14 +24,14 @@ static void replica_hides_an_expired_key_and_keeps_it_for_the_primary(void **sta
     network_heal(sim);
     sim_run_for(sim, 2);
     assert_reply(replica, "DBSIZE", ":0\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void replicas_wall_clock_changes_no_answer(void **state)
 {
     (void)state;
     for (int sign = -1; sign <= 1; sign += 2) {
-        struct sim *sim = cluster_create(2, "");
+        struct sim *sim = case_create(2, "");
         struct machine *replica = &sim->machines[1];
         assert_reply(&sim->machines[0], "SET k v PX 5000", OK);
         machine_step_clock(replica, sign * HOUR_US);
@@ -43,14 +43,14 @@ static void replicas_wall_clock_changes_no_answer(void **state)
         assert_in_range(ttl_ms(replica), 2980, 3002);
         sim_run_for(sim, 3010);
         assert_reply(replica, "DBSIZE", ":0\r\n");
-        cluster_destroy(sim);
+        case_destroy(sim);
     }
 }
 
 static void forward_step_of_the_primarys_clock_is_followed_at_once(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     struct machine *primary = &sim->machines[0];
     assert_reply(primary, "SET k v PX 60000", OK);
     machine_step_clock(primary, 20 * US_PER_SECOND);
@@ -58,13 +58,13 @@ static void forward_step_of_the_primarys_clock_is_followed_at_once(void **state)
     sim_run_for(sim, 5);
     assert_in_range(ttl_ms(&sim->machines[1]), 39980, 39996);
     assert_in_range(machine_info(&sim->machines[1], "replica_lag_ms"), 0, 20);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void backward_step_of_the_primarys_clock_is_slewed_away(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     struct machine *primary = &sim->machines[0];
     assert_reply(primary, "SET k v PX 60000", OK);
     machine_step_clock(primary, -20 * US_PER_MS);
@@ -73,7 +73,7 @@ static void backward_step_of_the_primarys_clock_is_slewed_away(void **state)
     assert_in_range(machine_info(primary, "primary_clock_offset_ms"), 9, 10);
     sim_run_for(sim, 10100);
     assert_int_equal(machine_info(primary, "primary_clock_offset_ms"), 0);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void bound_trips_on_a_closed_a_stalled_and_a_slow_link(void **state)
@@ -81,7 +81,7 @@ static void bound_trips_on_a_closed_a_stalled_and_a_slow_link(void **state)
     (void)state;
     const struct route faults[] = {{.cut = true}, {.stalled = true}, {.delay_us = 800 * US_PER_MS}};
     for (size_t i = 0; i < COUNT_OF(faults); i++) {
-        struct sim *sim = cluster_create(2, "replica-max-lag-ms 500");
+        struct sim *sim = case_create(2, "replica-max-lag-ms 500");
         struct machine *replica = &sim->machines[1];
         sim->routes[0][1] = faults[i];
         sim_run_for(sim, 350);
@@ -98,14 +98,14 @@ static void bound_trips_on_a_closed_a_stalled_and_a_slow_link(void **state)
         network_heal(sim);
         sim_converge(sim);
         assert_reply(replica, "GET k", NIL);
-        cluster_destroy(sim);
+        case_destroy(sim);
     }
 }
 
 static void idle_link_never_trips_a_tight_bound(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(3, "");
+    struct sim *sim = case_create(3, "");
     struct machine *last = &sim->machines[2];
     machine_follow(last, &sim->machines[1]);
     machine_configure(last, "replica-max-lag-ms", "20");
@@ -115,24 +115,24 @@ static void idle_link_never_trips_a_tight_bound(void **state)
         sim_run_for(sim, 1);
         assert_string_equal(machine_call(last, READER, "GET k"), NIL);
     }
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void serve_stale_data_no_refuses_as_soon_as_the_link_is_down(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "replica-serve-stale-data no");
+    struct sim *sim = case_create(2, "replica-serve-stale-data no");
     assert_reply(&sim->machines[1], "GET k", NIL);
     network_set(sim, 0, 1, (struct route){.cut = true});
     sim_step(sim, 1);
     assert_refused(&sim->machines[1], "GET k", "-MASTERDOWN Link with MASTER is down");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void await_holds_the_read_behind_it_until_the_write_has_come(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     struct machine *replica = &sim->machines[1];
     char token[POSITION_TOKEN_SIZE];
     sim->routes[0][1].delay_us = 50 * US_PER_MS;
@@ -145,13 +145,13 @@ static void await_holds_the_read_behind_it_until_the_write_has_come(void **state
     assert_string_equal(machine_poll(replica, OPERATOR), "");
     sim_run_for(sim, 2);
     assert_string_equal(machine_poll(replica, OPERATOR), OK VALUE("v"));
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void token_survives_a_failover_only_if_its_writes_did(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(3, "");
+    struct sim *sim = case_create(3, "");
     char kept[POSITION_TOKEN_SIZE];
     char lost[POSITION_TOKEN_SIZE];
     assert_reply(&sim->machines[0], "SET k 1", OK);
@@ -173,7 +173,7 @@ static void token_survives_a_failover_only_if_its_writes_did(void **state)
         assert_starts_with(machine_call(&sim->machines[i], WRITER, "LAPSE.AWAIT %s 9", lost),
                            "-LOST");
     }
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void malformed_token_or_timeout_is_refused(void **state)
@@ -186,14 +186,14 @@ static void malformed_token_or_timeout_is_refused(void **state)
         "0123456789abcdef--000000000000001",
         "0123456789abcdef-00000000000000011",
     };
-    struct sim *sim = cluster_create(1, "");
+    struct sim *sim = case_create(1, "");
     struct machine *node = &sim->machines[0];
     for (size_t i = 0; i < COUNT_OF(tokens); i++)
         assert_starts_with(machine_call(node, OPERATOR, "LAPSE.AWAIT %s 1", tokens[i]),
                            "-ERR Invalid token");
     assert_refused(node, "LAPSE.AWAIT 0123456789abcdef-0000000000000001 -1", "-ERR timeout");
     assert_refused(node, "LAPSE.AWAIT 0123456789abcdef-0000000000000001 1", "-LOST");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 int run_read_cases(void)

@@ -4,7 +4,7 @@
 /* Replica 1 has ten keys and replica 2 has twenty. The primary is down. */
 static struct sim *cluster_after_a_crash(const char *directives)
 {
-    struct sim *sim = cluster_create(3, directives);
+    struct sim *sim = case_create(3, directives);
     machine_fill(&sim->machines[0], 10);
     sim_converge(sim);
     network_set(sim, 0, 1, (struct route){.cut = true});
@@ -49,7 +49,7 @@ static void primary_recovers_data_and_time_from_its_furthest_replica(void **stat
     assert_in_range(integer_of(machine_call(primary, OPERATOR, "PTTL k")), 59400, 59500);
     assert_key_counts(sim, ":20\r\n");
     assert_int_equal(machine_info(primary, "sync_recoveries"), 1);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void primary_that_had_replicas_waits_for_the_last_of_them(void **state)
@@ -66,13 +66,13 @@ static void primary_that_had_replicas_waits_for_the_last_of_them(void **state)
     sim_run_for(sim, 100);
     assert_string_equal(machine_poll(primary, WRITER), ":2\r\n");
     assert_key_counts(sim, ":20\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void replica_that_the_note_lacks_gets_the_short_wait(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(3, "");
+    struct sim *sim = case_create(3, "");
     struct machine *primary = &sim->machines[0];
     machine_crash(&sim->machines[2]);
     machine_crash(primary);
@@ -94,7 +94,7 @@ static void replica_that_the_note_lacks_gets_the_short_wait(void **state)
     network_heal(sim);
     sim_run_for(sim, 500);
     assert_string_equal(machine_poll(primary, WRITER), ":2\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void late_replica_is_still_recovered_from_if_nobody_has_written(void **state)
@@ -104,7 +104,7 @@ static void late_replica_is_still_recovered_from_if_nobody_has_written(void **st
     assert_reply(&sim->machines[0], "DBSIZE;PUBLISH c m", ":10\r\n:0\r\n");
     network_heal(sim);
     assert_key_counts(sim, ":20\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void replica_that_comes_after_a_write_follows_and_logs_its_loss(void **state)
@@ -115,7 +115,7 @@ static void replica_that_comes_after_a_write_follows_and_logs_its_loss(void **st
     network_heal(sim);
     assert_key_counts(sim, ":11\r\n");
     assert_true(machine_has_logged(&sim->machines[2], "replaces the 20 keys held here"));
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void late_replica_does_not_bring_back_a_key_that_a_client_deleted(void **state)
@@ -125,13 +125,13 @@ static void late_replica_does_not_bring_back_a_key_that_a_client_deleted(void **
     assert_reply(&sim->machines[0], "DEL k", ":0\r\n");
     network_heal(sim);
     assert_key_counts(sim, ":10\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void blocked_client_neither_prevents_a_recovery_nor_pops_from_it(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     struct machine *primary = &sim->machines[0];
     assert_reply(primary, "RPUSH jobs a", ":1\r\n");
     sim_converge(sim);
@@ -144,13 +144,13 @@ static void blocked_client_neither_prevents_a_recovery_nor_pops_from_it(void **s
     network_heal(sim);
     assert_key_counts(sim, ":1\r\n");
     assert_starts_with(machine_poll(primary, WRITER), "-LOADING");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void replica_finds_a_primary_that_came_back_from_a_power_cut(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     struct machine *primary = &sim->machines[0];
     assert_reply(primary, "SET k v", OK);
     sim_converge(sim);
@@ -161,19 +161,19 @@ static void replica_finds_a_primary_that_came_back_from_a_power_cut(void **state
     machine_call(primary, WRITER, "APPEND k w");
     sim_run_for(sim, 3100);
     assert_string_equal(machine_poll(primary, WRITER), ":2\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void explicit_replicaof_never_makes_a_primary_recover(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     machine_crash(&sim->machines[1]);
     machine_fill(&sim->machines[0], 10);
     machine_start(&sim->machines[1], NULL);
     cluster_settle_on(&sim->machines[1]);
     assert_key_counts(sim, ":0\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void recovery_can_be_switched_off(void **state)
@@ -183,7 +183,7 @@ static void recovery_can_be_switched_off(void **state)
     machine_start(&sim->machines[0], NULL);
     assert_reply(&sim->machines[0], "DEL k", ":0\r\n");
     assert_key_counts(sim, ":0\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void donor_that_dies_is_replaced_by_the_next_replica(void **state)
@@ -199,7 +199,7 @@ static void donor_that_dies_is_replaced_by_the_next_replica(void **state)
     machine_crash(&sim->machines[2]);
     sim_converge(sim);
     assert_reply(primary, "DBSIZE", ":10\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void primary_that_may_be_behind_holds_reads(void **state)
@@ -215,7 +215,7 @@ static void primary_that_may_be_behind_holds_reads(void **state)
     sim_run_for(sim, 150);
     assert_string_not_equal(machine_poll(primary, WRITER), ":0\r\n");
     assert_reply(primary, "DBSIZE", ":10\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void assert_time_is_true(struct sim *sim, int64_t deadline_us)
@@ -239,7 +239,7 @@ static void replica_that_was_held_does_not_take_the_wait_for_a_round_trip(void *
     network_heal(sim);
     sim_run_for(sim, 300);
     assert_time_is_true(sim, deadline_us);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void source_that_pauses_before_it_answers_takes_no_time_from_the_keys(void **state)
@@ -255,13 +255,13 @@ static void source_that_pauses_before_it_answers_takes_no_time_from_the_keys(voi
     sim->machines[2].is_paused = false;
     sim_run_for(sim, 500);
     assert_time_is_true(sim, deadline_us);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void replica_that_starts_beside_a_paused_primary_hides_no_live_key(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     int64_t deadline_us = sim->now_us + 60 * US_PER_SECOND;
     assert_reply(&sim->machines[0], "SET k v EX 60", OK);
     machine_crash(&sim->machines[1]);
@@ -271,13 +271,13 @@ static void replica_that_starts_beside_a_paused_primary_hides_no_live_key(void *
     sim->machines[0].is_paused = false;
     sim_run_for(sim, 500);
     assert_time_is_true(sim, deadline_us);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void source_that_stalls_is_left_for_an_equal_one(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(3, "");
+    struct sim *sim = case_create(3, "");
     struct machine *primary = &sim->machines[0];
     machine_fill(primary, 200);
     sim_converge(sim);
@@ -290,7 +290,7 @@ static void source_that_stalls_is_left_for_an_equal_one(void **state)
     sim->machines[source].is_paused = true;
     sim_run_for(sim, 2600);
     assert_reply(primary, "DBSIZE", ":200\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 /* The primary and the middle both lose their data, with their notes or without. */
@@ -298,7 +298,7 @@ static void question_is_passed_down_a_chain(void **state)
 {
     (void)state;
     for (int round = 0; round < 4; round++) {
-        struct sim *sim = cluster_create(4, "");
+        struct sim *sim = case_create(4, "");
         struct machine *primary = &sim->machines[0];
         machine_follow(&sim->machines[2], &sim->machines[1]);
         machine_follow(&sim->machines[3], &sim->machines[2]);
@@ -319,14 +319,14 @@ static void question_is_passed_down_a_chain(void **state)
             machine_call(primary, WRITER, "DEL absent");
         sim_run_for(sim, 6000);
         assert_key_counts(sim, ":10\r\n");
-        cluster_destroy(sim);
+        case_destroy(sim);
     }
 }
 
 static void what_a_detached_node_took_from_clients_is_not_recovered(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(3, "");
+    struct sim *sim = case_create(3, "");
     struct machine *primary = &sim->machines[0];
     struct machine *middle = &sim->machines[1];
     machine_follow(&sim->machines[2], middle);
@@ -338,7 +338,7 @@ static void what_a_detached_node_took_from_clients_is_not_recovered(void **state
     machine_start(middle, primary);
     machine_start(primary, NULL);
     assert_key_counts(sim, ":0\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 int run_recovery_cases(void)

@@ -4,7 +4,7 @@
 static void short_cut_ends_in_a_partial_resync(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "repl-backlog-size 16kb");
+    struct sim *sim = case_create(2, "repl-backlog-size 16kb");
     struct machine *primary = &sim->machines[0];
     network_set(sim, 0, 1, (struct route){.cut = true});
     sim_run_for(sim, 10);
@@ -14,13 +14,13 @@ static void short_cut_ends_in_a_partial_resync(void **state)
     assert_reply(&sim->machines[1], "DBSIZE", ":100\r\n");
     assert_int_equal(machine_info(primary, "sync_partial_ok"), 1);
     assert_int_equal(machine_info(primary, "sync_full"), 1);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void cut_beyond_the_backlog_ends_in_a_full_sync(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "repl-backlog-size 16kb");
+    struct sim *sim = case_create(2, "repl-backlog-size 16kb");
     struct machine *primary = &sim->machines[0];
     network_set(sim, 0, 1, (struct route){.cut = true});
     sim_run_for(sim, 10);
@@ -30,14 +30,14 @@ static void cut_beyond_the_backlog_ends_in_a_full_sync(void **state)
     assert_int_equal(machine_info(primary, "sync_partial_err"), 1);
     assert_int_equal(machine_info(primary, "sync_full"), 2);
     assert_false(machine_has_logged(&sim->machines[1], "Discarded"));
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void slow_replica_is_dropped_and_the_other_goes_on(void **state)
 {
     (void)state;
     struct sim *sim =
-        cluster_create(3, "repl-backlog-size 16kb\nclient-output-buffer-limit replica 64kb 0 0");
+        case_create(3, "repl-backlog-size 16kb\nclient-output-buffer-limit replica 64kb 0 0");
     struct machine *primary = &sim->machines[0];
     sim->window_bytes = 20000;
     network_set(sim, 0, 1, (struct route){.stalled = true});
@@ -50,14 +50,14 @@ static void slow_replica_is_dropped_and_the_other_goes_on(void **state)
     assert_true(machine_has_logged(primary, "beyond client-output-buffer-limit"));
     network_heal(sim);
     sim_converge(sim);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void writes_beyond_the_output_limit_do_not_restart_a_sync(void **state)
 {
     (void)state;
     struct sim *sim =
-        cluster_create(2, "repl-backlog-size 16kb\nclient-output-buffer-limit replica 64kb 0 0");
+        case_create(2, "repl-backlog-size 16kb\nclient-output-buffer-limit replica 64kb 0 0");
     struct machine *primary = &sim->machines[0];
     struct machine *replica = &sim->machines[1];
     machine_crash(replica);
@@ -72,13 +72,13 @@ static void writes_beyond_the_output_limit_do_not_restart_a_sync(void **state)
     }
     assert_in_range(rounds, 20, 999);
     assert_int_equal(machine_info(primary, "sync_full"), 2);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void half_synced_replica_counts_for_nothing(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     struct machine *primary = &sim->machines[0];
     struct machine *replica = &sim->machines[1];
     machine_crash(replica);
@@ -95,13 +95,13 @@ static void half_synced_replica_counts_for_nothing(void **state)
     assert_refused(primary, "FAILOVER TO sim 7001", "-ERR FAILOVER target replica is not online");
     sim_converge(sim);
     assert_int_equal(machine_info(replica, "slave_priority"), 100);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void nothing_of_a_transaction_with_a_corrupt_frame_is_applied(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     struct machine *primary = &sim->machines[0];
     struct machine *replica = &sim->machines[1];
     replication_on(primary)->frame_bytes = 50;
@@ -113,13 +113,13 @@ static void nothing_of_a_transaction_with_a_corrupt_frame_is_applied(void **stat
     sim_converge(sim);
     assert_reply(replica, "DBSIZE", ":3\r\n");
     assert_int_equal(machine_info(primary, "sync_full"), 1);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void replica_with_too_few_databases_does_not_keep_its_primary_syncing(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     struct machine *replica = &sim->machines[1];
     assert_reply(&sim->machines[0], "SELECT 2;SET k v", OK OK);
     machine_crash(replica);
@@ -128,26 +128,26 @@ static void replica_with_too_few_databases_does_not_keep_its_primary_syncing(voi
     sim_run_for(sim, 2000);
     assert_true(machine_has_logged(replica, "raise 'databases'"));
     assert_in_range(machine_info(&sim->machines[0], "sync_full"), 2, 3);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void silent_link_is_given_up_after_repl_timeout(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "repl-timeout 2");
+    struct sim *sim = case_create(2, "repl-timeout 2");
     network_set(sim, 0, 1, (struct route){.stalled = true});
     sim_run_for(sim, 1700);
     assert_int_equal(machine_info(&sim->machines[0], "connected_slaves"), 1);
     sim_run_for(sim, 400);
     assert_int_equal(machine_info(&sim->machines[0], "connected_slaves"), 0);
     assert_int_equal(machine_info(&sim->machines[1], "master_link_down_since_seconds"), 0);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void chain_carries_offsets_time_and_staleness(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(3, "replica-max-lag-ms 500");
+    struct sim *sim = case_create(3, "replica-max-lag-ms 500");
     struct machine *last = &sim->machines[2];
     machine_follow(last, &sim->machines[1]);
     machine_step_clock(&sim->machines[1], 3600 * US_PER_SECOND);
@@ -161,13 +161,13 @@ static void chain_carries_offsets_time_and_staleness(void **state)
     sim_run_for(sim, 600);
     assert_refused(last, "GET k", "-MASTERDOWN");
     assert_in_range(machine_info(last, "replica_lag_ms"), 600, 850);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void node_that_follows_itself_or_its_replica_keeps_its_data(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "");
+    struct sim *sim = case_create(2, "");
     struct machine *primary = &sim->machines[0];
     machine_fill(primary, 10);
     sim_converge(sim);
@@ -180,13 +180,13 @@ static void node_that_follows_itself_or_its_replica_keeps_its_data(void **state)
     assert_reply(primary, "REPLICAOF NO ONE;DBSIZE", OK ":10\r\n");
     sim_converge(sim);
     assert_int_equal(machine_info(primary, "sync_full"), 1);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void served_keys_reach_the_primary_through_a_chain(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(3, "");
+    struct sim *sim = case_create(3, "");
     machine_follow(&sim->machines[2], &sim->machines[1]);
     assert_reply(&sim->machines[0], "SET hot v", OK);
     assert_reply(&sim->machines[0], "SET cold v", OK);
@@ -197,7 +197,7 @@ static void served_keys_reach_the_primary_through_a_chain(void **state)
     struct machine *primary = &sim->machines[0];
     assert_in_range(integer_of(machine_call(primary, OPERATOR, "OBJECT IDLETIME hot")), 0, 1);
     assert_in_range(integer_of(machine_call(primary, OPERATOR, "OBJECT IDLETIME cold")), 5, 60);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 int run_stream_cases(void)

@@ -4,7 +4,7 @@
 static void wait_counts_the_replicas_that_have_the_clients_writes(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(3, "");
+    struct sim *sim = case_create(3, "");
     struct machine *primary = &sim->machines[0];
     network_set(sim, 0, 2, (struct route){.stalled = true});
     assert_reply(primary, "SET k v;WAIT 1 0;WAIT 2 100", OK);
@@ -14,13 +14,13 @@ static void wait_counts_the_replicas_that_have_the_clients_writes(void **state)
     sim_run_for(sim, 101);
     assert_string_equal(machine_poll(primary, OPERATOR), ":1\r\n");
     assert_refused(&sim->machines[1], "WAIT 1 1", "-ERR WAIT cannot be used with replica");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void writes_stop_when_too_few_replicas_were_heard(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "min-replicas-to-write 1\nmin-replicas-max-lag 2");
+    struct sim *sim = case_create(2, "min-replicas-to-write 1\nmin-replicas-max-lag 2");
     struct machine *primary = &sim->machines[0];
     network_set(sim, 0, 1, (struct route){.stalled = true});
     sim_run_for(sim, 1800);
@@ -32,13 +32,13 @@ static void writes_stop_when_too_few_replicas_were_heard(void **state)
     network_heal(sim);
     sim_run_for(sim, 2);
     assert_reply(primary, "SET k 3", OK);
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void held_reply_stops_neither_its_pipeline_nor_other_clients(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "sync-replicas 1");
+    struct sim *sim = case_create(2, "sync-replicas 1");
     struct machine *primary = &sim->machines[0];
     sim->routes[1][0].delay_us = 20 * US_PER_MS;
     assert_reply(primary, "GET k;SET k 1;GET k;INCR k", NIL);
@@ -47,13 +47,13 @@ static void held_reply_stops_neither_its_pipeline_nor_other_clients(void **state
     assert_string_equal(machine_poll(primary, OPERATOR), "");
     sim_run_for(sim, 2);
     assert_string_equal(machine_poll(primary, OPERATOR), OK VALUE("1") ":2\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void only_the_unconfirmed_writes_of_a_pipeline_get_an_error(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "sync-replicas 1\nsync-timeout-ms 100");
+    struct sim *sim = case_create(2, "sync-replicas 1\nsync-timeout-ms 100");
     struct machine *primary = &sim->machines[0];
     network_set(sim, 0, 1, (struct route){.stalled = true});
     assert_reply(primary, "SET k 1;GET k", "");
@@ -66,45 +66,45 @@ static void only_the_unconfirmed_writes_of_a_pipeline_get_an_error(void **state)
     network_heal(sim);
     sim_run_for(sim, 3);
     assert_string_equal(machine_poll(primary, OPERATOR), ":2\r\n" VALUE("2"));
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void write_is_not_executed_with_too_few_replicas_connected(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "sync-replicas 2");
+    struct sim *sim = case_create(2, "sync-replicas 2");
     assert_refused(&sim->machines[0], "SET k v", "-NOREPLICAS");
     assert_reply(&sim->machines[0], "DBSIZE", ":0\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void transaction_is_held_as_one_reply(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "sync-replicas 1");
+    struct sim *sim = case_create(2, "sync-replicas 1");
     struct machine *primary = &sim->machines[0];
     assert_reply(primary, "MULTI;SET k 1;INCR k;EXEC", OK "+QUEUED\r\n+QUEUED\r\n");
     sim_run_for(sim, 2);
     assert_string_equal(machine_poll(primary, OPERATOR), "*2\r\n" OK ":2\r\n");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void demoted_primary_confirms_nothing_that_it_held(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "sync-replicas 1");
+    struct sim *sim = case_create(2, "sync-replicas 1");
     struct machine *primary = &sim->machines[0];
     network_set(sim, 0, 1, (struct route){.stalled = true});
     assert_string_equal(machine_call(primary, WRITER, "SET k v"), "");
     machine_follow(primary, &sim->machines[1]);
     assert_starts_with(machine_poll(primary, WRITER), "-UNCONFIRMED");
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void retry_that_changes_nothing_is_not_confirmed_before_the_first_try(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "sync-replicas 1\nsync-timeout-ms 10");
+    struct sim *sim = case_create(2, "sync-replicas 1\nsync-timeout-ms 10");
     struct machine *primary = &sim->machines[0];
     network_set(sim, 0, 1, (struct route){.stalled = true});
     for (int tries = 0; tries < 2; tries++) {
@@ -112,26 +112,26 @@ static void retry_that_changes_nothing_is_not_confirmed_before_the_first_try(voi
         sim_run_for(sim, 20);
         assert_starts_with(machine_poll(primary, OPERATOR), "-UNCONFIRMED");
     }
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void write_without_a_reply_gets_no_error_either(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "sync-replicas 1\nsync-timeout-ms 10");
+    struct sim *sim = case_create(2, "sync-replicas 1\nsync-timeout-ms 10");
     struct machine *primary = &sim->machines[0];
     network_set(sim, 0, 1, (struct route){.stalled = true});
     primary->process->clients[OPERATOR].client.reply_mode = REPLY_SKIP;
     assert_reply(primary, "SET k v", "");
     sim_run_for(sim, 20);
     assert_reply(primary, "GET k", VALUE("v"));
-    cluster_destroy(sim);
+    case_destroy(sim);
 }
 
 static void demotion_inside_a_transaction_leaves_held_replies_in_one_piece(void **state)
 {
     (void)state;
-    struct sim *sim = cluster_create(2, "sync-replicas 1");
+    struct sim *sim = case_create(2, "sync-replicas 1");
     struct machine *primary = &sim->machines[0];
     const char *replies =
         machine_call(primary, OPERATOR, "SET k 1;MULTI;GET k;REPLICAOF sim 7009;EXEC");
