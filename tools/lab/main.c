@@ -1,13 +1,15 @@
+#include "tools/lab/base/output.h"
 #include "tools/lab/check/check.h"
 #include "tools/lab/cluster/order.h"
 #include "tools/lab/cluster/remote.h"
-#include "tools/lab/cluster/status.h"
+#include "tools/lab/cluster/status_table.h"
 #include "tools/lab/host/host.h"
 #include "tools/lab/scenario/demos.h"
 #include "tools/lab/scenario/runner.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <wchar.h>
 
 enum {
     EXIT_USAGE = 2
@@ -33,7 +35,10 @@ static int cmd_down(const struct options *options, struct failure *failure)
     if ((state == FOLDER_IN_USE && !remote_stop(folder.text, failure)) ||
         (state == FOLDER_LEFT_OVER && !folder_clear(folder.text, failure)))
         return EXIT_FAILURE;
-    if (state == FOLDER_IN_USE)
+    if (options->json)
+        output_json(json_pack("{sbsb}", "stopped", state == FOLDER_IN_USE, "cleared",
+                              state == FOLDER_LEFT_OVER));
+    else if (state == FOLDER_IN_USE)
         printf("The lab is down.\n");
     else if (state == FOLDER_LEFT_OVER)
         printf("Cleared what a killed lab left in %s.\n", folder.text);
@@ -50,12 +55,10 @@ static int cmd_status(const struct options *options, struct failure *failure)
                          : NULL;
     if (status == NULL)
         return EXIT_FAILURE;
-    if (options->json) {
-        json_dumpf(status, stdout, JSON_INDENT(2));
-        putchar('\n');
-    } else {
+    if (options->json)
+        output_json(json_incref(status));
+    else
         status_print(status);
-    }
     json_decref(status);
     return EXIT_SUCCESS;
 }
@@ -64,14 +67,15 @@ static int cmd_demo(const struct options *options, struct failure *failure)
 {
     if (options->operand_count > 0)
         return verdict(demos_run(options->operands[0], options, failure));
-    demos_list();
+    demos_list(options->json);
     return EXIT_SUCCESS;
 }
 
 static int cmd_file(const struct options *options, struct failure *failure)
 {
     bool attaches = options->folder != NULL && folder_state_of(options->folder) == FOLDER_IN_USE;
-    if (attaches && options->groups_given != OPTIONS_FOLDER) {
+    if (attaches &&
+        (options->groups_given & (OPTIONS_SERVER | OPTIONS_SHAPE | OPTIONS_PORT)) != 0) {
         failure_set(failure, "the lab in %s is already running: give the other options to `up`",
                     options->folder);
         return EXIT_USAGE;
@@ -103,13 +107,15 @@ static int cmd_order(const struct options *options, struct failure *failure)
     if (answer == NULL)
         return EXIT_FAILURE;
     const json_t *events = json_object_get(answer, "events");
-    for (size_t i = 0; i < json_array_size(events); i++)
+    if (options->json)
+        output_json(json_incref(answer));
+    for (size_t i = 0; !options->json && i < json_array_size(events); i++)
         puts(json_string_value(json_array_get(events, i)));
     json_decref(answer);
     return EXIT_SUCCESS;
 }
 
-#define OPTIONS_CLUSTER (OPTIONS_FOLDER | OPTIONS_SERVER | OPTIONS_SHAPE)
+#define OPTIONS_CLUSTER (OPTIONS_FOLDER | OPTIONS_SERVER | OPTIONS_SHAPE | OPTIONS_PORT)
 
 static const struct subcommand {
     const char *name;
@@ -120,13 +126,12 @@ static const struct subcommand {
     const char *help;
 } subcommands[] = {
     {"up", "", 0, 0, OPTIONS_CLUSTER | OPTIONS_UP, cmd_up, "start a primary and its replicas"},
-    {"status", "[--json]", 0, 0, OPTIONS_FOLDER | OPTIONS_JSON, cmd_status,
-     "show roles, lag, keys and faults"},
+    {"status", "", 0, 0, OPTIONS_FOLDER, cmd_status, "show roles, lag, keys and faults"},
     {"down", "", 0, 0, OPTIONS_FOLDER, cmd_down, "stop the lab and remove its state"},
-    {"demo", "[NAME]", 0, 1, OPTIONS_FOLDER | OPTIONS_SERVER, cmd_demo,
-     "list the demos, or show one"},
-    {"run", "FILE", 1, 1, OPTIONS_CLUSTER, cmd_file, "run a scenario file"},
-    {"check", "", 0, 0, OPTIONS_CLUSTER | OPTIONS_CHECK | OPTIONS_JSON, cmd_check,
+    {"demo", "[NAME]", 0, 1, OPTIONS_FOLDER | OPTIONS_SERVER | OPTIONS_PORT | OPTIONS_STEP,
+     cmd_demo, "list the demos, or show one"},
+    {"run", "FILE", 1, 1, OPTIONS_CLUSTER | OPTIONS_STEP, cmd_file, "run a scenario file"},
+    {"check", "", 0, 0, OPTIONS_CLUSTER | OPTIONS_CHECK, cmd_check,
      "count what readers and writers get wrong under random faults"},
 };
 
@@ -135,7 +140,7 @@ static const struct subcommand order_subcommand = {
 
 static void print_subcommand(const struct subcommand *subcommand)
 {
-    printf("  %s %-*s %s\n", subcommand->name, 23 - (int)strlen(subcommand->name),
+    printf("  %s %-*s %s\n", subcommand->name, HELP_COLUMNS - (int)strlen(subcommand->name),
            subcommand->operands, subcommand->help);
 }
 
@@ -145,7 +150,8 @@ static void print_help(void)
            "Usage: lapse-lab COMMAND [OPTIONS]\n\n");
     for (size_t i = 0; i < COUNT_OF(subcommands); i++)
         print_subcommand(&subcommands[i]);
-    printf("\nOn a running lab, whose nodes are n1, n2 and so on, or `primary`:\n\n");
+    printf("\nOn a running lab, whose nodes are n1, n2 and so on, `primary`, `all` or `etcd`.\n"
+           "CLIENTS are those of a node, or client:NAME.\n\n");
     order_print_help(NULL);
     printf("\nOptions (`lapse-lab COMMAND --help` shows those of one command):\n\n");
     options_print_help(~0U);
@@ -159,7 +165,7 @@ static void print_help_of(const struct subcommand *subcommand, const char *name)
     else
         print_subcommand(subcommand);
     printf("\nOptions:\n\n");
-    options_print_help(subcommand->groups);
+    options_print_help(subcommand->groups | OPTIONS_JSON);
 }
 
 static const struct subcommand *find_subcommand(const char *name)
@@ -206,11 +212,20 @@ static int dispatch(const char *const *arguments, size_t count, struct failure *
         }
     struct options options = options_default();
     size_t skipped = subcommand == &order_subcommand ? 0 : 1;
-    if (!options_parse(&options, subcommand->groups, arguments + skipped, count - skipped,
-                       failure) ||
+    if (!options_parse(&options, subcommand->groups | OPTIONS_JSON, arguments + skipped,
+                       count - skipped, failure) ||
         !check_operands(subcommand, &options, failure))
         return EXIT_USAGE;
     return subcommand->run(&options, failure);
+}
+
+/* A stream has no orientation until something is written to it. */
+static bool owes_json(int argc, char **argv)
+{
+    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
+        if (strcmp(argv[i], "--json") == 0)
+            return fwide(stdout, 0) == 0;
+    return false;
 }
 
 int main(int argc, char **argv)
@@ -221,5 +236,7 @@ int main(int argc, char **argv)
     int status = dispatch((const char *const *)argv + 1, (size_t)argc - 1, &failure);
     if (status != EXIT_SUCCESS)
         fprintf(stderr, "lapse-lab: %s\n", failure.text);
+    if (status != EXIT_SUCCESS && owes_json(argc, argv))
+        output_json(json_pack("{so}", "error", printable_string(failure.text)));
     return status;
 }

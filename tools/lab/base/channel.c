@@ -20,7 +20,9 @@ static void on_connected(const redisAsyncContext *connection, int status)
 
 static void channel_connect(struct channel *channel)
 {
-    redisAsyncContext *connection = redisAsyncConnect(LOOPBACK, channel->port);
+    redisAsyncContext *connection = channel->socket_path != NULL
+                                        ? redisAsyncConnectUnix(channel->socket_path)
+                                        : redisAsyncConnect(LOOPBACK, channel->port);
     if (connection == NULL)
         return;
     if (connection->err != 0) {
@@ -32,6 +34,8 @@ static void channel_connect(struct channel *channel)
     redisAsyncSetConnectCallback(connection, on_connected);
     redisAsyncSetDisconnectCallback(connection, on_disconnected);
     channel->connection = connection;
+    if (channel->login.password[0] != '\0')
+        redisAsyncCommand(connection, NULL, NULL, "AUTH " LAB_USER " %s", channel->login.password);
 }
 
 void channel_vsend(struct channel *channel, redisCallbackFn *done, void *context,

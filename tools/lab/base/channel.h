@@ -1,12 +1,16 @@
 /* A connection to a node on the event loop, made again whenever it is needed. */
 #pragma once
 
+#include "tools/lab/base/login.h"
+
 #include <ev.h>
 #include <hiredis/async.h>
 
 struct channel {
     struct ev_loop *loop;
     int port;
+    const char *socket_path; /* used in place of the port, unless it is NULL */
+    struct login login;
     redisAsyncContext *connection;
     long long sent_count;
 };

@@ -10,6 +10,15 @@ static bool was_closed(const redisContext *connection)
     return poll(&hangup, 1, 0) > 0;
 }
 
+static bool log_in(struct client *client)
+{
+    if (client->login.password[0] == '\0')
+        return true;
+    void *reply = redisCommand(client->connection, "AUTH " LAB_USER " %s", client->login.password);
+    freeReplyObject(reply);
+    return reply != NULL;
+}
+
 redisContext *client_connection(struct client *client)
 {
     if (client->connection != NULL && !was_closed(client->connection))
@@ -18,7 +27,7 @@ redisContext *client_connection(struct client *client)
     struct timeval timeout = {client->timeout_ms / 1000, client->timeout_ms % 1000 * 1000};
     client->connection = redisConnectWithTimeout(LOOPBACK, client->port, timeout);
     if (client->connection == NULL || client->connection->err != 0 ||
-        redisSetTimeout(client->connection, timeout) != REDIS_OK)
+        redisSetTimeout(client->connection, timeout) != REDIS_OK || !log_in(client))
         client_close(client);
     return client->connection;
 }

@@ -1,6 +1,8 @@
 /* A blocking connection to a node, as an application would have. */
 #pragma once
 
+#include "tools/lab/base/login.h"
+
 #include <hiredis/hiredis.h>
 #include <stdint.h>
 
@@ -8,6 +10,7 @@ struct client {
     int port;
     int64_t timeout_ms;
     redisContext *connection;
+    struct login login;
 };
 
 /* The open connection, made again if the node has closed it. NULL if the node refuses. */

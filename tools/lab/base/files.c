@@ -20,6 +20,26 @@ struct path path_join(const char *folder, const char *name)
     return path;
 }
 
+struct path path_absolute(const char *path)
+{
+    struct path here = {""};
+    if (path[0] != '/' && getcwd(here.text, sizeof here.text) == NULL)
+        strcpy(here.text, ".");
+    return path_join(here.text, path + (path[0] == '/'));
+}
+
+bool file_read(const char *path, struct buffer *out, struct failure *failure)
+{
+    FILE *file = fopen(path, "re");
+    for (size_t len = 1; file != NULL && len > 0; out->len += len)
+        len = fread(buffer_reserve(out, BUFSIZ), 1, BUFSIZ, file);
+    bool is_read = (file != NULL && !ferror(file)) ||
+                   FAIL(failure, "cannot read %s: %s", path, strerror(errno));
+    if (file != NULL)
+        fclose(file);
+    return is_read;
+}
+
 bool file_write(const char *path, struct slice contents, struct failure *failure)
 {
     struct buffer draft = {0};
@@ -54,10 +74,7 @@ void file_read_tail(const char *path, int lines, struct buffer *out)
 /* Links stay unresolved, because Redis's programs act on the name they were started by. */
 static bool program_is_at(const char *folder, const char *name, struct path *found)
 {
-    struct path here;
-    *found = path_join(folder, name + (name[0] == '/'));
-    if (found->text[0] != '/' && getcwd(here.text, sizeof here.text) != NULL)
-        *found = path_join(here.text, found->text);
+    *found = path_absolute(path_join(folder, name + (name[0] == '/')).text);
     struct stat status;
     return stat(found->text, &status) == 0 && S_ISREG(status.st_mode) &&
            access(found->text, X_OK) == 0;

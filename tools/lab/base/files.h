@@ -11,8 +11,10 @@ struct path {
 };
 
 struct path path_join(const char *folder, const char *name);
+struct path path_absolute(const char *path);
 /* Replaces the file in one step. */
 bool file_write(const char *path, struct slice contents, struct failure *failure);
+bool file_read(const char *path, struct buffer *out, struct failure *failure);
 /* Appends the last lines of a text file, without the final newline. */
 void file_read_tail(const char *path, int lines, struct buffer *out);
 

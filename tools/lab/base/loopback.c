@@ -1,5 +1,6 @@
 #include "tools/lab/base/loopback.h"
 
+#include <arpa/inet.h>
 #include <dirent.h>
 #include <errno.h>
 #include <linux/inet_diag.h>
@@ -10,6 +11,7 @@
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 static struct sockaddr_in address_of(int port)
@@ -59,9 +61,10 @@ int loopback_accept(int listener)
     return accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 }
 
-int loopback_connect(int port)
+int loopback_connect_inner(int port)
 {
     struct sockaddr_in address = address_of(port);
+    address.sin_addr.s_addr = inet_addr(LOOPBACK_INNER);
     int fd = open_socket();
     if (fd < 0 ||
         (connect(fd, (struct sockaddr *)&address, sizeof address) != 0 && errno != EINPROGRESS))
@@ -75,6 +78,24 @@ int loopback_port(int fd)
     socklen_t size = sizeof address;
     getsockname(fd, (struct sockaddr *)&address, &size);
     return ntohs(address.sin_port);
+}
+
+int loopback_peer_port(int fd)
+{
+    struct sockaddr_in address = {0};
+    socklen_t size = sizeof address;
+    getpeername(fd, (struct sockaddr *)&address, &size);
+    return ntohs(address.sin_port);
+}
+
+int local_socket_connect(const char *path)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) != 0)
+        return give_up(fd);
+    return fd;
 }
 
 /* See sock_diag(7). */
@@ -113,6 +134,22 @@ ino_t loopback_peer_inode(int fd)
                  answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
     close(kernel);
     return found ? answer.body.idiag_inode : 0;
+}
+
+bool process_listens(pid_t pid, const char *host, int port)
+{
+    char path[32];
+    char wanted[48];
+    snprintf(path, sizeof path, "/proc/%d/net/tcp", pid);
+    snprintf(wanted, sizeof wanted, "%08X:%04X 00000000:0000 0A", inet_addr(host), port);
+    FILE *sockets = fopen(path, "re");
+    if (sockets == NULL)
+        return false;
+    bool listens = false;
+    for (char line[256]; !listens && fgets(line, sizeof line, sockets) != NULL;)
+        listens = strstr(line, wanted) != NULL;
+    fclose(sockets);
+    return listens;
 }
 
 bool process_holds_socket(pid_t pid, ino_t inode)

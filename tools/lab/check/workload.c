@@ -126,7 +126,8 @@ static void start_worker(struct workload *workload, struct worker *worker, const
                          struct rng rng, void *(*work)(void *))
 {
     worker->workload = workload;
-    worker->node = (struct client){(int)status_number(node, "port"), REPLY_TIMEOUT_MS, NULL};
+    worker->node =
+        (struct client){.port = (int)status_number(node, "port"), .timeout_ms = REPLY_TIMEOUT_MS};
     worker->rng = rng;
     if (pthread_create(&worker->thread, NULL, work, worker) != 0)
         memory_exhausted(0);
@@ -136,8 +137,8 @@ struct workload *workload_start(const json_t *status, int64_t seed)
 {
     struct workload *workload = memory_zeroed(1, sizeof *workload);
     const json_t *nodes = json_object_get(status, "nodes");
-    workload->sentinel =
-        (struct client){(int)status_number(status, "sentinel_port"), REPLY_TIMEOUT_MS, NULL};
+    workload->sentinel = (struct client){.port = (int)status_number(status, "sentinel_port"),
+                                         .timeout_ms = REPLY_TIMEOUT_MS};
     workload->service = memory_copy_text(slice_of(status_text(status, "service")));
     workload->reader_count = json_array_size(nodes);
     start_worker(workload, &workload->writer, json_array_get(nodes, 0), rng_seeded(seed, 1),
@@ -174,7 +175,7 @@ struct recording workload_stop(struct workload *workload)
 
 bool workload_find_survivors(struct recording *recording, int primary_port, struct failure *failure)
 {
-    struct client primary = {primary_port, SURVIVOR_TIMEOUT_MS, NULL};
+    struct client primary = {.port = primary_port, .timeout_ms = SURVIVOR_TIMEOUT_MS};
     struct write_record *writes = BUFFER_ITEMS(&recording->writes, struct write_record);
     size_t count = BUFFER_COUNT(&recording->writes, struct write_record);
     bool answered = client_connection(&primary) != NULL;

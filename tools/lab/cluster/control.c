@@ -2,6 +2,7 @@
 
 #include "proto/memory.h"
 #include "tools/lab/base/loopback.h"
+#include "tools/lab/cluster/journal.h"
 #include "tools/lab/cluster/status.h"
 #include "tools/lab/cluster/supervisor.h"
 
@@ -11,7 +12,7 @@
 
 enum {
     REQUEST_BYTES = 4096,
-    WORDS_MAX = 4,
+    WORDS_MAX = ORDER_WORDS_MAX + 1,
     JOBS_MAX = 256
 };
 
@@ -21,6 +22,7 @@ struct job {
     ev_io sender; /* its fd is -1 if nobody waits */
     bool is_ready;
     struct order order; /* without a verb, it asks for the status */
+    json_t *entry;      /* in the journal, until the order is settled */
 };
 
 struct control {
@@ -28,7 +30,7 @@ struct control {
     ev_io listener;
     TAILQ_HEAD(, job) jobs;
     size_t job_count;
-    bool busy;
+    const struct job *running;
 };
 
 static struct job *job_add(struct control *control, int fd)
@@ -47,6 +49,7 @@ static void job_remove(struct job *job)
     ev_io_stop(control->lab->loop, &job->sender);
     if (job->sender.fd >= 0)
         close(job->sender.fd);
+    json_decref(job->entry);
     TAILQ_REMOVE(&control->jobs, job, queue);
     control->job_count--;
     free(job);
@@ -57,13 +60,17 @@ static void job_answer(struct job *job, const char *error, int64_t events_after)
     struct lab *lab = job->control->lab;
     if (job->sender.fd < 0 && error != NULL)
         lab_note(lab, "failed: %s", error);
+    if (job->entry != NULL)
+        journal_settle(job->entry, error);
+    job->entry = NULL;
     json_t *events = json_array();
     for (size_t i = 0; i < json_array_size(lab->events); i++) {
         json_t *event = json_array_get(lab->events, i);
         if (status_number(event, "number") > events_after)
             json_array_append(events, json_object_get(event, "text"));
     }
-    json_t *answer = json_pack("{soso}", "events", events, "status", status_describe(lab));
+    json_t *answer =
+        json_pack("{soso}", "events", events, "status", status_describe_for_owner(lab));
     if (error != NULL) {
         json_t *text = json_string(error);
         json_object_set_new(answer, "error", text != NULL ? text : json_string("it failed"));
@@ -86,6 +93,14 @@ static bool parse_words(struct order *order, const json_t *list, struct failure 
     return order_parse(order, words, count, failure);
 }
 
+static void job_queue_order(struct job *job)
+{
+    struct control *control = job->control;
+    job->entry = journal_add(control->lab, job->order.text);
+    job->is_ready = true;
+    control->lab->hurried = control->running != NULL && control->running->sender.fd < 0;
+}
+
 static void on_request(struct ev_loop *loop, ev_io *sender, int events)
 {
     (void)events;
@@ -102,10 +117,12 @@ static void on_request(struct ev_loop *loop, ev_io *sender, int events)
     struct failure failure;
     if (verb != NULL && strcmp(verb, "down") == 0)
         lab->stopping = true; /* the sender waits for its socket to close */
-    else if (asks_status && job->control->busy)
+    else if (asks_status && job->control->running != NULL)
         job_answer(job, NULL, INT64_MAX);
-    else if (asks_status || parse_words(&job->order, words, &failure))
+    else if (asks_status)
         job->is_ready = true;
+    else if (parse_words(&job->order, words, &failure))
+        job_queue_order(job);
     else
         job_answer(job, failure.text, INT64_MAX);
     json_decref(words);
@@ -148,9 +165,11 @@ bool control_submit(struct control *control, const json_t *words, struct failure
         return false;
     if (control->job_count >= JOBS_MAX)
         return FAIL(failure, "too many orders are waiting");
+    if (journal_has_just(control->lab, order.text))
+        return true;
     struct job *job = job_add(control, -1);
     job->order = order;
-    job->is_ready = true;
+    job_queue_order(job);
     return true;
 }
 
@@ -170,9 +189,14 @@ bool control_serve_next(struct control *control)
         return false;
     int64_t events_before = lab->event_count;
     struct failure failure;
-    control->busy = job->order.verb != NULL;
-    bool done = !control->busy || order_run(lab, &job->order, &failure);
-    control->busy = false;
+    bool done = true;
+    if (job->order.verb != NULL) {
+        control->running = job;
+        journal_start(job->entry);
+        done = order_run(lab, &job->order, &failure);
+        control->running = NULL;
+        lab->hurried = false;
+    }
     supervisor_refresh(lab);
     job_answer(job, done ? NULL : failure.text, events_before);
     return true;

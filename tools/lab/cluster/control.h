@@ -5,7 +5,8 @@
 #include "tools/lab/cluster/order.h"
 
 struct control *control_open(struct lab *lab, struct failure *failure);
-/* Queues an order whose sender does not wait. A failure becomes an event. */
+/* Queues an order whose sender does not wait. A failure becomes an event. The same order twice in a
+ * row, as from a double click, counts once. */
 bool control_submit(struct control *control, const json_t *words, struct failure *failure);
 /* Carries out the first queued order. False if there is none. Not for callbacks. */
 bool control_serve_next(struct control *control);

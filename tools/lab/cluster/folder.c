@@ -67,15 +67,14 @@ enum folder_state folder_state_of(const char *path)
 /* Each name that a lab may create beside its lock. False after the last. */
 static bool own_entry(const char *folder, int index, struct path *entry)
 {
+    static const char *const others[] = {"s1", "s2",        "s3",      "e1",      "e2",
+                                         "e3", SOCKET_NAME, "lab.log", FOLDER_TLS};
     char name[16];
-    if (index < NODES_MAX)
-        snprintf(name, sizeof name, "n%d", index + 1);
-    else if (index < NODES_MAX + SENTINEL_COUNT)
-        snprintf(name, sizeof name, "s%d", index - NODES_MAX + 1);
-    else
-        snprintf(name, sizeof name, index == NODES_MAX + SENTINEL_COUNT ? SOCKET_NAME : "lab.log");
-    *entry = path_join(folder, name);
-    return index < NODES_MAX + SENTINEL_COUNT + 2;
+    if (index >= NODES_MAX + (int)COUNT_OF(others))
+        return false;
+    snprintf(name, sizeof name, "n%d", index + 1);
+    *entry = path_join(folder, index < NODES_MAX ? name : others[index - NODES_MAX]);
+    return true;
 }
 
 static bool check_unused(const char *path, struct failure *failure)
@@ -124,11 +123,16 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return 0;
 }
 
+void folder_remove_tree(const char *path)
+{
+    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
 static void remove_state(const char *path, bool with_folder)
 {
     struct path entry;
     for (int i = 0; own_entry(path, i, &entry); i++)
-        nftw(entry.text, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+        folder_remove_tree(entry.text);
     unlink(path_join(path, LOCK_NAME).text);
     if (with_folder)
         rmdir(path);

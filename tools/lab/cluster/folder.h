@@ -4,6 +4,8 @@
 
 #include "tools/lab/base/files.h"
 
+#define FOLDER_TLS "lab.tls"
+
 struct folder {
     struct path path;
     int lock_fd; /* held while the lab lives */
@@ -26,6 +28,8 @@ bool folder_claim(struct folder *folder, const char *path, struct failure *failu
 void folder_release(struct folder *folder);
 /* Clears what a killed lab left. */
 bool folder_clear(const char *path, struct failure *failure);
+
+void folder_remove_tree(const char *path);
 
 /* Binds or connects a socket at the folder's control address, however long the path. */
 bool folder_attach_socket(const char *path, int fd, bool is_server);

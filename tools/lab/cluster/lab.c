@@ -2,6 +2,7 @@
 
 #include "tools/common/duration.h"
 #include "tools/common/text.h"
+#include "tools/lab/base/output.h"
 
 #include <stdio.h>
 
@@ -9,25 +10,98 @@ enum {
     EVENTS_KEPT = 100
 };
 
+static const char *const shard_names[SHARDS_MAX] = {"a", "b", "c", "d", "e", "f", "g", "h",
+                                                    "i", "j", "k", "l", "m", "n", "o", "p"};
+
+const char *shard_name(size_t shard)
+{
+    return shard_names[shard];
+}
+
+size_t shard_named(const char *name)
+{
+    size_t shard = 0;
+    while (shard < SHARDS_MAX && strcasecmp(name, shard_names[shard]) != 0)
+        shard++;
+    return shard;
+}
+
+struct node *lab_next(struct lab *lab, const struct node *after, unsigned kinds)
+{
+    for (size_t i = after != NULL ? (size_t)(after - lab->nodes) + 1 : 0; i < PROCESSES_MAX; i++)
+        if ((lab->nodes[i].kind & kinds) != 0)
+            return &lab->nodes[i];
+    return NULL;
+}
+
+/* Such as "n1 to n3, n5, e1". */
+static void list_names(struct lab *lab, struct buffer *out)
+{
+    for (EACH_PROCESS(node, lab)) {
+        bool follows = node > lab->nodes && node[-1].kind == node->kind;
+        bool is_followed = node + 1 < lab->nodes + PROCESSES_MAX && node[1].kind == node->kind;
+        if (!follows || !is_followed)
+            buffer_printf(out, "%s%s", follows ? " to " : out->len > 0 ? ", " : "", node->name);
+    }
+}
+
 struct node *lab_find_node(struct lab *lab, const char *name, struct failure *failure)
 {
+    static const char of_shard[] = "primary:";
     if (strcasecmp(name, "primary") == 0)
         return lab->primary;
+    if (strncasecmp(name, of_shard, strlen(of_shard)) == 0 &&
+        shard_named(name + strlen(of_shard)) < lab->shard_count)
+        return lab->primaries[shard_named(name + strlen(of_shard))];
     for (EACH_PROCESS(node, lab))
         if (strcasecmp(name, node->name) == 0)
             return node;
-    failure_set(failure, "unknown node '%s': this lab has n1 to n%zu%s", name, lab->node_count,
-                lab->sentinel_count > 0 ? " and s1 to s3" : "");
+    struct buffer names = {0};
+    list_names(lab, &names);
+    failure_set(failure, "unknown node '%s': this lab has %s", name, text_of(&names));
+    buffer_free(&names);
     return NULL;
+}
+
+static enum node_kind kind_of_group(const char *name)
+{
+    if (strcasecmp(name, "all") == 0)
+        return NODE_DATA;
+    return strcasecmp(name, "etcd") == 0 ? NODE_ETCD : NODE_ABSENT;
+}
+
+bool lab_is_group(const char *name)
+{
+    return kind_of_group(name) != NODE_ABSENT;
+}
+
+uint64_t lab_find_nodes(struct lab *lab, const char *name, struct failure *failure)
+{
+    enum node_kind kinds = kind_of_group(name);
+    uint64_t mask = 0;
+    for (EACH_OF(node, lab, kinds))
+        mask |= node->faults.self;
+    const struct node *named = mask == 0 ? lab_find_node(lab, name, failure) : NULL;
+    return named != NULL ? named->faults.self : mask;
 }
 
 struct node *lab_upstream_of(const struct node *node)
 {
     int port = node->report.upstream_port;
     for (EACH_NODE(upstream, node->lab))
-        if (port == upstream->port || port == upstream->relay.port)
+        if (port == upstream->port || port == node_link_port(upstream))
             return upstream;
     return NULL;
+}
+
+void lab_adopt_primary(struct lab *lab, struct node *successor)
+{
+    const struct node *former = node_primary(successor);
+    lab->primaries[successor->shard] = successor;
+    lab->mark_count = 0;
+    successor->misdirected = false;
+    if (lab->on_switch != NULL && successor->shard == 0)
+        lab->on_switch(lab->switch_context, former, successor);
 }
 
 struct node *lab_root_of(struct node *node)
@@ -53,11 +127,13 @@ void lab_note(struct lab *lab, const char *format, ...)
     text_append_printable(&text, buffer_slice(&raw));
 
     int64_t at_ms = monotonic_ms() - lab->started_ms;
-    if (!lab->quiet)
+    json_t *event = json_pack("{sIsIss}", "number", (json_int_t)++lab->event_count, "at_ms",
+                              (json_int_t)at_ms, "text", text_of(&text));
+    if (!lab->quiet && lab->options.json)
+        output_json_line(json_incref(event));
+    else if (!lab->quiet)
         printf("%9.3f  %s\n", (double)at_ms / 1000, text_of(&text));
-    json_array_append_new(lab->events,
-                          json_pack("{sIsIss}", "number", (json_int_t)++lab->event_count, "at_ms",
-                                    (json_int_t)at_ms, "text", text_of(&text)));
+    json_array_append_new(lab->events, event);
     if (json_array_size(lab->events) > EVENTS_KEPT)
         json_array_remove(lab->events, 0);
     buffer_free(&raw);

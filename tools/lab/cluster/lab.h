@@ -2,15 +2,19 @@
  *
  * One thread does everything. Event callbacks only move bytes and record what they saw. Work
  * with several steps, such as a failover, is straight-line code outside any callback, which turns
- * the loop while it waits, so that the relays never stop. */
+ * the loop while it waits, so that the relays and the front never stop. */
 #pragma once
 
+#include "tools/lab/base/certificates.h"
 #include "tools/lab/base/channel.h"
 #include "tools/lab/base/relay.h"
 #include "tools/lab/cluster/folder.h"
 #include "tools/lab/cluster/programs.h"
+#include "tools/lab/front/front.h"
 
 #include <jansson.h>
+
+#define NODE_SOCKET "node.sock"
 
 enum {
     OFFSET_MARKS = 1024,
@@ -21,6 +25,16 @@ enum role {
     ROLE_UNKNOWN,
     ROLE_PRIMARY,
     ROLE_REPLICA
+};
+
+/* From INFO coordination. */
+struct membership {
+    int64_t epoch;
+    bool is_serving;
+    bool in_sync;
+    char state[32];
+    char coordinator_status[32];
+    char trouble[256];
 };
 
 /* What a node last said in INFO. -1 is a figure that it does not give. */
@@ -41,25 +55,55 @@ struct report {
     int64_t sentinels;
     char run_id[ID_SIZE];
     char history_id[ID_SIZE];
+    struct membership membership;
+};
+
+enum node_kind {
+    NODE_ABSENT = 0,
+    NODE_DATA = 1 << 0,
+    NODE_SENTINEL = 1 << 1,
+    NODE_ETCD = 1 << 2,
+};
+
+enum port_use {
+    PORT_PUBLIC, /* the one that the lab prints; other nodes dial it too, if there is no PORT_LINK
+                  */
+    PORT_LINK,
+    PORT_TLS,   /* from --set tls-port */
+    PORT_PLAIN, /* for scenarios and the checker, if the public one speaks TLS */
+    PORT_USES
+};
+
+struct port {
+    struct node *node;
+    int number; /* 0 if the node has no such port */
+    int holder_fd;
+    ev_io listener;
 };
 
 struct node {
     struct lab *lab;
+    enum node_kind kind;
     char name[8];
-    bool is_sentinel;
-    int port;
-    int port_holder_fd;
+    size_t shard;
+    char listen_host[16];
+    char link_host[16]; /* by which other nodes know it */
+    int port;           /* the public one's number */
+    struct port ports[PORT_USES];
     struct path folder;
+    int folder_fd;
+    char socket_path[108];
 
     pid_t pid; /* 0 while down */
     ev_child watcher;
     bool paused;
-    bool killed_by_lab;
+    bool ended_by_lab;
     char crash[48]; /* how it last ended, if that was nobody's wish */
 
     struct faults faults;
     int64_t skew_ms;
     struct relay relay;
+    struct front_target front;
 
     struct channel channel;
     int probes_pending;
@@ -74,20 +118,36 @@ struct offset_mark {
     int64_t offset;
 };
 
+/* How applications and the lab itself get in. */
+struct access {
+    char *password; /* the default user's, or NULL */
+    struct login login;
+    struct tls_files tls_files;
+    SSL_CTX *tls; /* NULL without TLS */
+};
+
 struct lab {
     struct ev_loop *loop;
     struct options options;
     struct programs programs;
     struct folder folder;
+    struct access access;
+    struct front front;
     int64_t started_ms;
+    int64_t advanced_ms; /* how far `advance` has moved every clock */
     bool quiet;
     bool stopping;
+    bool hurried; /* an order waits behind one whose sender does not wait */
 
-    /* Data nodes, then Sentinels. */
-    struct node nodes[NODES_MAX + SENTINEL_COUNT];
+    /* Data nodes, with gaps where one was removed; from NODES_MAX on, Sentinels or etcd. */
+    struct node nodes[PROCESSES_MAX];
     size_t node_count;
-    size_t sentinel_count;
-    struct node *primary; /* never NULL, but it may be down */
+    size_t shard_count;
+    /* Never NULL, but it may be down. */
+    union {
+        struct node *primaries[SHARDS_MAX];
+        struct node *primary; /* of the first or only shard */
+    };
     bool review_due;
     bool traced_a_link;
 
@@ -96,31 +156,45 @@ struct lab {
 
     json_t *events; /* the latest, as {"number", "at_ms", "text"} */
     int64_t event_count;
+    json_t *orders; /* see journal.h */
+    int64_t order_count;
 
     int sentinel_port;
     int page_port;
-    /* Told of each change of primary, if set. */
+    /* Told of each change of the first shard's primary, if set. */
     void (*on_switch)(void *context, const struct node *former, const struct node *successor);
     void *switch_context;
 };
 
+/* The first node of one of those kinds after that one, or from the start after NULL. */
+struct node *lab_next(struct lab *lab, const struct node *after, unsigned kinds);
+
 /* For `for (EACH_NODE(node, lab))`. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define EACH_BETWEEN(it, first, end) \
-    struct node *it = (first);       \
-    it < (end);                      \
-    it++
+#define EACH_OF(it, lab, kinds)                   \
+    struct node *it = lab_next(lab, NULL, kinds); \
+    it != NULL;                                   \
+    it = lab_next(lab, it, kinds)
 /* NOLINTEND(bugprone-macro-parentheses) */
-#define NODES_END(lab) ((lab)->nodes + (lab)->node_count)
-#define SENTINELS_END(lab) (NODES_END(lab) + (lab)->sentinel_count)
-#define EACH_NODE(it, lab) EACH_BETWEEN(it, (lab)->nodes, NODES_END(lab))
-#define EACH_SENTINEL(it, lab) EACH_BETWEEN(it, NODES_END(lab), SENTINELS_END(lab))
-#define EACH_PROCESS(it, lab) EACH_BETWEEN(it, (lab)->nodes, SENTINELS_END(lab))
+#define EACH_NODE(it, lab) EACH_OF(it, lab, NODE_DATA)
+#define EACH_SENTINEL(it, lab) EACH_OF(it, lab, NODE_SENTINEL)
+#define EACH_ETCD(it, lab) EACH_OF(it, lab, NODE_ETCD)
+#define EACH_PROCESS(it, lab) EACH_OF(it, lab, ~0U)
 
+/* By its name, as `primary`, or as `primary:SHARD`. */
 struct node *lab_find_node(struct lab *lab, const char *name, struct failure *failure);
+/* The same, or `etcd` for its members, or `all` for the data nodes, as a mask. 0 if unknown. */
+uint64_t lab_find_nodes(struct lab *lab, const char *name, struct failure *failure);
+bool lab_is_group(const char *name);
 struct node *lab_upstream_of(const struct node *node);
 /* The primary at the top of the node's chain, or NULL. */
 struct node *lab_root_of(struct node *node);
+void lab_adopt_primary(struct lab *lab, struct node *successor);
+
+/* Shards are named a, b and so on. */
+const char *shard_name(size_t shard);
+/* SHARDS_MAX if no shard can have that name. */
+size_t shard_named(const char *name);
 
 /* Records an event for the terminal, the page and whoever gave the current order. */
 void lab_note(struct lab *lab, const char *format, ...) __attribute__((format(printf, 2, 3)));
@@ -137,4 +211,30 @@ static inline bool node_is_running(const struct node *node)
 static inline bool node_is_isolated(const struct node *node)
 {
     return node->faults.partitioned || node->faults.cut;
+}
+
+static inline bool nodes_are_separated(const struct node *one, const struct node *other)
+{
+    return faults_separate(&one->faults, &other->faults);
+}
+
+static inline struct node *node_primary(const struct node *node)
+{
+    return node->lab->primaries[node->shard];
+}
+
+/* The port by which other nodes know it. */
+static inline int node_link_port(const struct node *node)
+{
+    return node->ports[PORT_LINK].number != 0 ? node->ports[PORT_LINK].number : node->port;
+}
+
+/* A connection of the lab's own, which passes neither the relay nor the front. */
+static inline struct channel node_channel(const struct node *node)
+{
+    if (node->kind != NODE_DATA)
+        return (struct channel){.loop = node->lab->loop, .port = node->port};
+    return (struct channel){.loop = node->lab->loop,
+                            .socket_path = node->socket_path,
+                            .login = node->lab->access.login};
 }

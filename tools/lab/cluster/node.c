@@ -5,6 +5,7 @@
 #include "tools/lab/base/loopback.h"
 #include "tools/lab/base/process.h"
 #include "tools/lab/cluster/node_config.h"
+#include "tools/lab/cluster/ports.h"
 #include "tools/lab/cluster/probe.h"
 #include "tools/lab/cluster/skew.h"
 
@@ -17,53 +18,60 @@
 #include <unistd.h>
 
 enum {
-    START_TIMEOUT_MS = 30000
+    START_TIMEOUT_MS = 30000,
+    STOP_TIMEOUT_MS = 30000
 };
 
-static const struct faults *identify_caller(void *context, int fd)
+static const char *name_letter(enum node_kind kind)
 {
-    struct lab *lab = context;
-    ino_t inode = loopback_peer_inode(fd);
-    if (inode == 0)
-        return NULL;
-    for (EACH_PROCESS(node, lab))
-        if (node->pid != 0 && process_holds_socket(node->pid, inode)) {
-            lab->traced_a_link = true;
-            return &node->faults;
-        }
-    return NULL;
+    return kind == NODE_DATA ? "n" : kind == NODE_SENTINEL ? "s" : "e";
 }
 
-bool node_prepare(struct node *node, struct lab *lab, int port_holder_fd, struct failure *failure)
+/* Through the folder's descriptor, since a socket's path must be short. */
+static bool name_socket(struct node *node, struct failure *failure)
 {
-    int index = (int)(node - lab->nodes);
-    node->lab = lab;
-    node->is_sentinel = index >= (int)lab->node_count;
-    snprintf(node->name, sizeof node->name, "%c%hhu", node->is_sentinel ? 's' : 'n',
-             (unsigned char)(index + 1 - (node->is_sentinel ? (int)lab->node_count : 0)));
-    node->port_holder_fd = port_holder_fd;
-    node->port = loopback_port(port_holder_fd);
-    node->channel = (struct channel){.loop = lab->loop, .port = node->port};
-    node->faults.ignores_lag = node->is_sentinel;
-    node->folder = path_join(lab->folder.path.text, node->name);
-    if (mkdir(node->folder.text, 0700) != 0)
-        return FAIL(failure, "cannot create %s: %s", node->folder.text, strerror(errno));
-    if (node->is_sentinel)
-        return true;
-    node->relay = (struct relay){.loop = lab->loop,
-                                 .target = &node->faults,
-                                 .target_port = node->port,
-                                 .identify = identify_caller,
-                                 .context = lab};
-    return (relay_open(&node->relay) ||
-            FAIL(failure, "cannot open a relay for %s: %s", node->name, strerror(errno))) &&
-           skew_write(node, failure);
+    const char *name = options_setting(&node->lab->options, "unixsocket");
+    size_t size = sizeof node->socket_path;
+    name = name != NULL ? name : NODE_SOCKET;
+    int len = name[0] == '/'
+                  ? snprintf(node->socket_path, size, "%s", name)
+                  : snprintf(node->socket_path, size, "/proc/self/fd/%d/%s", node->folder_fd, name);
+    return (*name != '\0' && len < (int)size) ||
+           FAIL(failure, "the lab needs a unixsocket with a short name, not '%s'", name);
+}
+
+bool node_prepare(struct node *node, struct lab *lab, enum node_kind kind, int port_holder_fd,
+                  struct failure *failure)
+{
+    size_t index = (size_t)(node - lab->nodes);
+    *node =
+        (struct node){.lab = lab,
+                      .kind = kind,
+                      .shard = node->shard,
+                      .listen_host = LOOPBACK_INNER,
+                      .link_host = LOOPBACK,
+                      .folder_fd = -1,
+                      .faults = {.self = UINT64_C(1) << index, .ignores_lag = kind != NODE_DATA},
+                      .relay = {.loop = lab->loop, .target = &node->faults},
+                      .front = {.name = node->name, .socket_path = node->socket_path}};
+    snprintf(node->name, sizeof node->name, "%s%zu", name_letter(kind), index % NODES_MAX + 1);
+    lab->node_count += kind == NODE_DATA;
+    if (!ports_reserve(node, port_holder_fd, failure))
+        return false;
+    node->channel = node_channel(node);
+    struct path folder = path_join(lab->folder.path.text, node->name);
+    if (mkdir(folder.text, 0700) != 0)
+        return FAIL(failure, "cannot create %s: %s", folder.text, strerror(errno));
+    node->folder = folder;
+    node->folder_fd = open(folder.text, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return kind != NODE_DATA || (name_socket(node, failure) && skew_write(node, failure));
 }
 
 static void forget_process(struct node *node)
 {
     ev_child_stop(node->lab->loop, &node->watcher);
     skew_clean_up_after(node->pid);
+    ports_refuse(node);
     node->pid = 0;
     node->paused = false;
     channel_close(&node->channel);
@@ -72,7 +80,7 @@ static void forget_process(struct node *node)
 
 void node_release(struct node *node)
 {
-    if (node->lab == NULL)
+    if (node->kind == NODE_ABSENT)
         return;
     if (node->pid != 0) {
         process_end(node->pid);
@@ -80,7 +88,12 @@ void node_release(struct node *node)
     }
     channel_close(&node->channel);
     relay_close(&node->relay);
-    close(node->port_holder_fd);
+    front_reset(&node->lab->front, &node->front, NULL);
+    ports_release(node);
+    if (node->folder_fd >= 0)
+        close(node->folder_fd);
+    node->lab->node_count -= node->kind == NODE_DATA;
+    node->kind = NODE_ABSENT;
 }
 
 static void on_process_change(struct ev_loop *loop, ev_child *watcher, int events)
@@ -96,7 +109,9 @@ static void on_process_change(struct ev_loop *loop, ev_child *watcher, int event
     bool had_started = node->report.received_ms != 0;
     kill(-node->pid, SIGKILL); /* a stock server forks for snapshots */
     forget_process(node);
-    if (node->killed_by_lab && WIFSIGNALED(status))
+    if (node->ended_by_lab &&
+        (status == 0 ||
+         (WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGTERM))))
         return;
     if (WIFSIGNALED(status))
         snprintf(node->crash, sizeof node->crash, "died of signal %d", WTERMSIG(status));
@@ -111,17 +126,20 @@ bool node_launch(struct node *node, struct failure *failure)
     const struct programs *programs = &node->lab->programs;
     struct path config = path_join(node->folder.text, "node.conf");
     struct path log = path_join(node->folder.text, "log");
-    if (!node_config_write(node, config.text, failure))
+    if (!node_config_write(node, config.text, failure) || !ports_listen(node, failure))
         return false;
     const char *server[] = {programs->server.text, config.text, NULL};
     const char *sentinel[] = {programs->sentinel.text, config.text, "--sentinel", NULL};
-    struct launch launch = {.arguments = node->is_sentinel ? sentinel : server,
+    const char *etcd[] = {programs->etcd.text, "--config-file", config.text, NULL};
+    struct launch launch = {.arguments = node->kind == NODE_DATA       ? server
+                                         : node->kind == NODE_SENTINEL ? sentinel
+                                                                       : etcd,
                             .folder = node->folder.text,
                             .output_fd =
                                 open(log.text, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600)};
     if (launch.output_fd < 0)
         return FAIL(failure, "cannot write %s: %s", log.text, strerror(errno));
-    bool skewable = !node->is_sentinel && programs->faketime.text[0] != '\0';
+    bool skewable = node->kind == NODE_DATA && programs->faketime.text[0] != '\0';
     pid_t pid = skewable ? skew_launch(node, launch) : process_launch(&launch);
     if (pid < 0)
         failure_set(failure, "cannot start %s: %s", node->name, strerror(errno));
@@ -129,7 +147,7 @@ bool node_launch(struct node *node, struct failure *failure)
     if (pid < 0)
         return false;
     node->pid = pid;
-    node->killed_by_lab = false;
+    node->ended_by_lab = false;
     node->misdirected = false;
     ev_child_init(&node->watcher, on_process_change, pid, true);
     node->watcher.data = node;
@@ -150,10 +168,21 @@ static bool explain_early_exit(const struct node *node, struct failure *failure)
     return false;
 }
 
+/* etcd is not asked how it is: the nodes say whether it serves them. */
+static void look_for_start(struct node *node)
+{
+    if (node->kind != NODE_ETCD) {
+        probe_refresh(node);
+        return;
+    }
+    if (node->pid != 0 && process_listens(node->pid, node->listen_host, node->port))
+        node->report.received_ms = monotonic_ms();
+}
+
 bool node_await_start(struct node *node, struct failure *failure)
 {
     int64_t deadline_ms = monotonic_ms() + START_TIMEOUT_MS;
-    for (probe_refresh(node); node->report.received_ms == 0; probe_refresh(node)) {
+    for (look_for_start(node); node->report.received_ms == 0; look_for_start(node)) {
         if (node->pid == 0)
             return explain_early_exit(node, failure);
         if (node->lab->stopping)
@@ -173,11 +202,23 @@ bool node_await_start(struct node *node, struct failure *failure)
 
 void node_kill(struct node *node)
 {
-    node->killed_by_lab = true;
+    node->ended_by_lab = true;
     if (node->pid != 0)
         kill(-node->pid, SIGKILL);
     while (node->pid != 0)
         lab_turn(node->lab);
+}
+
+bool node_stop(struct node *node, struct failure *failure)
+{
+    int64_t deadline_ms = monotonic_ms() + STOP_TIMEOUT_MS;
+    node->ended_by_lab = true;
+    kill(node->pid, SIGTERM);
+    kill(-node->pid, SIGCONT);
+    while (node->pid != 0 && !node->lab->stopping && monotonic_ms() < deadline_ms)
+        lab_turn(node->lab);
+    node->ended_by_lab = false;
+    return node->pid == 0 || FAIL(failure, "%s has not shut down: its log says why", node->name);
 }
 
 void node_set_paused(struct node *node, bool paused)

@@ -32,8 +32,8 @@ static const struct option known_options[] = {
      "the lab's state folder (default $TMPDIR/lapse-lab-UID)"},
     {"--replicas", "N", OPTIONS_SHAPE, OPTION_NUMBER, FIELD(replicas), REPLICAS_MAX,
      "how many replicas (default 2)"},
-    {"--port", "P", OPTIONS_UP, OPTION_NUMBER, FIELD(port), PORT_MAX,
-     "the first node's port (default 7379; 0 picks free ones)"},
+    {"--port", "P", OPTIONS_PORT, OPTION_NUMBER, FIELD(port), PORT_MAX,
+     "the first node's port (0 picks free ones; default 7379 for up)"},
     {"--detach", "", OPTIONS_UP, OPTION_FLAG, FIELD(detach), 0, "run in the background"},
     {"--set", "NAME=VALUE", OPTIONS_SHAPE, OPTION_SETTING, 0, 0,
      "a directive for every node; may be repeated"},
@@ -41,10 +41,23 @@ static const struct option known_options[] = {
      "do not promote a replica when the primary dies"},
     {"--sentinel", "", OPTIONS_SHAPE, OPTION_FLAG, FIELD(sentinel), 0,
      "leave failover to three stock Sentinels"},
+    {"--etcd", "", OPTIONS_SHAPE, OPTION_FLAG, FIELD(etcd), 0,
+     "start etcd, and let the nodes sort out their roles on it"},
+    {"--etcd-members", "N", OPTIONS_SHAPE, OPTION_NUMBER, FIELD(etcd_members), ETCD_MEMBERS_MAX,
+     "the same, with so many members (default 1)"},
+    {"--shards", "N", OPTIONS_SHAPE, OPTION_NUMBER, FIELD(shards), SHARDS_MAX,
+     "a cluster of so many shards on etcd, each with its replicas"},
+    {"--password", "TEXT", OPTIONS_SHAPE, OPTION_TEXT, FIELD(password), 0,
+     "the default user's password"},
+    {"--tls", "", OPTIONS_SHAPE, OPTION_FLAG, FIELD(tls), 0, "speak only TLS"},
+    {"--persist", "", OPTIONS_SHAPE, OPTION_FLAG, FIELD(persist), 0,
+     "keep an append-only file, which survives `restart`"},
     {"--server", "PATH", OPTIONS_SERVER, OPTION_TEXT, FIELD(server), 0,
      "run this lapse-server, redis-server or valkey-server"},
     {"--sentinel-server", "PATH", OPTIONS_SERVER, OPTION_TEXT, FIELD(sentinel_server), 0,
      "the program for --sentinel (default redis-sentinel)"},
+    {"--etcd-server", "PATH", OPTIONS_SERVER, OPTION_TEXT, FIELD(etcd_server), 0,
+     "the program for --etcd (default etcd)"},
     {"--real-clocks", "", OPTIONS_SERVER, OPTION_FLAG, FIELD(real_clocks), 0,
      "run nodes without libfaketime: faster, but no skew"},
     {"--name", "NAME", OPTIONS_UP, OPTION_TEXT, FIELD(name), 0,
@@ -57,13 +70,22 @@ static const struct option known_options[] = {
      "chooses the faults (default 1)"},
     {"--duration", "30s", OPTIONS_CHECK, OPTION_DURATION, FIELD(duration_ms), 3600000,
      "how long to run, up to an hour"},
+    {"--step", "", OPTIONS_STEP, OPTION_FLAG, FIELD(step), 0, "wait for a key between steps"},
     {"--json", "", OPTIONS_JSON, OPTION_FLAG, FIELD(json), 0, "print JSON"},
 };
 
 /* The lab finds, reaches and owns its nodes through these. */
-static const char *const reserved_settings[] = {
-    "port",    "bind",        "dir",     "daemonize",           "replicaof",
-    "slaveof", "requirepass", "logfile", "replica-announce-ip", "replica-announce-port"};
+static const char *const reserved_settings[] = {"port",
+                                                "bind",
+                                                "dir",
+                                                "daemonize",
+                                                "replicaof",
+                                                "slaveof",
+                                                "coordinator",
+                                                "shard",
+                                                "logfile",
+                                                "replica-announce-ip",
+                                                "replica-announce-port"};
 
 struct options options_default(void)
 {
@@ -126,6 +148,27 @@ static const struct option *find_option(struct slice name, unsigned groups)
     return NULL;
 }
 
+const char *options_setting(const struct options *options, const char *name)
+{
+    size_t len = strlen(name);
+    for (size_t i = options->setting_count; i-- > 0;)
+        if (strncasecmp(options->settings[i], name, len) == 0 && options->settings[i][len] == '=')
+            return options->settings[i] + len + 1;
+    return NULL;
+}
+
+int options_tls_port(const struct options *options)
+{
+    const char *text = options_setting(options, "tls-port");
+    int64_t port = 0;
+    return text == NULL || (text_to_integer(text, &port) && port <= PORT_MAX) ? (int)port : -1;
+}
+
+size_t options_node_count(const struct options *options)
+{
+    return (size_t)((options->replicas + 1) * (options->shards > 0 ? options->shards : 1));
+}
+
 static bool options_agree(const struct options *options, struct failure *failure)
 {
     static const char name_letters[] =
@@ -134,7 +177,23 @@ static bool options_agree(const struct options *options, struct failure *failure
         return FAIL(failure, "--name takes letters, digits and .-_, not '%s'", options->name);
     if (options->sentinel && options->no_failover)
         return FAIL(failure, "--sentinel and --no-failover contradict each other");
-    if (options->port + options->replicas > PORT_MAX)
+    if (options->etcd && (options->sentinel || options->no_failover))
+        return FAIL(failure, "etcd decides who leads, so %s contradicts it",
+                    options->sentinel ? "--sentinel" : "--no-failover");
+    if (options->tls && options->sentinel)
+        return FAIL(failure, "the lab's Sentinels speak no TLS: leave out --tls or --sentinel");
+    if (options->step && options->json)
+        return FAIL(failure, "--step and --json contradict each other");
+    int64_t count = (int64_t)options_node_count(options);
+    if (count > NODES_MAX)
+        return FAIL(failure, "a lab has at most %d nodes, not %" PRId64, NODES_MAX, count);
+    int tls_port = options_tls_port(options);
+    if (tls_port < 0 || tls_port + count - 1 > PORT_MAX)
+        return FAIL(failure, "--set tls-port takes the first of the nodes' TLS ports, not '%s'",
+                    options_setting(options, "tls-port"));
+    if (tls_port > 0 && options->tls)
+        return FAIL(failure, "--tls speaks TLS on the ports of --port: leave out tls-port");
+    if (options->port + count - 1 > PORT_MAX)
         return FAIL(failure, "--port %" PRId64 " leaves no room for the replicas' ports",
                     options->port);
     return true;
@@ -164,6 +223,9 @@ bool options_parse(struct options *options, unsigned groups, const char *const *
         if (!store(options, option, value, failure))
             return false;
     }
+    options->etcd = options->etcd || options->etcd_members > 0 || options->shards > 0;
+    if (options->etcd && options->etcd_members == 0)
+        options->etcd_members = 1;
     return options_agree(options, failure);
 }
 
@@ -172,6 +234,6 @@ void options_print_help(unsigned groups)
     for (const struct option *option = known_options;
          option < known_options + COUNT_OF(known_options); option++)
         if ((option->group & groups) != 0)
-            printf("  %s %-*s %s\n", option->name, 23 - (int)strlen(option->name),
+            printf("  %s %-*s %s\n", option->name, HELP_COLUMNS - (int)strlen(option->name),
                    option->placeholder, option->help);
 }

@@ -8,8 +8,12 @@
 
 enum {
     REPLICAS_MAX = 15,
-    NODES_MAX = REPLICAS_MAX + 1,
+    NODES_MAX = 48,
+    SHARDS_MAX = 16,
     SENTINEL_COUNT = 3,
+    ETCD_MEMBERS_MAX = 3,
+    PROCESSES_MAX = NODES_MAX + 3,
+    HELP_COLUMNS = 31,
     SETTINGS_MAX = 32,
     OPERANDS_MAX = 8,
     DEFAULT_PORT = 7379
@@ -22,6 +26,8 @@ enum option_group {
     OPTIONS_UP = 1 << 3,
     OPTIONS_JSON = 1 << 4,
     OPTIONS_CHECK = 1 << 5,
+    OPTIONS_PORT = 1 << 10,
+    OPTIONS_STEP = 1 << 11,
 };
 
 /* Texts are borrowed from the arguments. NULL, and -1 for a port, mean not given. */
@@ -29,10 +35,14 @@ struct options {
     const char *folder;
     const char *server;
     const char *sentinel_server;
+    const char *etcd_server;
     const char *name;
+    const char *password;
     const char *settings[SETTINGS_MAX]; /* NAME=VALUE */
     size_t setting_count;
     int64_t replicas;
+    int64_t shards; /* 0 without Redis Cluster's protocol */
+    int64_t etcd_members;
     int64_t port;
     int64_t sentinel_port;
     int64_t page_port;
@@ -41,6 +51,10 @@ struct options {
     bool detach;
     bool no_failover;
     bool sentinel;
+    bool etcd;
+    bool tls;
+    bool persist;
+    bool step;
     bool real_clocks;
     bool json;
     const char *operands[OPERANDS_MAX];
@@ -53,3 +67,9 @@ struct options options_default(void);
 bool options_parse(struct options *options, unsigned groups, const char *const *arguments,
                    size_t count, struct failure *failure);
 void options_print_help(unsigned groups);
+
+/* The last value that --set gave the directive, or NULL. */
+const char *options_setting(const struct options *options, const char *name);
+/* The first node's port from --set tls-port, or 0. */
+int options_tls_port(const struct options *options);
+size_t options_node_count(const struct options *options);

@@ -1,211 +1,40 @@
 #include "tools/lab/cluster/order.h"
 
-#include "tools/common/duration.h"
 #include "tools/lab/cluster/catch_up.h"
-#include "tools/lab/cluster/node.h"
-#include "tools/lab/cluster/probe.h"
-#include "tools/lab/cluster/skew.h"
 #include "tools/lab/cluster/supervisor.h"
 
-#include <math.h>
 #include <stdio.h>
 
-enum {
-    NOTICE_TIMEOUT_MS = 5000,
-    SKEW_MARGIN_MS = 20
-};
-
-struct request {
-    struct lab *lab;
-    struct node *node; /* NULL if optional and not given */
-    int64_t length_ms;
-    struct failure *failure;
-};
-
-enum verb_flags {
-    NODE_IS_OPTIONAL = 1 << 0,
-    SUITS_SENTINELS = 1 << 1,
-    NEEDS_PROCESS = 1 << 2,
-    NEEDS_RELAY = 1 << 3,
-};
-
-struct verb {
-    const char *name;
-    const char *operands;
-    bool (*run)(const struct request *request);
-    bool (*parse_length)(const char *text, int64_t *length_ms, struct failure *failure);
-    unsigned flags;
-    const char *help;
-};
-
-static void review_links(struct lab *lab)
-{
-    for (EACH_NODE(node, lab))
-        relay_review(&node->relay);
-}
-
-static bool run_kill(const struct request *request)
-{
-    node_kill(request->node);
-    lab_note(request->lab, "%s killed", request->node->name);
-    supervisor_review(request->lab);
-    return true;
-}
-
-static bool run_restart(const struct request *request)
-{
-    struct lab *lab = request->lab;
-    struct node *node = request->node;
-    node_kill(node);
-    if (!node_launch(node, request->failure) || !node_await_start(node, request->failure)) {
-        node_kill(node);
-        return false;
-    }
-    if (node->is_sentinel || node == lab->primary)
-        lab_note(lab, "%s restarted%s", node->name, node->is_sentinel ? "" : " as the primary");
-    else
-        lab_note(lab, "%s restarted as a replica of %s", node->name, lab->primary->name);
-    return catch_up_await(lab, node == lab->primary ? NULL : node, request->failure);
-}
-
-static bool run_pause(const struct request *request)
-{
-    node_set_paused(request->node, true);
-    lab_note(request->lab, "%s paused", request->node->name);
-    return true;
-}
-
-static bool run_resume(const struct request *request)
-{
-    node_set_paused(request->node, false);
-    lab_note(request->lab, "%s resumed", request->node->name);
-    return catch_up_await(request->lab, request->node, request->failure);
-}
-
-static bool run_lag(const struct request *request)
-{
-    request->node->faults.lag_ms = request->length_ms;
-    review_links(request->lab);
-    lab_note(request->lab, "%s's links lag by %s", request->node->name,
-             duration_format(request->length_ms).text);
-    return true;
-}
-
-static bool run_partition(const struct request *request)
-{
-    request->node->faults.partitioned = true;
-    review_links(request->lab);
-    lab_note(request->lab, "%s partitioned: its links stall silently", request->node->name);
-    return true;
-}
-
-static bool cut_is_noticed(struct lab *lab, const void *cut_node)
-{
-    for (EACH_NODE(node, lab)) {
-        const struct node *upstream = lab_upstream_of(node);
-        if (node_is_running(node) && node->report.link_up && upstream != NULL &&
-            (node == cut_node || upstream == cut_node))
-            return false;
-    }
-    return true;
-}
-
-static bool run_cut(const struct request *request)
-{
-    request->node->faults.cut = true;
-    review_links(request->lab);
-    lab_note(request->lab, "%s cut off: its links are closed", request->node->name);
-    return supervisor_wait(request->lab, cut_is_noticed, request->node, NOTICE_TIMEOUT_MS) ||
-           FAIL(request->failure, "a replica has not noticed that its link was closed");
-}
-
-/* libfaketime reads its file again when the second of the real clock changes. */
-static void await_next_second(struct lab *lab)
-{
-    double ready_at = floor(ev_time()) + 1 + SKEW_MARGIN_MS / 1000.0;
-    while (ev_time() < ready_at && !lab->stopping) {
-        lab_idle(lab, 5);
-        supervisor_review(lab);
-    }
-}
-
-static bool run_skew(const struct request *request)
-{
-    struct lab *lab = request->lab;
-    if (lab->programs.faketime.text[0] == '\0')
-        return FAIL(request->failure, "%s",
-                    lab->options.real_clocks
-                        ? "skew is not possible in a lab started with --real-clocks"
-                        : "skew needs libfaketime: install it, and start the lab again");
-    request->node->skew_ms = request->length_ms;
-    if (!skew_write(request->node, request->failure))
-        return false;
-    if (request->node->pid != 0)
-        await_next_second(lab);
-    probe_refresh(request->node);
-    if (request->length_ms == 0)
-        lab_note(lab, "%s's wall clock is right", request->node->name);
-    else
-        lab_note(lab, "%s's wall clock is %s %s", request->node->name,
-                 duration_format(llabs(request->length_ms)).text,
-                 request->length_ms < 0 ? "behind" : "ahead");
-    return true;
-}
-
-static bool run_heal(const struct request *request)
-{
-    struct lab *lab = request->lab;
-    for (EACH_NODE(node, lab))
-        if (request->node == NULL || node == request->node)
-            node->faults = (struct faults){0};
-    review_links(lab);
-    if (request->node != NULL)
-        lab_note(lab, "%s's links healed", request->node->name);
-    else
-        lab_note(lab, "all links healed");
-    return catch_up_await(lab, request->node == lab->primary ? NULL : request->node,
-                          request->failure);
-}
-
-static bool run_failover(const struct request *request)
-{
-    return supervisor_fail_over(request->lab, request->node, request->failure) &&
-           catch_up_await(request->lab, NULL, request->failure);
-}
-
-static bool run_sync(const struct request *request)
-{
-    return catch_up_await(request->lab, request->node, request->failure);
-}
-
-static const struct verb verbs[] = {
-    {"kill", "NODE", run_kill, NULL, SUITS_SENTINELS | NEEDS_PROCESS, "end a node with SIGKILL"},
-    {"restart", "NODE", run_restart, NULL, SUITS_SENTINELS,
-     "start a node again, killing it first if it runs"},
-    {"pause", "NODE", run_pause, NULL, SUITS_SENTINELS | NEEDS_PROCESS, "freeze a node's process"},
-    {"resume", "NODE", run_resume, NULL, SUITS_SENTINELS | NEEDS_PROCESS, "let it go on"},
-    {"lag", "NODE 200ms", run_lag, duration_parse, NEEDS_RELAY,
-     "delay replication to and from a node"},
-    {"partition", "NODE", run_partition, NULL, NEEDS_RELAY, "stall a node's links silently"},
-    {"cut", "NODE", run_cut, NULL, NEEDS_RELAY, "close a node's links and keep them closed"},
-    {"heal", "[NODE]", run_heal, NULL, NODE_IS_OPTIONAL, "undo lag, partition and cut"},
-    {"skew", "NODE -5s", run_skew, duration_parse_signed, 0,
-     "set a node's wall clock off by so much; 0 undoes it"},
-    {"failover", "[NODE]", run_failover, NULL, NODE_IS_OPTIONAL, "change the primary"},
-    {"sync", "[NODE]", run_sync, NULL, NODE_IS_OPTIONAL, "wait until replicas have caught up"},
-};
+static const struct verb *const tables[] = {process_verbs, link_verbs,  client_verbs,
+                                            heal_verbs,    clock_verbs, role_verbs};
 
 static const struct verb *find_verb(const char *word)
 {
-    for (size_t i = 0; i < COUNT_OF(verbs); i++)
-        if (strcasecmp(word, verbs[i].name) == 0)
-            return &verbs[i];
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        for (const struct verb *verb = tables[i]; verb->name != NULL; verb++)
+            if (strcasecmp(word, verb->name) == 0)
+                return verb;
     return NULL;
 }
 
 bool order_is_verb(const char *word)
 {
     return find_verb(word) != NULL;
+}
+
+static bool parse_whom(struct order *order, const char *word, struct failure *failure)
+{
+    bool is_client = (order->verb->flags & TAKES_CLIENT) != 0 &&
+                     strncasecmp(word, CLIENT_PREFIX, strlen(CLIENT_PREFIX)) == 0;
+    const char *name = is_client ? word + strlen(CLIENT_PREFIX) : word;
+    size_t size = is_client ? sizeof order->client : sizeof order->node;
+    if (*name != '\0' &&
+        snprintf(is_client ? order->client : order->node, size, "%s", name) < (int)size)
+        return true;
+    if (is_client)
+        return FAIL(failure, "write " CLIENT_PREFIX "NAME, with a name of up to %d bytes",
+                    CLIENT_NAME_MAX);
+    return FAIL(failure, "unknown node '%s': nodes are named n1, n2 and so on", word);
 }
 
 bool order_parse(struct order *order, const char *const *words, size_t count,
@@ -215,25 +44,25 @@ bool order_parse(struct order *order, const char *const *words, size_t count,
     if (verb == NULL)
         return FAIL(failure, "unknown order '%s'", count > 0 ? words[0] : "");
     *order = (struct order){.verb = verb};
-    size_t most = verb->parse_length != NULL ? 3 : 2;
-    size_t least = (verb->flags & NODE_IS_OPTIONAL) != 0 ? 1 : most;
-    if (count < least || count > most)
-        return FAIL(failure, "%s arguments: write `%s %s`", count < least ? "missing" : "too many",
-                    verb->name, verb->operands);
-    if (count > 1 && (words[1][0] == '\0' || strlen(words[1]) >= sizeof order->node))
-        return FAIL(failure, "unknown node '%s': nodes are named n1, n2 and so on", words[1]);
-    if (count > 1)
-        snprintf(order->node, sizeof order->node, "%s", words[1]);
-    return verb->parse_length == NULL || verb->parse_length(words[2], &order->length_ms, failure);
+    if (count - 1 < verb->least || count - 1 > verb->most)
+        return FAIL(failure, "%s arguments: write `%s %s`",
+                    count - 1 < verb->least ? "missing" : "too many", verb->name, verb->operands);
+    for (size_t i = 0, len = 0; i < count; i++, len = strlen(order->text))
+        snprintf(order->text + len, sizeof order->text - len, "%s%s", i > 0 ? " " : "", words[i]);
+    size_t next = 1;
+    if ((verb->flags & TAKES_NODE) != 0 && count > 1 && !parse_whom(order, words[next++], failure))
+        return false;
+    return next == count || verb->parse(order, words + next, count - next, failure);
 }
 
 static bool suits(const struct verb *verb, const struct node *node, struct failure *failure)
 {
-    if (node->is_sentinel && (verb->flags & SUITS_SENTINELS) == 0)
+    if (node->kind == NODE_SENTINEL && (verb->flags & SUITS_SENTINELS) == 0)
         return FAIL(failure, "%s applies to data nodes, and %s is a Sentinel", verb->name,
                     node->name);
-    if (node->pid == 0 && (verb->flags & NEEDS_PROCESS) != 0)
-        return FAIL(failure, "%s is down: `restart %s` starts it", node->name, node->name);
+    if (node->kind == NODE_ETCD && (verb->flags & SUITS_ETCD) == 0)
+        return FAIL(failure, "%s applies to data nodes, and %s is a member of etcd", verb->name,
+                    node->name);
     if (!node->lab->traced_a_link && (verb->flags & NEEDS_RELAY) != 0)
         return FAIL(failure, "%s",
                     node->lab->node_count == 1
@@ -242,22 +71,62 @@ static bool suits(const struct verb *verb, const struct node *node, struct failu
     return true;
 }
 
-bool order_run(struct lab *lab, const struct order *order, struct failure *failure)
+static bool resolve(struct request *request)
 {
-    supervisor_refresh(lab);
-    struct request request = {.lab = lab, .length_ms = order->length_ms, .failure = failure};
-    if (order->node[0] != '\0') {
-        request.node = lab_find_node(lab, order->node, failure);
-        if (request.node == NULL || !suits(order->verb, request.node, failure))
+    const struct verb *verb = request->order->verb;
+    request->nodes = lab_find_nodes(request->lab, request->whom, request->failure);
+    if (request->nodes == 0)
+        return false;
+    bool is_group = lab_is_group(request->whom);
+    if (is_group && (verb->flags & TAKES_GROUP) == 0)
+        return FAIL(request->failure, "%s takes one node, not '%s'", verb->name, request->whom);
+    bool has_process = false;
+    for (EACH_PROCESS(node, request->lab)) {
+        if (!request_names(request, node))
+            continue;
+        if (!suits(verb, node, request->failure))
+            return false;
+        has_process = has_process || node->pid != 0;
+        if (!is_group) {
+            request->node = node;
+            request->whom = node->name;
+        }
+    }
+    return has_process || (verb->flags & NEEDS_PROCESS) == 0 ||
+           FAIL(request->failure, "%s is down: `restart %s` starts it", request->whom,
+                request->whom);
+}
+
+static bool run_for_each(struct request request)
+{
+    const struct verb *verb = request.order->verb;
+    for (EACH_PROCESS(node, request.lab)) {
+        request.node = node;
+        request.whom = node->name;
+        if (request_names(&request, node) && (node->pid != 0 || !(verb->flags & NEEDS_PROCESS)) &&
+            !verb->run(&request))
             return false;
     }
-    return order->verb->run(&request);
+    return true;
+}
+
+bool order_run(struct lab *lab, const struct order *order, struct failure *failure)
+{
+    const struct verb *verb = order->verb;
+    supervisor_refresh(lab);
+    struct request request = {.lab = lab, .order = order, .whom = order->node, .failure = failure};
+    if (order->node[0] != '\0' && !resolve(&request))
+        return false;
+    if (!((verb->flags & FOR_EACH) != 0 ? run_for_each(request) : verb->run(&request)))
+        return false;
+    return (verb->flags & AWAITS_REPLICAS) == 0 || catch_up_await(lab, request.node, failure);
 }
 
 void order_print_help(const char *verb_name)
 {
-    for (const struct verb *verb = verbs; verb < verbs + COUNT_OF(verbs); verb++)
-        if (verb_name == NULL || verb == find_verb(verb_name))
-            printf("  %s %-*s %s\n", verb->name, 23 - (int)strlen(verb->name), verb->operands,
-                   verb->help);
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        for (const struct verb *verb = tables[i]; verb->name != NULL; verb++)
+            if (verb_name == NULL || verb == find_verb(verb_name))
+                printf("  %s %-*s %s\n", verb->name, HELP_COLUMNS - (int)strlen(verb->name),
+                       verb->operands, verb->help);
 }

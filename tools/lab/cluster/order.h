@@ -2,12 +2,10 @@
  * checker and the page alike. */
 #pragma once
 
-#include "tools/lab/cluster/lab.h"
+#include "tools/lab/cluster/verbs/verb.h"
 
-struct order {
-    const struct verb *verb;
-    char node[16]; /* empty if not given */
-    int64_t length_ms;
+enum {
+    ORDER_WORDS_MAX = 4
 };
 
 bool order_is_verb(const char *word);

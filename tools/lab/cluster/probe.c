@@ -67,6 +67,24 @@ static int64_t lag_from_offsets(const struct lab *lab, const struct report *repl
     return replica->link_up ? 0 : -1;
 }
 
+static void read_text(char *room, size_t size, struct slice value)
+{
+    value.len = value.len < size ? value.len : size - 1;
+    *slice_copy_to(room, value) = '\0';
+}
+
+#define READ_TEXT(array, info, name) read_text(array, sizeof(array), info_field(info, name))
+
+static void read_membership(struct membership *membership, const char *info)
+{
+    membership->epoch = info_integer(info, "epoch", 0);
+    membership->is_serving = info_integer(info, "is_serving", 0) == 1;
+    membership->in_sync = info_integer(info, "in_sync", 0) == 1;
+    READ_TEXT(membership->state, info, "membership_state");
+    READ_TEXT(membership->coordinator_status, info, "coordinator_status");
+    READ_TEXT(membership->trouble, info, "trouble");
+}
+
 static void read_data_node(struct node *node, const char *info)
 {
     struct report *report = &node->report;
@@ -78,6 +96,8 @@ static void read_data_node(struct node *node, const char *info)
     report->overdue_keys = read_overdue_keys(info, report->role);
     report->commands = info_integer(info, "total_commands_processed", 0);
     report->replicas = count_online_replicas(info);
+    if (node->lab->options.etcd)
+        read_membership(&report->membership, info);
     if (report->role == ROLE_PRIMARY) {
         if (node == node->lab->primary)
             record_offset(node->lab, report);
@@ -99,12 +119,6 @@ static void read_sentinel(struct report *report, const char *info)
     report->sentinels = number_after(service, "sentinels=");
 }
 
-static void read_id(char id[ID_SIZE], struct slice value)
-{
-    if (value.len < ID_SIZE)
-        *slice_copy_to(id, value) = '\0';
-}
-
 static void on_info(redisAsyncContext *connection, void *answer, void *context)
 {
     (void)connection;
@@ -115,9 +129,9 @@ static void on_info(redisAsyncContext *connection, void *answer, void *context)
         return;
     node->report = (struct report){.received_ms = monotonic_ms(),
                                    .pid = info_integer(reply->str, "process_id", -1)};
-    read_id(node->report.run_id, info_field(reply->str, "run_id"));
-    read_id(node->report.history_id, info_field(reply->str, "master_replid"));
-    if (node->is_sentinel)
+    READ_TEXT(node->report.run_id, reply->str, "run_id");
+    READ_TEXT(node->report.history_id, reply->str, "master_replid");
+    if (node->kind == NODE_SENTINEL)
         read_sentinel(&node->report, reply->str);
     else
         read_data_node(node, reply->str);
@@ -131,7 +145,7 @@ static void send_probe(struct node *node)
 
 void probe_start(struct node *node)
 {
-    if (node_is_running(node) && node->probes_pending == 0)
+    if (node->kind != NODE_ETCD && node_is_running(node) && node->probes_pending == 0)
         send_probe(node);
 }
 
@@ -146,7 +160,7 @@ static void refresh(struct lab *lab, struct node *first, size_t count)
     int64_t deadline_ms = monotonic_ms() + REFRESH_TIMEOUT_MS;
     bool asked[COUNT_OF(lab->nodes)];
     for (size_t i = 0; i < count; i++)
-        if ((asked[i] = probe_is_responsive(&first[i])))
+        if ((asked[i] = first[i].kind != NODE_ETCD && probe_is_responsive(&first[i])))
             send_probe(&first[i]);
     for (size_t i = 0; i < count; i++)
         while (asked[i] && first[i].probes_pending > 0 && monotonic_ms() < deadline_ms)
@@ -160,12 +174,14 @@ void probe_refresh(struct node *node)
 
 void probe_refresh_all(struct lab *lab)
 {
-    refresh(lab, lab->nodes, lab->node_count + lab->sentinel_count);
+    refresh(lab, lab->nodes, PROCESSES_MAX);
 }
 
 struct outcome {
     const struct node *node;
     struct failure *failure;
+    probe_reply_fn *take;
+    void *context;
     bool known;
     bool succeeded;
 };
@@ -181,13 +197,16 @@ static void on_reply(redisAsyncContext *connection, void *answer, void *context)
         failure_set(outcome->failure, "%s does not answer", outcome->node->name);
     else if (!outcome->succeeded)
         failure_set(outcome->failure, "%s answered: %s", outcome->node->name, reply->str);
+    else if (outcome->take != NULL)
+        outcome->take(outcome->context, reply);
 }
 
-bool probe_command(struct node *node, struct failure *failure, const char *format, ...)
+bool probe_query(struct node *node, probe_reply_fn *take, void *context, struct failure *failure,
+                 const char *format, ...)
 {
     if (!node_is_running(node))
         return FAIL(failure, "%s is %s", node->name, node->paused ? "paused" : "down");
-    struct outcome outcome = {.node = node, .failure = failure};
+    struct outcome outcome = {.node = node, .failure = failure, .take = take, .context = context};
     va_list arguments;
     va_start(arguments, format);
     channel_vsend(&node->channel, on_reply, &outcome, format, arguments);

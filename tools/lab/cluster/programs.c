@@ -8,9 +8,10 @@
 #include <stdlib.h>
 
 static const char *const lapse_only_names[] = {
-    "expire-strategy", "replica-expiry",        "replica-max-lag-ms", "sync-replicas",
-    "sync-timeout-ms", "recover-from-replicas", "LAPSE.POSITION",     "LAPSE.AWAIT",
-    "replica-reads",   "replica-wait-ms"};
+    "expire-strategy",  "replica-expiry",        "replica-max-lag-ms", "sync-replicas",
+    "sync-timeout-ms",  "recover-from-replicas", "LAPSE.POSITION",     "LAPSE.AWAIT",
+    "replica-reads",    "replica-wait-ms",       "replica-writes",     "coordinator",
+    "failover-after-ms"};
 
 bool is_lapse_only(struct slice name)
 {
@@ -65,6 +66,17 @@ static bool find_sentinel(struct programs *programs, const char *given, struct f
                          "it with --sentinel-server");
 }
 
+static bool find_etcd(struct programs *programs, const char *given, struct failure *failure)
+{
+    if (!programs->is_lapse)
+        return FAIL(failure, "%s cannot be coordinated by etcd", programs->title);
+    if (given != NULL)
+        return program_find(given, NULL, &programs->etcd) ||
+               FAIL(failure, "cannot run the etcd '%s': no such program", given);
+    return program_find("etcd", NULL, &programs->etcd) ||
+           FAIL(failure, "etcd is not on PATH: install etcd-server, or name it with --etcd-server");
+}
+
 static void find_faketime(struct path *library)
 {
     const char *pattern = getenv("LAPSE_LIBFAKETIME");
@@ -91,5 +103,6 @@ bool programs_find(struct programs *programs, const struct options *options,
     if (!options->real_clocks)
         find_faketime(&programs->faketime);
     return identify_server(programs, failure) &&
+           (!options->etcd || find_etcd(programs, options->etcd_server, failure)) &&
            (!options->sentinel || find_sentinel(programs, options->sentinel_server, failure));
 }

@@ -7,6 +7,7 @@
 struct programs {
     struct path server;
     struct path sentinel;
+    struct path etcd;
     struct path faketime; /* the library; empty if nodes run on real clocks */
     char title[64];       /* such as "Redis 8.8.0" */
     bool is_lapse;

@@ -10,7 +10,8 @@
 bool skew_write(const struct node *node, struct failure *failure)
 {
     char offset[40];
-    snprintf(offset, sizeof offset, "%+.3f\n", (double)node->skew_ms / 1000);
+    snprintf(offset, sizeof offset, "%+.3f\n",
+             (double)(node->lab->advanced_ms + node->skew_ms) / 1000);
     return file_write(path_join(node->folder.text, "skew").text, slice_of(offset), failure);
 }
 

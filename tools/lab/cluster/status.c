@@ -3,9 +3,10 @@
 #include "tools/common/duration.h"
 #include "tools/common/text.h"
 #include "tools/lab/base/loopback.h"
+#include "tools/lab/base/output.h"
+#include "tools/lab/cluster/access.h"
+#include "tools/lab/cluster/probe.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <unistd.h>
 
 static json_t *figure(int64_t value, bool known)
@@ -13,74 +14,187 @@ static json_t *figure(int64_t value, bool known)
     return known && value >= 0 ? json_integer(value) : json_null();
 }
 
-static json_t *path_text(const char *path)
+static json_t *text_or_null(const char *text)
 {
-    struct buffer text = {0};
-    text_append_printable(&text, slice_of(path));
-    json_t *string = json_string(text_of(&text));
-    buffer_free(&text);
-    return string;
+    return *text != '\0' ? printable_string(text) : json_null();
 }
 
 static const char *role_name(const struct node *node)
 {
     if (node->report.received_ms == 0)
         return "down";
-    if (node->is_sentinel)
-        return "sentinel";
+    if (node->kind != NODE_DATA)
+        return node->kind == NODE_SENTINEL ? "sentinel" : "etcd";
     return node->report.role == ROLE_PRIMARY ? "primary" : "replica";
+}
+
+static const char *state_name(const struct node *node)
+{
+    if (!node_is_running(node))
+        return node->paused ? "paused" : "down";
+    if (node->report.received_ms == 0)
+        return "starting";
+    return probe_is_responsive(node) ? "running" : "unresponsive";
+}
+
+static json_t *names_in(struct lab *lab, uint64_t mask)
+{
+    json_t *names = json_array();
+    for (EACH_PROCESS(node, lab))
+        if ((mask & node->faults.self) != 0)
+            json_array_append_new(names, json_string(node->name));
+    return names;
+}
+
+static json_t *describe_client_faults(const struct client_faults *faults)
+{
+    return json_pack("{sIsIsbsIso}", "delay_ms", (json_int_t)faults->delay_ms, "bytes_per_second",
+                     (json_int_t)faults->bytes_per_second, "stalled", faults->stalled,
+                     "replies_to_lose", (json_int_t)faults->replies_to_lose, "error",
+                     text_or_null(faults->rejection.text));
 }
 
 static json_t *describe_faults(const struct node *node)
 {
-    return json_pack("{sIsbsbsbsI}", "lag_ms", (json_int_t)node->faults.lag_ms, "partitioned",
-                     node->faults.partitioned, "cut", node->faults.cut, "paused", node->paused,
-                     "skew_ms", (json_int_t)node->skew_ms);
+    const struct faults *faults = &node->faults;
+    return json_pack("{sIsbsbsbsIsososo}", "lag_ms", (json_int_t)faults->lag_ms, "partitioned",
+                     faults->partitioned, "cut", faults->cut, "paused", node->paused, "skew_ms",
+                     (json_int_t)node->skew_ms, "blocked_to",
+                     names_in(node->lab, faults->mute_to & ~faults->self), "blocked_from",
+                     names_in(node->lab, faults->deaf_to & ~faults->self), "clients",
+                     describe_client_faults(&node->front.faults));
+}
+
+static json_t *describe_membership(const struct membership *membership)
+{
+    return json_pack("{sIsbsbsososo}", "epoch", (json_int_t)membership->epoch, "is_serving",
+                     membership->is_serving, "in_sync", membership->in_sync, "state",
+                     text_or_null(membership->state), "coordinator",
+                     text_or_null(membership->coordinator_status), "trouble",
+                     text_or_null(membership->trouble));
+}
+
+static json_t *describe_data(const struct node *node)
+{
+    const struct options *options = &node->lab->options;
+    const struct report *report = &node->report;
+    bool known = report->received_ms != 0;
+    bool is_replica = report->role == ROLE_REPLICA;
+    int tls_port = options->tls ? node->port : node->ports[PORT_TLS].number;
+    return json_pack("{sisisoss?sosososososs*so*}", "link_port", node_link_port(node), "plain_port",
+                     options->tls ? node->ports[PORT_PLAIN].number : node->port, "tls_port",
+                     figure(tls_port, tls_port != 0), "link",
+                     is_replica ? (report->link_up ? "up" : "down") : NULL, "lag_ms",
+                     figure(report->lag_ms, known && !(is_replica && node->paused)), "offset",
+                     figure(report->offset, known), "keys", figure(report->keys, known),
+                     "overdue_keys", figure(report->overdue_keys, known), "report_age_ms",
+                     figure(monotonic_ms() - report->received_ms, known), "shard",
+                     options->shards > 0 ? shard_name(node->shard) : NULL, "membership",
+                     options->etcd ? describe_membership(&report->membership) : NULL);
 }
 
 static json_t *describe_node(const struct node *node)
 {
-    const struct report *report = &node->report;
     const struct node *upstream = lab_upstream_of(node);
-    json_t *object =
-        json_pack("{sssisssoss?soss?so}", "name", node->name, "port", node->port, "role",
-                  role_name(node), "pid", figure(node->pid, node->pid != 0), "follows",
-                  upstream != NULL ? upstream->name : NULL, "faults", describe_faults(node),
-                  "crash", node->crash[0] != '\0' ? node->crash : NULL, "log",
-                  path_text(path_join(node->folder.text, "log").text));
-    if (node->is_sentinel)
-        return object;
-    bool known = report->received_ms != 0;
-    bool is_replica = report->role == ROLE_REPLICA;
-    json_object_update_new(
-        object, json_pack("{siss?sosososo}", "link_port", node->relay.port, "link",
-                          is_replica ? (report->link_up ? "up" : "down") : NULL, "lag_ms",
-                          figure(report->lag_ms, known && !(is_replica && node->paused)), "offset",
-                          figure(report->offset, known), "keys", figure(report->keys, known),
-                          "overdue_keys", figure(report->overdue_keys, known)));
+    json_t *object = json_pack("{sssisssssoss?sososo}", "name", node->name, "port", node->port,
+                               "role", role_name(node), "state", state_name(node), "pid",
+                               figure(node->pid, node->pid != 0), "follows",
+                               upstream != NULL ? upstream->name : NULL, "faults",
+                               describe_faults(node), "crash", text_or_null(node->crash), "log",
+                               printable_string(path_join(node->folder.text, "log").text));
+    if (node->kind == NODE_DATA)
+        json_object_update_new(object, describe_data(node));
     return object;
+}
+
+static json_t *describe_nodes(struct lab *lab, enum node_kind kind)
+{
+    json_t *nodes = json_array();
+    for (EACH_OF(node, lab, kind))
+        json_array_append_new(nodes, describe_node(node));
+    return nodes;
 }
 
 static const char *failover_name(const struct options *options)
 {
-    if (options->sentinel)
-        return "sentinel";
+    if (options->sentinel || options->etcd)
+        return options->etcd ? "etcd" : "sentinel";
     return options->no_failover ? "manual" : "lab";
+}
+
+static json_t *primary_name(const struct node *primary)
+{
+    bool leads = primary->lab->options.etcd
+                     ? primary->report.role == ROLE_PRIMARY && primary->report.membership.is_serving
+                     : primary->pid != 0;
+    return leads ? json_string(primary->name) : json_null();
+}
+
+static json_t *describe_shards(const struct lab *lab)
+{
+    json_t *shards = json_array();
+    for (size_t i = 0; lab->options.shards > 0 && i < lab->shard_count; i++)
+        json_array_append_new(shards, json_pack("{ssso}", "name", shard_name(i), "primary",
+                                                primary_name(lab->primaries[i])));
+    return shards;
+}
+
+static json_t *describe_named_clients(const struct front *front)
+{
+    json_t *clients = json_array();
+    for (size_t i = 0; i < FAULTY_NAMES_MAX; i++)
+        if (client_faults_any(&front->named[i].faults)) {
+            json_t *client = describe_client_faults(&front->named[i].faults);
+            json_object_set_new(client, "name", printable_string(front->named[i].name));
+            json_array_append_new(clients, client);
+        }
+    return clients;
+}
+
+static json_t *describe_tls(const struct access *access)
+{
+    const struct tls_files *files = &access->tls_files;
+    if (access->tls == NULL)
+        return json_null();
+    return json_pack("{sososo}", "ca_file", text_or_null(files->authority.text), "cert_file",
+                     printable_string(files->certificate.text), "key_file",
+                     printable_string(files->key.text));
 }
 
 json_t *status_describe(struct lab *lab)
 {
-    json_t *nodes = json_array();
-    json_t *sentinels = json_array();
-    for (EACH_PROCESS(node, lab))
-        json_array_append_new(node->is_sentinel ? sentinels : nodes, describe_node(node));
-    return json_pack(
-        "{sososs?sssbsssssiso*siso}", "nodes", nodes, "sentinels", sentinels, "primary",
-        lab->primary->pid != 0 ? lab->primary->name : NULL, "server", lab->programs.title,
-        "is_lapse", lab->programs.is_lapse, "failover", failover_name(&lab->options), "service",
-        lab->options.name, "sentinel_port", lab->sentinel_port, "page",
-        lab->page_port != 0 ? json_sprintf("http://" LOOPBACK ":%d/", lab->page_port) : NULL, "pid",
-        (int)getpid(), "dir", path_text(lab->folder.path.text));
+    json_t *status =
+        json_pack("{sososososososO}", "nodes", describe_nodes(lab, NODE_DATA), "sentinels",
+                  describe_nodes(lab, NODE_SENTINEL), "etcd", describe_nodes(lab, NODE_ETCD),
+                  "shards", describe_shards(lab), "primary", primary_name(lab->primary), "clients",
+                  describe_named_clients(&lab->front), "orders", lab->orders);
+    json_object_update_new(
+        status,
+        json_pack("{sssbsssssiso*sosIsIsiso}", "server", lab->programs.title, "is_lapse",
+                  lab->programs.is_lapse, "failover", failover_name(&lab->options), "service",
+                  lab->options.name, "sentinel_port", lab->sentinel_port, "page",
+                  lab->page_port != 0 ? json_sprintf("http://" LOOPBACK ":%d/", lab->page_port)
+                                      : NULL,
+                  "tls", describe_tls(&lab->access), "uptime_ms",
+                  (json_int_t)(monotonic_ms() - lab->started_ms), "advanced_ms",
+                  (json_int_t)lab->advanced_ms, "pid", (int)getpid(), "dir",
+                  printable_string(lab->folder.path.text)));
+    return status;
+}
+
+json_t *status_describe_for_owner(struct lab *lab)
+{
+    json_t *status = status_describe(lab);
+    size_t index = 0;
+    for (EACH_NODE(node, lab)) {
+        struct buffer url = {0};
+        access_append_url(node, &url);
+        json_object_set_new(json_array_get(json_object_get(status, "nodes"), index++), "url",
+                            json_string(text_of(&url)));
+        buffer_free(&url);
+    }
+    json_object_set_new(status, "lab_password", text_or_null(lab->access.login.password));
+    return status;
 }
 
 const char *status_text(const json_t *object, const char *name)
@@ -94,64 +208,41 @@ int64_t status_number(const json_t *object, const char *name)
     return json_integer_value(json_object_get(object, name));
 }
 
-const json_t *status_find_node(const json_t *status, const char *name)
+static const json_t *find_named(const json_t *list, const char *name)
 {
-    if (strcasecmp(name, "primary") == 0)
-        name = status_text(status, "primary");
-    const json_t *lists[] = {json_object_get(status, "nodes"),
-                             json_object_get(status, "sentinels")};
-    for (size_t list = 0; list < COUNT_OF(lists); list++)
-        for (size_t i = 0; i < json_array_size(lists[list]); i++)
-            if (strcasecmp(name, status_text(json_array_get(lists[list], i), "name")) == 0)
-                return json_array_get(lists[list], i);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (strcasecmp(name, status_text(json_array_get(list, i), "name")) == 0)
+            return json_array_get(list, i);
     return NULL;
 }
 
-static void print_figure(const json_t *node, const char *name, const char *unit)
+const json_t *status_find_node(const json_t *status, const char *name)
 {
-    char text[32] = "-";
-    if (json_is_integer(json_object_get(node, name)))
-        snprintf(text, sizeof text, "%" PRId64 "%s", status_number(node, name), unit);
-    printf(" %9s", text);
+    static const char *const lists[] = {"nodes", "sentinels", "etcd"};
+    const char *shard = strchr(name, ':');
+    if (status_means_primary(name))
+        name = status_text(shard != NULL ? find_named(json_object_get(status, "shards"), shard + 1)
+                                         : status,
+                           "primary");
+    const json_t *found = NULL;
+    for (size_t i = 0; found == NULL && i < COUNT_OF(lists); i++)
+        found = find_named(json_object_get(status, lists[i]), name);
+    return found;
 }
 
-static void print_faults(const json_t *node)
+bool status_means_primary(const char *name)
 {
-    static const char *const flags[] = {"partitioned", "cut", "paused"};
-    const json_t *faults = json_object_get(node, "faults");
-    struct buffer list = {0};
-    if (status_number(faults, "lag_ms") != 0)
-        buffer_printf(&list, ", lag %s", duration_format(status_number(faults, "lag_ms")).text);
-    if (status_number(faults, "skew_ms") != 0)
-        buffer_printf(&list, ", skew %s", duration_format(status_number(faults, "skew_ms")).text);
-    for (size_t i = 0; i < COUNT_OF(flags); i++)
-        if (json_is_true(json_object_get(faults, flags[i])))
-            buffer_printf(&list, ", %s", flags[i]);
-    if (*status_text(node, "crash") != '\0' && status_number(node, "pid") == 0)
-        buffer_printf(&list, ", %s", status_text(node, "crash"));
-    printf("  %s\n", list.len > 0 ? list.data + 2 : "-");
-    buffer_free(&list);
+    return slice_is((struct slice){name, strcspn(name, ":")}, "primary");
 }
 
-static void print_rows(const json_t *nodes)
+struct client status_client(const json_t *status, const json_t *node, int64_t timeout_ms)
 {
-    for (size_t i = 0; i < json_array_size(nodes); i++) {
-        const json_t *node = json_array_get(nodes, i);
-        const char *follows = status_text(node, "follows");
-        const char *link = status_text(node, "link");
-        printf("%-5s %-6" PRId64 " %-9s %-8s %-5s", status_text(node, "name"),
-               status_number(node, "port"), status_text(node, "role"),
-               *follows != '\0' ? follows : "-", *link != '\0' ? link : "-");
-        print_figure(node, "lag_ms", " ms");
-        print_figure(node, "keys", "");
-        print_faults(node);
-    }
-}
-
-void status_print(const json_t *status)
-{
-    printf("%-5s %-6s %-9s %-8s %-5s %9s %9s  %s\n", "NODE", "PORT", "ROLE", "FOLLOWS", "LINK",
-           "LAG", "KEYS", "FAULTS");
-    print_rows(json_object_get(status, "nodes"));
-    print_rows(json_object_get(status, "sentinels"));
+    struct client client = {.port = (int)status_number(node, "plain_port"),
+                            .timeout_ms = timeout_ms};
+    if (client.port == 0)
+        client.port = (int)status_number(node, "port");
+    else
+        snprintf(client.login.password, sizeof client.login.password, "%s",
+                 status_text(status, "lab_password"));
+    return client;
 }

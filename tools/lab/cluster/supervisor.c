@@ -13,16 +13,6 @@ enum {
     ELECTION_TIMEOUT_MS = 30000,
 };
 
-static void adopt_primary(struct lab *lab, struct node *successor)
-{
-    const struct node *former = lab->primary;
-    lab->primary = successor;
-    lab->mark_count = 0;
-    successor->misdirected = false;
-    if (lab->on_switch != NULL)
-        lab->on_switch(lab->switch_context, former, successor);
-}
-
 static struct node *primary_by_sentinels(struct lab *lab)
 {
     for (EACH_NODE(node, lab)) {
@@ -37,7 +27,7 @@ static struct node *primary_by_sentinels(struct lab *lab)
 
 static struct node *primary_by_reports(struct lab *lab)
 {
-    if (lab->sentinel_count > 0)
+    if (lab->options.sentinel)
         return primary_by_sentinels(lab);
     if (lab->primary->pid != 0)
         return lab_root_of(lab->primary);
@@ -55,7 +45,7 @@ static void follow_outside_change(struct lab *lab)
     probe_refresh_all(lab);
     if (primary_by_reports(lab) != found)
         return;
-    adopt_primary(lab, found);
+    lab_adopt_primary(lab, found);
     lab_note(lab, "%s is now the primary", found->name);
 }
 
@@ -70,7 +60,7 @@ static bool point_at(struct node *node, const struct node *upstream)
 {
     struct failure failure;
     bool was_primary = node->report.role == ROLE_PRIMARY;
-    if (!probe_command(node, &failure, "REPLICAOF " LOOPBACK " %d", upstream->relay.port))
+    if (!probe_command(node, &failure, "REPLICAOF " LOOPBACK " %d", node_link_port(upstream)))
         return false;
     if (was_primary && dismiss_clients(node))
         lab_note(node->lab, "%s steps down and follows %s", node->name, upstream->name);
@@ -87,12 +77,17 @@ static const struct node *unrelayed_upstream(const struct node *node)
     return unrelayed && !node->report.handing_over ? upstream : NULL;
 }
 
+static bool is_apart(const struct node *node)
+{
+    return nodes_are_separated(node, node->lab->primary);
+}
+
 static void redirect(struct node *node)
 {
     if (!probe_is_responsive(node) || node->report.role == ROLE_UNKNOWN)
         return;
     /* A primary behind a partition does not learn that it was replaced. */
-    if (node->misdirected && !(node->report.role == ROLE_PRIMARY && node_is_isolated(node)))
+    if (node->misdirected && !(node->report.role == ROLE_PRIMARY && is_apart(node)))
         node->misdirected = !point_at(node, node->lab->primary);
     if (unrelayed_upstream(node) == NULL)
         return;
@@ -108,7 +103,7 @@ static void install_primary(struct lab *lab, struct node *successor)
         if (lab_upstream_of(node) == lab->primary ||
             (node == lab->primary && node->report.role != ROLE_REPLICA))
             node->misdirected = true;
-    adopt_primary(lab, successor);
+    lab_adopt_primary(lab, successor);
     for (EACH_NODE(node, lab))
         redirect(node);
 }
@@ -126,6 +121,8 @@ static bool is_better_successor(const struct node *node, const struct node *othe
         return node->report.offset > other->report.offset;
     if (node_is_isolated(node) != node_is_isolated(other))
         return node_is_isolated(other);
+    if (is_apart(node) != is_apart(other))
+        return is_apart(other);
     if (node->faults.lag_ms != other->faults.lag_ms)
         return node->faults.lag_ms < other->faults.lag_ms;
     return node->report.priority < other->report.priority;
@@ -146,8 +143,7 @@ static bool is_draining(const struct node *node)
 {
     const struct node *primary = node->lab->primary;
     return probe_is_responsive(node) && node->report.link_up && lab_upstream_of(node) == primary &&
-           !node_is_isolated(node) && !node_is_isolated(primary) &&
-           node->faults.lag_ms + primary->faults.lag_ms == 0;
+           !is_apart(node) && node->faults.lag_ms + primary->faults.lag_ms == 0;
 }
 
 /* Lets healthy links deliver the dead primary's last bytes before offsets are compared. */
@@ -184,10 +180,10 @@ static bool hand_over(struct lab *lab, struct node *target, struct failure *fail
     struct node *former = lab->primary;
     if (target == NULL && (target = best_successor(lab, true)) == NULL)
         return FAIL(failure, "%s has no running replica to hand over to", former->name);
-    if (node_is_isolated(target))
+    if (is_apart(target))
         return FAIL(failure, "%s cannot reach the primary: heal it first", target->name);
     if (!probe_command(former, failure, "FAILOVER TO " LOOPBACK " %d TIMEOUT %d",
-                       target->relay.port, HANDOVER_TIMEOUT_MS))
+                       node_link_port(target), HANDOVER_TIMEOUT_MS))
         return false;
     int64_t deadline_ms = monotonic_ms() + 2 * HANDOVER_TIMEOUT_MS;
     int64_t began_ms = monotonic_ms();
@@ -230,15 +226,33 @@ static bool ask_sentinel(struct lab *lab, struct failure *failure)
 
 bool supervisor_fail_over(struct lab *lab, struct node *target, struct failure *failure)
 {
-    if (lab->sentinel_count > 0)
+    if (lab->options.sentinel)
         return target == NULL ? ask_sentinel(lab, failure)
                               : FAIL(failure, "the Sentinels choose the new primary: name no node");
     if (target == lab->primary)
         return FAIL(failure, "%s is already the primary", target->name);
     if (target != NULL && !node_is_running(target))
         return FAIL(failure, "%s is %s", target->name, target->paused ? "paused" : "down");
-    bool reachable = probe_is_responsive(lab->primary) && !node_is_isolated(lab->primary);
+    bool reachable = probe_is_responsive(lab->primary) && !node_is_isolated(lab->primary) &&
+                     lab->primary->faults.mute_to != EVERYONE &&
+                     lab->primary->faults.deaf_to != EVERYONE;
     return reachable ? hand_over(lab, target, failure) : promote(lab, target, failure);
+}
+
+/* A deposed primary that is frozen or cut off still says that it leads, in an older epoch. */
+static void follow_coordinator(struct lab *lab)
+{
+    for (EACH_NODE(node, lab)) {
+        const struct node *primary = node_primary(node);
+        const struct membership *own = &node->report.membership;
+        if (node != primary && node_is_running(node) && node->report.role == ROLE_PRIMARY &&
+            own->is_serving && own->epoch >= primary->report.membership.epoch) {
+            lab_adopt_primary(lab, node);
+            lab_note(lab, "%s is now the primary%s%s", node->name,
+                     lab->options.shards > 0 ? " of shard " : "",
+                     lab->options.shards > 0 ? shard_name(node->shard) : "");
+        }
+    }
 }
 
 void supervisor_review(struct lab *lab)
@@ -246,9 +260,13 @@ void supervisor_review(struct lab *lab)
     if (!lab->review_due)
         return;
     lab->review_due = false;
+    if (lab->options.etcd) {
+        follow_coordinator(lab);
+        return;
+    }
     follow_outside_change(lab);
     struct failure failure; /* the next review tries again */
-    if (lab->primary->pid == 0 && !lab->options.no_failover && lab->sentinel_count == 0)
+    if (lab->primary->pid == 0 && !lab->options.no_failover && !lab->options.sentinel)
         promote(lab, NULL, &failure);
     for (EACH_NODE(node, lab))
         redirect(node);

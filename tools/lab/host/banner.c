@@ -1,6 +1,8 @@
 #include "tools/lab/host/banner.h"
 
 #include "tools/lab/base/loopback.h"
+#include "tools/lab/base/output.h"
+#include "tools/lab/cluster/status.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -43,16 +45,39 @@ static void print_hint(const struct options *options, const char *label, const c
     puts(remark);
 }
 
+static void print_node(const struct node *node)
+{
+    const struct lab *lab = node->lab;
+    printf("  %-3s %-8s ", node->name, node == node_primary(node) ? "primary" : "replica");
+    if (lab->options.shards > 0)
+        printf("of %s  ", shard_name(node->shard));
+    printf("redis-cli %s-p %d", lab->options.shards > 0 ? "-c " : "", node->port);
+    if (node->ports[PORT_TLS].number != 0)
+        printf("   # TLS on %d", node->ports[PORT_TLS].number);
+    if (lab->options.tls) {
+        printf(" --tls --cacert ");
+        print_shell_word(lab->access.tls_files.authority.text);
+    }
+    puts(lab->access.password != NULL && node->ports[PORT_TLS].number == 0 ? " --askpass" : "");
+}
+
 void banner_print(struct lab *lab)
 {
     const struct options *options = &lab->options;
+    if (options->json) {
+        output_json_line(status_describe_for_owner(lab));
+        return;
+    }
     printf("%s is up.\n\n", lab->programs.title);
     for (EACH_NODE(node, lab))
-        printf("  %-3s %-8s redis-cli -p %d\n", node->name,
-               node == lab->primary ? "primary" : "replica", node->port);
-    printf("\n  Sentinel     " LOOPBACK ":%d", lab->sentinel_port);
-    for (size_t i = 1; i < lab->sentinel_count; i++)
-        printf(", " LOOPBACK ":%d", lab->nodes[lab->node_count + i].port);
+        print_node(node);
+    putchar('\n');
+    for (EACH_ETCD(member, lab))
+        printf("  etcd, %-6s http://%s:%d\n", member->name, member->link_host, member->port);
+    printf("  Sentinel     " LOOPBACK ":%d", lab->sentinel_port);
+    for (EACH_SENTINEL(sentinel, lab))
+        if (sentinel->port != lab->sentinel_port)
+            printf(", " LOOPBACK ":%d", sentinel->port);
     printf(", service %s\n", options->name);
     printf("  Page         http://" LOOPBACK ":%d/\n", lab->page_port);
     printf("  Logs         %s/NODE/log\n\n", lab->folder.path.text);
@@ -62,7 +87,7 @@ void banner_print(struct lab *lab)
                lab->programs.title);
     banner_print_skipped(&lab->programs, options, stdout);
     if (lab->programs.faketime.text[0] == '\0' && !options->real_clocks)
-        printf("Skipped: libfaketime is not installed, so `skew` will not work.\n");
+        printf("Skipped: libfaketime is not installed, so `skew` and `advance` will not work.\n");
     print_hint(options, "Break it:", "kill n1", "   # --help lists the faults");
     print_hint(options, "Stop it: ", "down", options->detach ? "" : "   # or Ctrl-C");
     fflush(stdout);

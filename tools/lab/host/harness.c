@@ -17,7 +17,8 @@ bool harness_start(struct harness *harness, const struct options *options, struc
     harness->folder = folder_temporary(options->folder);
     struct options own = *options;
     own.folder = harness->folder.text;
-    own.port = 0;
+    if ((options->groups_given & OPTIONS_PORT) == 0)
+        own.port = 0;
     pid_t pid = host_fork(&own, HOST_PRIVATE, failure);
     if (pid < 0)
         return false;

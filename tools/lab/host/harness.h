@@ -13,7 +13,8 @@ struct harness {
     json_t *status; /* as of the last order or refresh */
 };
 
-/* Starts a private lab on free ports, in a new folder under options->folder or $TMPDIR. */
+/* Starts a private lab on free ports unless --port is given, in a new folder under options->folder
+ * or $TMPDIR. */
 bool harness_start(struct harness *harness, const struct options *options, struct failure *failure);
 bool harness_attach(struct harness *harness, const char *folder, struct failure *failure);
 /* False if a node of a private lab has crashed; the end of its log then goes to stderr. */

@@ -4,12 +4,14 @@
 #include "tools/common/duration.h"
 #include "tools/lab/base/loopback.h"
 #include "tools/lab/base/process.h"
-#include "tools/lab/cluster/catch_up.h"
+#include "tools/lab/cluster/access.h"
 #include "tools/lab/cluster/node.h"
+#include "tools/lab/cluster/ports.h"
 #include "tools/lab/cluster/probe.h"
 #include "tools/lab/cluster/supervisor.h"
 #include "tools/lab/discovery/discovery.h"
 #include "tools/lab/host/banner.h"
+#include "tools/lab/host/startup.h"
 #include "tools/lab/page/page.h"
 
 #include <errno.h>
@@ -22,8 +24,7 @@
 enum {
     TICK_MS = 100,
     SENTINEL_PORT_GAP = 19000,
-    PAGE_PORT_GAP = 1000,
-    READY_TIMEOUT_MS = 30000
+    PAGE_PORT_GAP = 1000
 };
 
 static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
@@ -55,18 +56,6 @@ static void on_stop_signal(struct ev_loop *loop, ev_signal *watcher, int events)
     lab->stopping = true;
 }
 
-static void explain_port(int port, const char *option, struct failure *failure)
-{
-    if (errno == EADDRINUSE)
-        failure_set(failure,
-                    "port %d is already in use: stop what listens there, or choose another with "
-                    "%s (0 picks a free one)",
-                    port, option);
-    else
-        failure_set(failure, "cannot use port %d: %s; choose another with %s", port,
-                    strerror(errno), option);
-}
-
 /* A port that the user chose must be free. The usual one is only preferred. */
 static int open_side_port(const struct lab *lab, int (*open_port)(int), int64_t chosen, int gap,
                           const char *option, struct failure *failure)
@@ -83,32 +72,15 @@ static int open_side_port(const struct lab *lab, int (*open_port)(int), int64_t 
             fd = -1;
         }
     if (fd < 0)
-        explain_port((int)port, option, failure);
+        ports_explain((int)port, option, failure);
     return fd;
-}
-
-static bool prepare_nodes(struct lab *lab, struct failure *failure)
-{
-    /* All ports first, or a relay might be given one of them. */
-    int holders[NODES_MAX] = {0};
-    for (size_t i = 0; i < lab->node_count; i++) {
-        int port = lab->options.port != 0 ? (int)(lab->options.port + (int64_t)i) : 0;
-        if ((holders[i] = loopback_reserve(port)) < 0) {
-            explain_port(port, "--port", failure);
-            return false;
-        }
-    }
-    for (EACH_NODE(node, lab))
-        if (!node_prepare(node, lab, holders[node - lab->nodes], failure))
-            return false;
-    return true;
 }
 
 static bool prepare_sentinels(struct host *host, struct failure *failure)
 {
     struct lab *lab = &host->lab;
     int64_t chosen = lab->options.sentinel_port;
-    if (lab->sentinel_count == 0) {
+    if (!lab->options.sentinel) {
         int fd = open_side_port(lab, loopback_listen, chosen, SENTINEL_PORT_GAP, "--sentinel-port",
                                 failure);
         if (fd < 0)
@@ -117,15 +89,14 @@ static bool prepare_sentinels(struct host *host, struct failure *failure)
         host->discovery = discovery_open(lab, host->control, fd);
         return true;
     }
-    int index = 0;
-    for (EACH_SENTINEL(sentinel, lab)) {
+    for (int index = 0; index < SENTINEL_COUNT; index++) {
         int fd = open_side_port(lab, loopback_reserve, chosen > 0 ? chosen + index : chosen,
                                 SENTINEL_PORT_GAP + index, "--sentinel-port", failure);
-        if (fd < 0 || !node_prepare(sentinel, lab, fd, failure))
+        if (fd < 0 ||
+            !node_prepare(&lab->nodes[NODES_MAX + index], lab, NODE_SENTINEL, fd, failure))
             return false;
-        index++;
     }
-    lab->sentinel_port = lab->nodes[lab->node_count].port;
+    lab->sentinel_port = lab->nodes[NODES_MAX].port;
     return true;
 }
 
@@ -141,45 +112,6 @@ static bool prepare_page(struct host *host, struct failure *failure)
     lab->page_port = loopback_port(fd);
     host->page = page_open(lab, host->control, fd, failure);
     return host->page != NULL;
-}
-
-static bool start_together(struct node *first, size_t count, struct failure *failure)
-{
-    for (size_t i = 0; i < count; i++)
-        if (!node_launch(&first[i], failure))
-            return false;
-    for (size_t i = 0; i < count; i++)
-        if (!node_await_start(&first[i], failure))
-            return false;
-    return true;
-}
-
-static bool replicas_online(struct lab *lab, const void *context)
-{
-    (void)context;
-    return lab->primary->report.replicas == (int64_t)lab->node_count - 1;
-}
-
-static bool sentinels_agree(struct lab *lab, const void *context)
-{
-    (void)context;
-    for (EACH_SENTINEL(sentinel, lab))
-        if (sentinel->report.sentinels < SENTINEL_COUNT ||
-            sentinel->report.replicas < (int64_t)lab->node_count - 1)
-            return false;
-    return true;
-}
-
-static bool start_cluster(struct lab *lab, struct failure *failure)
-{
-    return start_together(lab->nodes, 1, failure) &&
-           start_together(lab->nodes + 1, lab->node_count - 1, failure) &&
-           catch_up_await(lab, NULL, failure) &&
-           (supervisor_wait(lab, replicas_online, NULL, READY_TIMEOUT_MS) ||
-            FAIL(failure, "the primary does not list all its replicas as online")) &&
-           start_together(lab->nodes + lab->node_count, lab->sentinel_count, failure) &&
-           (supervisor_wait(lab, sentinels_agree, NULL, READY_TIMEOUT_MS) ||
-            FAIL(failure, "the Sentinels did not find each other and the replicas"));
 }
 
 static void watch_time_and_signals(struct host *host)
@@ -217,9 +149,9 @@ static void leave_starter(const struct host *host, int starter_fd)
 static bool serve(struct host *host, int starter_fd, struct failure *failure)
 {
     struct lab *lab = &host->lab;
-    if ((host->control = control_open(lab, failure)) == NULL || !prepare_nodes(lab, failure) ||
-        !prepare_sentinels(host, failure) || !prepare_page(host, failure) ||
-        !start_cluster(lab, failure))
+    if ((host->control = control_open(lab, failure)) == NULL || !access_open(lab, failure) ||
+        !startup_prepare(lab, failure) || !prepare_sentinels(host, failure) ||
+        !prepare_page(host, failure) || !startup_run(lab, failure))
         return false;
     if (host->mode != HOST_PRIVATE)
         banner_print(lab);
@@ -241,11 +173,10 @@ static bool run(const struct options *options, enum host_mode mode, int starter_
     lab->options = *options;
     lab->quiet = mode == HOST_PRIVATE;
     lab->started_ms = monotonic_ms();
-    lab->node_count = (size_t)options->replicas + 1;
-    lab->sentinel_count = options->sentinel ? SENTINEL_COUNT : 0;
-    lab->primary = &lab->nodes[0];
+    lab->orders = json_array();
     lab->events = json_array();
     watch_time_and_signals(host);
+    lab->front.loop = lab->loop;
 
     struct path folder;
     bool ran = programs_find(&lab->programs, options, failure) &&
@@ -257,11 +188,14 @@ static bool run(const struct options *options, enum host_mode mode, int starter_
         discovery_close(host->discovery);
         for (EACH_PROCESS(node, lab))
             node_release(node);
+        front_close(&lab->front);
+        access_close(&lab->access);
         folder_release(&lab->folder);
         control_close(host->control); /* last, because `down` waits for it */
     }
     ev_loop_destroy(lab->loop);
     json_decref(lab->events);
+    json_decref(lab->orders);
     free(host);
     return ran;
 }

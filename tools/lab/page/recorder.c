@@ -3,7 +3,9 @@
 #include "proto/memory.h"
 #include "tools/common/duration.h"
 #include "tools/common/text.h"
+#include "tools/lab/base/output.h"
 #include "tools/lab/base/rng.h"
+#include "tools/lab/cluster/journal.h"
 #include "tools/lab/cluster/status.h"
 
 enum {
@@ -47,20 +49,23 @@ struct recorder *recorder_open(struct lab *lab)
     recorder->lab = lab;
     recorder->samples = json_array();
     recorder->rng = rng_seeded(1, 0);
-    for (EACH_NODE(node, lab)) {
-        struct channel channel = {.loop = lab->loop, .port = node->port};
-        recorder->samplers[node - lab->nodes] = (struct sampler){.node = node,
-                                                                 .questions = channel,
-                                                                 .traffic = channel,
-                                                                 .answer = json_object(),
-                                                                 .settings = json_object()};
-    }
+    for (size_t i = 0; i < NODES_MAX; i++)
+        recorder->samplers[i] = (struct sampler){
+            .node = &lab->nodes[i], .answer = json_object(), .settings = json_object()};
     return recorder;
+}
+
+static struct sampler *sampler_of(struct recorder *recorder, const struct node *node)
+{
+    struct sampler *sampler = &recorder->samplers[node - recorder->lab->nodes];
+    if (sampler->questions.loop == NULL)
+        sampler->questions = sampler->traffic = node_channel(node);
+    return sampler;
 }
 
 void recorder_close(struct recorder *recorder)
 {
-    for (size_t i = 0; i < recorder->lab->node_count; i++) {
+    for (size_t i = 0; i < NODES_MAX; i++) {
         struct sampler *sampler = &recorder->samplers[i];
         channel_close(&sampler->questions);
         channel_close(&sampler->traffic);
@@ -74,13 +79,8 @@ void recorder_close(struct recorder *recorder)
 
 static json_t *shortened(const redisReply *reply)
 {
-    size_t len = reply->len < VALUE_BYTES_SHOWN ? reply->len : VALUE_BYTES_SHOWN;
-    /* Not in the middle of a UTF-8 character. */
-    while (len < reply->len && len > VALUE_BYTES_SHOWN - 3 && (reply->str[len] & 0xc0) == 0x80)
-        len--;
     struct buffer text = {0};
-    text_append_printable(&text, (struct slice){reply->str, len});
-    buffer_append(&text, len < reply->len ? SLICE("...") : SLICE(""));
+    append_shortened(&text, (struct slice){reply->str, reply->len}, VALUE_BYTES_SHOWN);
     json_t *string = json_string(text_of(&text));
     buffer_free(&text);
     return string;
@@ -161,6 +161,8 @@ static json_t *count_commands(struct sampler *sampler)
     json_t *count = known && sampler->counted_pid == node->pid
                         ? json_integer(total - sampler->counted_commands)
                         : json_null();
+    if (sampler->counted_pid != node->pid)
+        json_object_clear(sampler->settings);
     if (known) {
         sampler->counted_pid = node->pid;
         sampler->counted_commands = total;
@@ -184,8 +186,11 @@ void recorder_tick(struct recorder *recorder)
 {
     struct lab *lab = recorder->lab;
     json_t *nodes = json_array();
-    for (struct sampler *sampler = recorder->samplers;
-         sampler < recorder->samplers + lab->node_count; sampler++) {
+    int primary = 0;
+    for (EACH_NODE(node, lab)) {
+        struct sampler *sampler = sampler_of(recorder, node);
+        if (node == lab->primary)
+            primary = (int)json_array_size(nodes);
         json_array_append_new(nodes, take_sample(sampler));
         if (node_is_running(sampler->node) && sampler->questions_pending == 0)
             ask_questions(recorder, sampler);
@@ -196,7 +201,7 @@ void recorder_tick(struct recorder *recorder)
     json_array_append_new(recorder->samples,
                           json_pack("{sIsIsiso}", "number", (json_int_t)++recorder->sample_count,
                                     "at_ms", (json_int_t)(monotonic_ms() - lab->started_ms),
-                                    "primary", (int)(lab->primary - lab->nodes), "nodes", nodes));
+                                    "primary", primary, "nodes", nodes));
     if (json_array_size(recorder->samples) > SAMPLES_KEPT)
         json_array_remove(recorder->samples, 0);
 }
@@ -210,8 +215,8 @@ json_t *recorder_describe(struct recorder *recorder, int64_t after)
         if (status_number(json_array_get(recorder->samples, i), "number") > after)
             json_array_append(samples, json_array_get(recorder->samples, i));
     json_t *settings = json_array();
-    for (size_t i = 0; i < lab->node_count; i++)
-        json_array_append(settings, recorder->samplers[i].settings);
+    for (EACH_NODE(node, lab))
+        json_array_append(settings, sampler_of(recorder, node)->settings);
     return json_pack("{sosososOss?sIsb}", "status", status_describe(lab), "samples", samples,
                      "settings", settings, "events", lab->events, "key", recorder->watched_key,
                      "watched_since", (json_int_t)recorder->watched_since, "traffic",
@@ -232,20 +237,52 @@ bool recorder_watch(struct recorder *recorder, const json_t *request, struct fai
     return true;
 }
 
+/* A command from the page counts as an order, and becomes an event once it is answered. */
+struct page_command {
+    const struct node *node;
+    json_t *entry;
+};
+
 static void on_page_command(redisAsyncContext *connection, void *answer, void *context)
 {
     (void)connection;
-    const struct node *node = context;
+    struct page_command *command = context;
+    const struct node *node = command->node;
     const redisReply *reply = answer;
-    if (reply == NULL || reply->type == REDIS_REPLY_ERROR)
-        lab_note(node->lab, "failed: %s %s%s", node->name,
-                 reply != NULL ? "answered " : "does not answer", reply != NULL ? reply->str : "");
+    struct failure failure;
+    bool failed = reply == NULL || reply->type == REDIS_REPLY_ERROR;
+    if (failed)
+        failure_set(&failure, "%s %s%s", node->name,
+                    reply != NULL ? "answered " : "does not answer",
+                    reply != NULL ? reply->str : "");
+    lab_note(node->lab, "%s%s", failed ? "failed: " : "",
+             failed ? failure.text : status_text(command->entry, "text"));
+    journal_settle(command->entry, failed ? failure.text : NULL);
+    free(command);
+}
+
+/* Frees the text. NULL if the node cannot take a command. */
+static struct page_command *begin_command(const struct node *node, struct buffer *text,
+                                          struct failure *failure)
+{
+    struct page_command *command = NULL;
+    if (node->kind == NODE_DATA && node_is_running(node)) {
+        command = memory_allocate(sizeof *command);
+        *command = (struct page_command){node, journal_add(node->lab, text_of(text))};
+        journal_start(command->entry);
+    } else {
+        failure_set(failure, "%s is %s", node->name,
+                    node->kind != NODE_DATA ? "no data node"
+                    : node->paused          ? "paused"
+                                            : "down");
+    }
+    buffer_free(text);
+    return command;
 }
 
 bool recorder_write(struct recorder *recorder, const json_t *request, struct failure *failure)
 {
     struct node *primary = recorder->lab->primary;
-    struct channel *channel = &recorder->samplers[primary - recorder->lab->nodes].traffic;
     const char *key = status_text(request, "key");
     const char *value = status_text(request, "value");
     const char *ttl = status_text(request, "ttl");
@@ -254,10 +291,20 @@ bool recorder_write(struct recorder *recorder, const json_t *request, struct fai
         return FAIL(failure, "name a key");
     if (*ttl != '\0' && !duration_parse(ttl, &ttl_ms, failure))
         return false;
-    channel_send(channel, on_page_command, primary, ttl_ms > 0 ? "SET %s %s PX %lld" : "SET %s %s",
-                 key, value, (long long)ttl_ms);
-    lab_note(recorder->lab, "%s: SET %.60s %.60s%s%s", primary->name, key, value,
-             ttl_ms > 0 ? " for " : "", ttl_ms > 0 ? duration_format(ttl_ms).text : "");
+    if (*ttl != '\0' && ttl_ms == 0)
+        return FAIL(failure, "a TTL is at least 1ms, not '%s': leave it empty for none", ttl);
+    struct buffer text = {0};
+    buffer_printf(&text, "%s: SET ", primary->name);
+    append_shortened(&text, slice_of(key), VALUE_BYTES_SHOWN);
+    buffer_append_byte(&text, ' ');
+    append_shortened(&text, slice_of(value), VALUE_BYTES_SHOWN);
+    if (ttl_ms > 0)
+        buffer_printf(&text, " for %s", duration_format(ttl_ms).text);
+    struct page_command *command = begin_command(primary, &text, failure);
+    if (command == NULL)
+        return false;
+    channel_send(&sampler_of(recorder, primary)->traffic, on_page_command, command,
+                 ttl_ms > 0 ? "SET %s %s PX %lld" : "SET %s %s", key, value, (long long)ttl_ms);
     return recorder_watch(recorder, request, failure);
 }
 
@@ -268,13 +315,18 @@ bool recorder_configure(struct recorder *recorder, const json_t *request, struct
     const char *value = status_text(request, "value");
     if (node == NULL)
         return false;
-    for (size_t i = 0; i < COUNT_OF(page_settings); i++)
-        if (strcmp(name, page_settings[i]) == 0) {
-            channel_send(&node->channel, on_page_command, node, "CONFIG SET %s %s", name, value);
-            lab_note(recorder->lab, "%s: %s %.60s", node->name, name, value);
-            return true;
-        }
-    return FAIL(failure, "the page sets only replica-expiry and expire-strategy");
+    size_t known = 0;
+    while (known < COUNT_OF(page_settings) && strcmp(name, page_settings[known]) != 0)
+        known++;
+    if (known == COUNT_OF(page_settings))
+        return FAIL(failure, "the page sets only replica-expiry and expire-strategy");
+    struct buffer text = {0};
+    buffer_printf(&text, "%s: %s ", node->name, name);
+    append_shortened(&text, slice_of(value), VALUE_BYTES_SHOWN);
+    struct page_command *command = begin_command(node, &text, failure);
+    if (command != NULL)
+        channel_send(&node->channel, on_page_command, command, "CONFIG SET %s %s", name, value);
+    return command != NULL;
 }
 
 bool recorder_set_traffic(struct recorder *recorder, const json_t *request, struct failure *failure)

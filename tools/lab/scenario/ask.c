@@ -14,9 +14,10 @@ enum {
     PING_GAP_US = 200
 };
 
-void fixture_open(struct fixture *fixture)
+void fixture_name_ports(struct fixture *fixture)
 {
-    fixture->variables = json_object();
+    if (fixture->variables == NULL)
+        fixture->variables = json_object();
     const json_t *nodes = json_object_get(fixture->harness.status, "nodes");
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         const json_t *node = json_array_get(nodes, i);
@@ -39,7 +40,7 @@ void fixture_close(struct fixture *fixture)
 
 const json_t *fixture_find(struct fixture *fixture, const char *name, struct failure *failure)
 {
-    bool means_primary = strcasecmp(name, "primary") == 0;
+    bool means_primary = status_means_primary(name);
     if (means_primary && !harness_refresh(&fixture->harness, failure))
         return NULL;
     const json_t *node = status_find_node(fixture->harness.status, name);
@@ -53,12 +54,14 @@ const json_t *fixture_find(struct fixture *fixture, const char *name, struct fai
 
 struct client *fixture_client(struct fixture *fixture, const json_t *node)
 {
-    int port = (int)status_number(node, "port");
-    struct client *client = fixture->clients;
-    while (client->port != port && client->port != 0)
-        client++;
-    client->port = port;
-    client->timeout_ms = REPLY_TIMEOUT_MS;
+    const char *name = status_text(node, "name");
+    struct client *client =
+        &fixture->clients[(*name == 'n' ? 0 : NODES_MAX) + strtol(name + 1, NULL, 10) - 1];
+    struct client fresh = status_client(fixture->harness.status, node, REPLY_TIMEOUT_MS);
+    if (client->port != fresh.port) {
+        client_close(client);
+        *client = fresh;
+    }
     return client;
 }
 
@@ -211,7 +214,7 @@ bool fixture_ask(struct fixture *fixture, const struct step *step, struct outcom
         bool asked = ask_once(fixture, step, outcome, holds, failure);
         /* Under `eventually`, the primary may be yet to be elected. */
         bool may_change =
-            asked || json_is_null(json_object_get(fixture->harness.status, "primary"));
+            asked || status_means_primary(step->body.words[step->kind != STEP_COMMAND].text);
         if ((asked && *holds) || !may_change || monotonic_ms() >= deadline_ms)
             return asked;
         sleep_ms(RETRY_MS);

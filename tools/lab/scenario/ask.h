@@ -9,12 +9,12 @@
 /* One part's cluster, with a lasting connection to each node, so that MULTI and WAIT work. */
 struct fixture {
     struct harness harness;
-    struct client clients[NODES_MAX + SENTINEL_COUNT];
+    struct client clients[PROCESSES_MAX];
     json_t *variables;
 };
 
-/* Defines $n1_port and so on, once the harness has a lab. */
-void fixture_open(struct fixture *fixture);
+/* Defines $n1_port and so on, for the nodes that the harness has now. */
+void fixture_name_ports(struct fixture *fixture);
 void fixture_close(struct fixture *fixture);
 /* A node's part of the status, valid until the next order. */
 const json_t *fixture_find(struct fixture *fixture, const char *name, struct failure *failure);

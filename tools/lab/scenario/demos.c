@@ -1,6 +1,7 @@
 #include "tools/lab/scenario/demos.h"
 
 #include "tools/lab/base/embed.h"
+#include "tools/lab/base/output.h"
 #include "tools/lab/scenario/runner.h"
 
 #include <stdio.h>
@@ -27,13 +28,22 @@ static const struct {
     const char *text; /* its first line is the title */
 } demos[] = {EACH_DEMO(LIST_DEMO)};
 
-void demos_list(void)
+void demos_list(bool as_json)
 {
-    printf("Run one with `lapse-lab demo NAME`:\n\n");
+    json_t *list = as_json ? json_array() : NULL;
+    if (!as_json)
+        printf("Run one with `lapse-lab demo NAME`:\n\n");
     for (size_t i = 0; i < COUNT_OF(demos); i++) {
         const char *title = demos[i].text + strlen("title ");
-        printf("  %-18s %.*s\n", demos[i].name, (int)strcspn(title, "\n"), title);
+        int len = (int)strcspn(title, "\n");
+        if (as_json)
+            json_array_append_new(list,
+                                  json_pack("{ssss#}", "name", demos[i].name, "title", title, len));
+        else
+            printf("  %-18s %.*s\n", demos[i].name, len, title);
     }
+    if (as_json)
+        output_json(json_pack("{so}", "demos", list));
 }
 
 bool demos_run(const char *name, const struct options *options, struct failure *failure)

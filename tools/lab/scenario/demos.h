@@ -3,5 +3,5 @@
 
 #include "tools/lab/cluster/options.h"
 
-void demos_list(void);
+void demos_list(bool as_json);
 bool demos_run(const char *name, const struct options *options, struct failure *failure);

@@ -2,17 +2,16 @@
 
 #include "tools/common/duration.h"
 #include "tools/common/text.h"
+#include "tools/lab/base/output.h"
 #include "tools/lab/cluster/status.h"
 #include "tools/lab/host/banner.h"
 #include "tools/lab/scenario/ask.h"
+#include "tools/lab/scenario/timeline.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
 
 enum {
-    ACTION_COLUMNS = 40,
-    REPLY_COLUMNS = 12,
     SHOWN_BYTES = 160
 };
 
@@ -22,51 +21,14 @@ struct runner {
     struct options shape; /* the given options and the last `cluster` line */
     struct programs programs;
     struct fixture fixture;
-    int64_t began_us;
+    struct timeline timeline;
     bool skips_part;
-    bool uses_colour;
 };
 
-static const char *style(const struct runner *runner, const char *code)
-{
-    return runner->uses_colour ? code : "";
-}
-
-#define BOLD "\033[1m"
-#define DIM "\033[2m"
-#define YELLOW "\033[33m"
-#define PLAIN "\033[0m"
-
-static void append_shown(struct buffer *out, struct slice text)
-{
-    text_append_printable(
-        out, (struct slice){text.data, text.len < SHOWN_BYTES ? text.len : SHOWN_BYTES});
-    buffer_append(out, text.len > SHOWN_BYTES ? SLICE("...") : SLICE(""));
-}
-
-static void print_prose(const struct runner *runner, const char *indent, const char *code,
-                        const char *prose)
-{
-    struct buffer text = {0};
-    text_append_printable(&text, slice_of(prose));
-    printf("%s%s%s%s\n", indent, style(runner, code), text_of(&text), style(runner, PLAIN));
-    buffer_free(&text);
-}
-
-static void print_row(const struct runner *runner, const struct step *step, const char *who,
+static void print_row(struct runner *runner, const struct step *step, const char *who,
                       struct slice action, const char *reply)
 {
-    const char *remark = step->words.remark;
-    struct buffer text = {0};
-    append_shown(&text, action);
-    printf("  %s%6.3f%s  %-3s  %-*s", style(runner, DIM),
-           (double)(monotonic_us() - runner->began_us) / 1e6, style(runner, PLAIN), who,
-           *reply != '\0' || remark != NULL ? ACTION_COLUMNS : 0, text_of(&text));
-    if (*reply != '\0' || remark != NULL)
-        printf("  %s%-*s%s", style(runner, BOLD), remark != NULL ? REPLY_COLUMNS : 0, reply,
-               style(runner, PLAIN));
-    print_prose(runner, remark != NULL ? "  <- " : "", YELLOW, remark != NULL ? remark : "");
-    buffer_free(&text);
+    timeline_row(&runner->timeline, who, action, reply, step->words.remark);
 }
 
 static bool enter_fixture(struct runner *runner, struct failure *failure)
@@ -75,12 +37,13 @@ static bool enter_fixture(struct runner *runner, struct failure *failure)
     if (harness->status != NULL)
         return true;
     if (runner->running_lab == NULL)
-        banner_print_skipped(&runner->programs, &runner->shape, stdout);
+        banner_print_skipped(&runner->programs, &runner->shape,
+                             runner->given->json ? stderr : stdout);
     if (runner->running_lab != NULL ? !harness_attach(harness, runner->running_lab, failure)
                                     : !harness_start(harness, &runner->shape, failure))
         return false;
-    fixture_open(&runner->fixture);
-    runner->began_us = monotonic_us();
+    fixture_name_ports(&runner->fixture);
+    runner->timeline.began_us = monotonic_us();
     return true;
 }
 
@@ -93,7 +56,7 @@ static bool leave_fixture(struct runner *runner, struct failure *failure)
 static void show_outcome(const struct outcome *outcome, struct buffer *out)
 {
     buffer_append(out, outcome->is_string ? SLICE("\"") : SLICE(""));
-    append_shown(out, buffer_slice(&outcome->text));
+    append_shortened(out, buffer_slice(&outcome->text), SHOWN_BYTES);
     buffer_append(out, outcome->is_string ? SLICE("\"") : SLICE(""));
 }
 
@@ -156,6 +119,7 @@ static bool give_order(struct runner *runner, const struct step *step, struct fa
     struct buffer events = {0};
     bool done =
         harness_order(&runner->fixture.harness, texts, step_texts(step, texts), &events, failure);
+    fixture_name_ports(&runner->fixture);
     if (done && events.len > 0)
         print_row(runner, step, "lab", buffer_slice(&events), "");
     buffer_free(&events);
@@ -216,20 +180,24 @@ static bool run_step(struct runner *runner, const struct step *step, struct fail
 {
     const char *missing = lacking(runner, step);
     if (missing != NULL) {
-        printf("  Skipped: %s has no %s.\n", runner->programs.title, missing);
+        struct failure skipped;
+        failure_set(&skipped, "Skipped: %s has no %s.", runner->programs.title, missing);
+        timeline_prose(&runner->timeline, PROSE_TEXT, skipped.text);
         runner->skips_part = true;
         return true;
     }
+    if (step->may_pause_before)
+        timeline_pause(&runner->timeline);
     switch (step->kind) {
     case STEP_TITLE:
-        print_prose(runner, "", BOLD, step->prose);
+        timeline_prose(&runner->timeline, PROSE_TITLE, step->prose);
         return true;
     case STEP_PART:
         runner->skips_part = false;
-        print_prose(runner, "\n", BOLD, step->prose);
+        timeline_prose(&runner->timeline, PROSE_PART, step->prose);
         return leave_fixture(runner, failure);
     case STEP_SAY:
-        print_prose(runner, *step->prose != '\0' ? "  " : "", "", step->prose);
+        timeline_prose(&runner->timeline, PROSE_TEXT, step->prose);
         return true;
     case STEP_CLUSTER:
         return run_cluster(runner, step, failure);
@@ -273,7 +241,7 @@ bool run_script(const struct script *script, const struct options *options, cons
     struct runner runner = {.given = options,
                             .running_lab = running_lab,
                             .shape = *options,
-                            .uses_colour = isatty(STDOUT_FILENO) && getenv("NO_COLOR") == NULL};
+                            .timeline = timeline_begin(options)};
     bool passed = identify_server(&runner, failure);
     for (size_t i = 0; passed && i < BUFFER_COUNT(&script->steps, struct step); i++) {
         const struct step *step = &BUFFER_ITEMS(&script->steps, struct step)[i];
@@ -282,5 +250,7 @@ bool run_script(const struct script *script, const struct options *options, cons
                           step->line, failure->text);
     }
     struct failure later;
-    return leave_fixture(&runner, passed ? failure : &later) && passed;
+    passed = leave_fixture(&runner, passed ? failure : &later) && passed;
+    timeline_end(&runner.timeline, passed ? NULL : failure->text);
+    return passed;
 }

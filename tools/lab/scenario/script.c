@@ -4,6 +4,7 @@
 #include "tools/common/duration.h"
 #include "tools/common/text.h"
 #include "tools/lab/cluster/order.h"
+#include "tools/lab/cluster/status.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -48,8 +49,8 @@ static bool is_prose(const struct form *form)
 
 static bool is_node_name(const char *word)
 {
-    return strcasecmp(word, "primary") == 0 ||
-           (word[0] != '\0' && strchr("nNsS", word[0]) != NULL && word[1] != '\0' &&
+    return status_means_primary(word) ||
+           (word[0] != '\0' && strchr("nNsSeE", word[0]) != NULL && word[1] != '\0' &&
             word[1 + strspn(word + 1, "0123456789")] == '\0');
 }
 
@@ -189,7 +190,8 @@ static bool check_body(struct step *step, struct failure *failure)
         struct order order;
         step->kind = STEP_ORDER;
         return order_parse(&order, texts, step_texts(step, texts), failure) &&
-               (order.node[0] == '\0' || check_node(order.node, failure));
+               (order.node[0] == '\0' || lab_is_group(order.node) ||
+                check_node(order.node, failure));
     }
     step->kind = STEP_COMMAND;
     if (!is_node_name(first))
@@ -219,6 +221,9 @@ static struct slice next_word(const char **rest)
 static bool parse_step(struct step *step, struct failure *failure)
 {
     const char *rest = step->line;
+    bool follows_at_once = *rest == '+';
+    if (follows_at_once)
+        rest += 1 + strspn(rest + 1, " \t");
     const char *start = rest;
     struct slice keyword = next_word(&rest);
     if (slice_is(keyword, "on")) {
@@ -233,10 +238,12 @@ static bool parse_step(struct step *step, struct failure *failure)
     if (is_prose(form)) {
         step->kind = form->kind;
         step->prose = rest;
+        step->may_pause_before = form->kind == STEP_PART;
         return true;
     }
     if (!words_read(&step->words, slice_of(start), failure))
         return false;
+    step->may_pause_before = !follows_at_once;
     step->body = (struct run_of_words){BUFFER_ITEMS(&step->words.items, struct word),
                                        BUFFER_COUNT(&step->words.items, struct word)};
     return read_expectation(step, failure) && read_prefixes(step, failure) &&

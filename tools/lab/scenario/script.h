@@ -37,6 +37,7 @@ struct step {
     const char *prose; /* inside the line: the text of a title, part or say */
     struct words words;
 
+    bool may_pause_before; /* under --step */
     enum server_filter only_for;
     int64_t within_ms;    /* above 0: try again for so long */
     int64_t repeat_count; /* above 0: send so many, with $i counting */
