@@ -18,7 +18,7 @@ cliffs:
 	@PYTHONPATH=cluster-tests /usr/bin/python3 -m bench.cliffs --build $(BUILD) $(CLIFFS)
 
 $(BUILD)/lapse-load: $(call objects_of,$(call sources_in,cluster-tests/bench/load) \
-		proto/buffer.c proto/memory.c)
+		proto/buffer.c proto/memory.c proto/slots.c)
 	$(LINK) -o $@ $^ $(call libraries_of,libssl libcrypto) -lm
 
 $(BUILD)/lapse-replay: $(call objects_of,cluster-tests/bench/replay.c proto/memory.c)

@@ -28,20 +28,20 @@ def _encoded(text: str) -> str:
 class EtcdMember(Process):
     """`port` is for clients. End it with `kill`: etcd has no clean exit status."""
 
-    def __init__(self, directory: Path, authority: Optional[Authority]) -> None:
+    def __init__(self, directory: Path, authority: Optional[Authority], host: str) -> None:
         path = shutil.which(os.environ.get("ETCD_SERVER", "etcd"))
         assert path, "no etcd: install etcd-server, or set ETCD_SERVER"
         directory.mkdir()
         super().__init__(path, directory, [], {})
         self.port = free_port(2)
-        self.url = f"{'https' if authority else 'http'}://127.0.0.1:{self.port}"
+        self.url = f"{'https' if authority else 'http'}://{host}:{self.port}"
         self.peer_url = f"http://127.0.0.1:{self.port + 1}"
         self.data = directory / "data"
         self._tls = authority.client_context(authority.issue("test")) if authority else None
 
     def call(self, path: str, body: dict[str, Any], token: str = "") -> Any:
         """Posts to the JSON gateway, under /v3/."""
-        address = f"127.0.0.1:{self.port}"
+        address = self.url.partition("//")[2]
         connection = (HTTPSConnection(address, timeout=CALL_PATIENCE_S, context=self._tls)
                       if self._tls else HTTPConnection(address, timeout=CALL_PATIENCE_S))
         try:
@@ -64,13 +64,15 @@ class EtcdMember(Process):
 
 class Etcd:
     """Running once it is made, and ended after the nodes that `cluster` starts later. With an
-    authority it speaks TLS. `flags` are further ones of etcd's."""
+    authority it speaks TLS. `flags` are further ones of etcd's. A hasty one elects sooner, and
+    does not sync its disk."""
 
     def __init__(self, cluster: Cluster, members: int = 1, *, authority: Optional[Authority] = None,
-                 flags: Sequence[object] = ()) -> None:
+                 flags: Sequence[object] = (), host: str = "127.0.0.1",
+                 is_hasty: bool = True) -> None:
         self.cluster = cluster
         first = len(list(cluster.directory.glob("etcd*")))
-        self.members = [EtcdMember(cluster.directory / f"etcd{first + index}", authority)
+        self.members = [EtcdMember(cluster.directory / f"etcd{first + index}", authority, host)
                         for index in range(members)]
         self.urls = ",".join(member.url for member in self.members)
         self._root: Optional[dict[str, str]] = None
@@ -78,14 +80,16 @@ class Etcd:
             certificate, key = authority.issue("etcd")
             flags = ["--cert-file", certificate, "--key-file", key, *flags]
         heartbeat_ms = 10 if members == 1 else 50
+        if is_hasty:
+            flags = ["--unsafe-no-fsync", "--heartbeat-interval", heartbeat_ms,
+                     "--election-timeout", 10 * heartbeat_ms, *flags]
         peers = ",".join(f"{member.directory.name}={member.peer_url}" for member in self.members)
         for member in self.members:
             member.arguments = [
-                "--name", member.directory.name, "--data-dir", member.data, "--unsafe-no-fsync",
+                "--name", member.directory.name, "--data-dir", member.data,
                 "--listen-client-urls", member.url, "--advertise-client-urls", member.url,
                 "--listen-peer-urls", member.peer_url, "--initial-cluster", peers,
                 "--initial-advertise-peer-urls", member.peer_url, "--bcrypt-cost", 4,
-                "--heartbeat-interval", heartbeat_ms, "--election-timeout", 10 * heartbeat_ms,
                 *flags]
             cluster.at_close(member.end)
         self.start()
@@ -164,7 +168,8 @@ class Etcd:
 
     def node(self, **directives: Any) -> Node:
         """A node under this coordinator. It may have no role yet."""
-        return self.cluster.node(**{"coordinator": self.urls, **directives})
+        directives.setdefault("coordinator", self.urls)
+        return self.cluster.node(**directives)
 
     def group(self, count: int = 3, **directives: Any) -> list[Node]:
         """The primary of a shard, then its replicas, all in sync."""

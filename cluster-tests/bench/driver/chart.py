@@ -1,4 +1,4 @@
-"""The headline ratios as an SVG bar chart."""
+"""The headline ratios, and the best and the worst of all, as an SVG bar chart."""
 
 import math
 from html import escape
@@ -8,7 +8,7 @@ from .report import show_ratio
 from .results import Result
 from .rows import Row
 
-WIDTH, LEFT, RIGHT, TOP, PITCH, BAR = 760, 260, 70, 76, 28, 16
+WIDTH, LEFT, RIGHT, TOP, PITCH, BAR = 820, 340, 70, 76, 28, 16
 # Longer bars are broken off, or one of them would flatten the rest.
 AXIS_MAX = 8
 STYLE = """
@@ -30,9 +30,9 @@ def _text(x: float, y: float, words: str, anchor: str = "start", style: str = ""
             f"{escape(words)}</text>")
 
 
-def _bar(row: Row, ratio: float, is_missed: bool, top: int, unit: float) -> list[str]:
+def _bar(label: str, ratio: float, is_missed: bool, top: int, unit: float) -> list[str]:
     end = LEFT + min(ratio, AXIS_MAX) * unit
-    parts = [_text(LEFT - 10, top + 13, row.headline or "", "end"),
+    parts = [_text(LEFT - 10, top + 13, label, "end"),
              f'<rect x="{LEFT}" y="{top}" width="{end - LEFT:.1f}" height="{BAR}" '
              f'class="{"missed" if is_missed else "met"}"/>',
              _text(max(end, LEFT + unit) + 6, top + 13, show_ratio(ratio))]
@@ -43,11 +43,15 @@ def _bar(row: Row, ratio: float, is_missed: bool, top: int, unit: float) -> list
 
 def chart(rows: Sequence[Row], results: Mapping[str, Result]) -> Optional[str]:
     """None if no headline row has a ratio."""
-    bars = [(row, ratio, results[row.name].is_met(row) is False) for row in rows
-            if row.headline and row.name in results
-            and (ratio := results[row.name].ratio(row)) and math.isfinite(ratio)]
+    rated = [(row, ratio, results[row.name].is_met(row) is False) for row in rows
+             if row.name in results
+             and (ratio := results[row.name].ratio(row)) and math.isfinite(ratio)]
+    bars = [(row.headline, ratio, is_missed) for row, ratio, is_missed in rated if row.headline]
     if not bars:
         return None
+    rated.sort(key=lambda each: each[1])
+    for rank, (row, ratio, is_missed) in ("Best", rated[-1]), ("Worst", rated[0]):
+        bars.append((f"{rank} of {len(rated)} rows: {row.name}", ratio, is_missed))
     axis_end = min(AXIS_MAX, max(2, *(math.ceil(ratio) for _, ratio, _ in bars)))
     unit = (WIDTH - LEFT - RIGHT) / axis_end
     bottom = TOP + PITCH * len(bars) - 4
@@ -66,7 +70,7 @@ def chart(rows: Sequence[Row], results: Mapping[str, Result]) -> Optional[str]:
         label = {0: "0", 1: "peer"}.get(tick, f"{tick}x")
         parts += [f'<path d="M{x:.1f} {TOP - 8}V{bottom}" class="grid"/>',
                   _text(x, bottom + 18, label, "middle", "quiet")]
-    for index, (row, ratio, is_missed) in enumerate(bars):
-        parts += _bar(row, ratio, is_missed, TOP + index * PITCH, unit)
+    for index, (label, ratio, is_missed) in enumerate(bars):
+        parts += _bar(label, ratio, is_missed, TOP + index * PITCH, unit)
     parts.append(f'<path d="M{LEFT + unit:.1f} {TOP - 8}V{bottom}" class="peer"/>')
     return "\n".join([*parts, "</svg>\n"])

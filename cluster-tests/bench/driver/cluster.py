@@ -14,8 +14,9 @@ from .load import Load, Outcome, Work, give_way
 from .server import Server
 from .settings import LAPSE, Failure, Product, Settings
 
-# Without the last, the peers wait five seconds before they start a full sync.
-COMMON_CONFIG = ('save ""', "appendonly no", "repl-diskless-sync-delay 0")
+# Without the last two, the peers wait five seconds for a full sync, and take it through a file.
+COMMON_CONFIG = ('save ""', "appendonly no", "repl-diskless-sync-delay 0",
+                 "repl-diskless-load on-empty-db")
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Stage:
     replicas: int = 0
     make_config: Optional[Callable[["Cluster"], tuple[str, ...]]] = None
     replicas_are_peers: bool = False
+    # Starts further servers before the data is loaded, and may have the cluster adopt them.
+    arrange: Optional[Callable[["Cluster"], None]] = None
 
 
 class Cluster:
@@ -37,11 +40,15 @@ class Cluster:
         self.replicas: list[Server] = []
         self._servers: list[Server] = []
         self._environment = environment or {}
+        self._twin: Optional[Cluster] = None
+        self._cleanup = contextlib.ExitStack()
         self.directory = Path(tempfile.mkdtemp(prefix="bench-", dir=settings.build))
         try:
             made = stage.make_config(self) if stage.make_config else ()
             self.primary = self.start(product.path, settings.server_core,
                                       (*COMMON_CONFIG, *stage.config, *made))
+            if stage.arrange is not None:
+                stage.arrange(self)
             self.empty_bytes = self.primary.resident_bytes()
             self.replicas += [self.start_replica() for _ in range(stage.replicas)]
             self.await_replicas()
@@ -58,11 +65,37 @@ class Cluster:
     def close(self) -> None:
         for server in self._servers:
             server.end()
+        self._cleanup.close()
         shutil.rmtree(self.directory, ignore_errors=True)
 
+    def at_close(self, action: Callable[[], object]) -> None:
+        self._cleanup.callback(action)
+
     def send_signal(self, number: signal.Signals) -> None:
-        for server in self._servers:
+        """Servers that watch each other would take a stop for a failure, so they idle on."""
+        for server in self._servers if self.stage.arrange is None else ():
             server.send_signal(number)
+
+    def adopt(self, primary: Server, *replicas: Server) -> None:
+        self.primary.end()
+        self.primary, self.replicas = primary, list(replicas)
+
+    def twin(self, stage: Stage) -> "Cluster":
+        """The same product on another stage, for as long as this cluster lasts."""
+        if self._twin is None:
+            self._twin = Cluster(self.product, self.settings, stage)
+            self.at_close(self._twin.close)
+        return self._twin
+
+    @contextlib.contextmanager
+    def on_both_cores(self) -> Iterator[None]:
+        """For work that a server shares with a thread or a forked child."""
+        self.primary.move_to(self.settings.server_core, self.settings.client_core)
+        try:
+            yield
+        finally:
+            if self.primary.is_running:
+                self.primary.move_to(self.settings.server_core)
 
     def start(self, path: str, core: int, config: tuple[str, ...], *flags: str) -> Server:
         server = Server(path, self.directory / str(len(self._servers)), core, config,

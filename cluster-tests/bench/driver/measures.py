@@ -82,7 +82,7 @@ def size(name: str, title: str, stage: Stage, ratio: float, *, payload: int = 0,
     def measure(cluster: Cluster) -> list[float]:
         return [cluster.data_bytes / cluster.count_of(stage.data[0]) - payload]
     return Experiment((Row(name, title, BYTES, ratio, headline=headline),), stage, measure,
-                      Rounds.ONCE)
+                      Rounds.ONCE, spoils=headline is not None)
 
 
 def seconds_until(condition: Callable[[], object], cap_s: float, started: float) -> Figure:

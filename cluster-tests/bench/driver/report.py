@@ -11,7 +11,7 @@ from .rows import Row
 from .settings import LAPSE, PEERS
 
 PRODUCTS = (LAPSE, *PEERS)
-COLUMNS = ("lapse", "Redis", "Valkey", "Ratio", "Target", "")
+COLUMNS = ("lapse", "Redis", "Valkey", "Ratio", "Spread", "Target", "")
 
 
 def _figure(row: Row, result: Result, product: str) -> str:
@@ -37,12 +37,17 @@ def show_ratio(ratio: Optional[float]) -> str:
     return f"{math.floor(ratio)}x" if ratio >= 10 else f"{math.floor(ratio * 100) / 100:.2f}x"
 
 
+def _spread(row: Row, result: Result) -> str:
+    spread = result.spread(row)
+    return "–".join(show_ratio(each).rstrip("x") for each in spread) if spread else "-"
+
+
 def _cells(row: Row, result: Optional[Result]) -> list[str]:
     if result is None:
-        return ["-", "-", "-", "-", _target(row), "not measured"]
+        return ["-", "-", "-", "-", "-", _target(row), "not measured"]
     verdict = {True: "met", False: "missed", None: ""}[result.is_met(row)]
     return [*(_figure(row, result, product) for product in PRODUCTS),
-            show_ratio(result.ratio(row)), _target(row), verdict]
+            show_ratio(result.ratio(row)), _spread(row, result), _target(row), verdict]
 
 
 def _remarks(result: Result) -> Iterator[str]:
@@ -75,7 +80,7 @@ def worst_first(rows: Sequence[Row], results: Mapping[str, Result]) -> list[Row]
 
 
 def table(rows: Sequence[Row], results: Mapping[str, Result]) -> str:
-    lines = [("Row", "Work", *COLUMNS), ("---", "---", *["--:"] * 5, "---")]
+    lines = [("Row", "Work", *COLUMNS), ("---", "---", *["--:"] * 6, "---")]
     lines += [(f"`{row.name.partition('/')[2]}`", row.title, *_cells(row, results.get(row.name)))
               for row in rows]
     measured = [row for row in rows if row.name in results]

@@ -41,6 +41,15 @@ class Result:
         above, below = (own, peer) if row.unit.more_is_better else (peer, own)
         return above / below if below > 0 else 1.0 if above == below else math.inf
 
+    def spread(self, row: Row) -> Optional[tuple[float, float]]:
+        """The least and the greatest ratio of a round. None without several."""
+        count = min(len(cell.rounds) for cell in self.cells.values() if cell.value is not None) \
+            if self.ratio(row) is not None else 0
+        ratios = [Result({name: Cell(cell.rounds[number]) for name, cell in self.cells.items()
+                          if cell.value is not None}, "").ratio(row) or 0
+                  for number in range(count)]
+        return (min(ratios), max(ratios)) if count > 1 else None
+
     def is_met(self, row: Row) -> Optional[bool]:
         """None without a target, or without the figures to judge it."""
         if LAPSE not in self.cells or row.ratio is None and row.bound is None:

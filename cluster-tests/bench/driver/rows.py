@@ -16,7 +16,7 @@ class Unit:
     def show(self, value: float) -> str:
         if self.symbol == "":
             return f"{value / 1e6:.2f} M" if value >= 1e6 else f"{_digits(value / 1e3)} k"
-        return f"{_digits(value)}{self.symbol}"
+        return f"{_digits(value)}{self.symbol}".strip()
 
 
 def _digits(value: float) -> str:
@@ -29,6 +29,8 @@ MEGABYTES = Unit(" MB")
 SECONDS = Unit(" s")
 MILLISECONDS = Unit(" ms")
 NANOSECONDS = Unit(" ns")
+BYTES_MORE = Unit(" B", has_ratio=False)
+COUNT = Unit(" ", has_ratio=False)
 MISSES = Unit("%")
 FACTOR = Unit(" times", has_ratio=False)
 COST = Unit("%", has_ratio=False)
@@ -76,5 +78,5 @@ class Experiment:
     rounds: Rounds = Rounds.SHORT
     spoils: bool = False
     prepare: Optional[Callable[[Cluster], object]] = None
-    # The name of the one peer that has its commands, if the other lacks them.
+    # The name of the one peer that has its commands, if the other lacks them; lapse's for none.
     only_peer: Optional[str] = None

@@ -43,6 +43,8 @@ class Stand:
 
 
 def round_count(experiment: Experiment, settings: Settings) -> int:
+    if any(row.headline for row in experiment.rows):
+        return max(settings.rounds, settings.long_rounds)
     return {Rounds.SHORT: settings.rounds, Rounds.LONG: settings.long_rounds,
             Rounds.ONCE: 1}[experiment.rounds]
 

@@ -51,9 +51,9 @@ class Server(Node):
     def threads(self) -> list[int]:
         return [int(name) for name in os.listdir(f"/proc/{self.pid}/task")]
 
-    def move_to(self, core: int) -> None:
+    def move_to(self, *cores: int) -> None:
         for thread in self.threads():
-            os.sched_setaffinity(thread, {core})
+            os.sched_setaffinity(thread, cores)
 
     def children(self) -> list[int]:
         found = []

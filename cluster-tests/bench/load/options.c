@@ -1,5 +1,7 @@
 #include "cluster-tests/bench/load/options.h"
 
+#include "proto/slots.h"
+
 #include <ctype.h>
 #include <err.h>
 #include <errno.h>
@@ -29,6 +31,7 @@ static const char usage[] =
     "  --value-size N[-M]    bytes (32)\n"
     "  --zipf S              draw keys by Zipf's law with an exponent below 1\n"
     "  --sequential          visit each member of each key in order, one a request\n"
+    "  --slots-below N       draw only such numbers that key:{key} lies in those hash slots\n"
     "  --seed N              (1)\n"
     "  --multi               wrap each batch in MULTI and EXEC\n"
     "  --setup COMMAND       send first on each connection, e.g. 'HELLO 3' or 'AUTH user secret'\n"
@@ -49,6 +52,7 @@ static const struct option known[] = {
     {"value-size", required_argument, NULL, 'v'},
     {"zipf", required_argument, NULL, 'z'},
     {"seed", required_argument, NULL, 'e'},
+    {"slots-below", required_argument, NULL, 'S'},
     {"setup", required_argument, NULL, 'u'},
     {"sequential", no_argument, NULL, 'q'},
     {"multi", no_argument, NULL, 'M'},
@@ -114,6 +118,9 @@ static void set(struct options *options, const struct option *option, char *text
         break;
     case 'e':
         options->seed = whole(name, text, 0, UINT64_MAX);
+        break;
+    case 'S':
+        options->slots_below = whole(name, text, 1, SLOT_COUNT);
         break;
     case 's':
         options->seconds = positive(name, text, 1e6);

@@ -17,6 +17,7 @@ struct options {
     uint64_t value_min;
     uint64_t value_max;
     uint64_t seed;
+    uint64_t slots_below; /* 0 for all */
     double seconds;
     double rate;
     double zipf;

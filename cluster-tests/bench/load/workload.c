@@ -2,6 +2,7 @@
 
 #include "cluster-tests/bench/load/template.h"
 #include "proto/memory.h"
+#include "proto/slots.h"
 
 #include <endian.h>
 #include <math.h>
@@ -14,6 +15,7 @@ struct workload {
     const struct options *options;
     struct request_template *templates;
     char *letters;
+    uint64_t *keys; /* for --slots-below */
     uint64_t random_state;
     uint64_t requests_made;
     double zipf_span;
@@ -69,6 +71,12 @@ static void write_hex(char *target, uint32_t number)
     memcpy(target, &digits, sizeof(digits));
 }
 
+static void write_key(char *target, uint64_t key)
+{
+    write_hex(target, (uint32_t)(key >> 32));
+    write_hex(target + 8, (uint32_t)key);
+}
+
 static void write_decimal(char *target, size_t width, uint64_t number)
 {
     for (; width > 0; number /= 10)
@@ -96,11 +104,12 @@ static char *write_field(struct workload *workload, struct workload_cursor *curs
 {
     switch (field->kind) {
     case FIELD_KEY:
-        cursor->key = scramble(draw_key(workload) + 1);
+        cursor->key = draw_key(workload);
+        cursor->key =
+            workload->keys != NULL ? workload->keys[cursor->key] : scramble(cursor->key + 1);
         __attribute__((fallthrough));
     case FIELD_SAME_KEY:
-        write_hex(target, (uint32_t)(cursor->key >> 32));
-        write_hex(target + 8, (uint32_t)cursor->key);
+        write_key(target, cursor->key);
         break;
     case FIELD_MEMBER:
         cursor->member = draw_member(workload);
@@ -149,11 +158,24 @@ void workload_append_plain(const char *command, struct buffer *output)
     template_free(&template);
 }
 
+static uint64_t *keys_in_slots(const struct options *options)
+{
+    uint64_t *keys = memory_zeroed(options->keys, sizeof *keys);
+    char name[] = "key:0123456789abcdef";
+    for (uint64_t count = 0, number = 1; count < options->keys; number++) {
+        keys[count] = scramble(number);
+        write_key(name + strlen("key:"), keys[count]);
+        count += slot_of_key(slice_of(name)) < options->slots_below;
+    }
+    return keys;
+}
+
 struct workload *workload_new(const struct options *options)
 {
     static const char alphabet[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
     struct workload *workload = memory_zeroed(1, sizeof(*workload));
     workload->options = options;
+    workload->keys = options->slots_below > 0 ? keys_in_slots(options) : NULL;
     workload->random_state = scramble(options->seed);
     workload->zipf_span = pow((double)options->keys + 1, 1 - options->zipf) - 1;
     workload->templates =
@@ -173,5 +195,6 @@ void workload_free(struct workload *workload)
         template_free(&workload->templates[i]);
     free(workload->templates);
     free(workload->letters);
+    free(workload->keys);
     free(workload);
 }

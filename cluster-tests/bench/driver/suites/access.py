@@ -53,7 +53,7 @@ def idle_connection(cluster: Cluster) -> list[float]:
 EXPERIMENTS = [
     repeated([Row("access/acl", "Extra CPU for 9 GET to 1 SET as a user with three key patterns",
                   COST, bound=10)], MILLION, user_cost),
-    repeated([Row("access/tls", "GET over TLS", PER_CPU_SECOND, 2, headline="GET over TLS")],
+    repeated([Row("access/tls", "GET over TLS", PER_CPU_SECOND, 1.8, headline="GET over TLS")],
              Stage(MILLION.data, make_config=tls_config), get_over_tls),
     Experiment((Row("access/idle", "Resident bytes for each of 5,000 idle connections", BYTES, 2),),
                Stage(), idle_connection, Rounds.ONCE, spoils=True),

@@ -15,6 +15,10 @@ from .strings import SET
 LIMIT_BYTES = 64 << 20
 NEW_KEYS = SET.but(keys=ENDLESS)
 DRIFT = ((20, 60), (100, 300), (500, 1500), (2000, 6000), (10_000, 20_000))
+# By default the peers do not defragment, and then only once 100 MB are wasted.
+DEFRAGMENTATION = {"activedefrag": "yes", "active-defrag-ignore-bytes": "1mb",
+                   "active-defrag-threshold-lower": "5", "active-defrag-cycle-min": "25",
+                   "active-defrag-cycle-max": "75", "maxmemory-eviction-tenacity": "100"}
 
 
 def _limit_bytes(cluster: Cluster) -> int:
@@ -54,6 +58,8 @@ def reader_at_limit(cluster: Cluster) -> list[float]:
 
 def drifting_sizes(cluster: Cluster) -> list[float]:
     limit = _limit_bytes(cluster)
+    for name, value in DEFRAGMENTATION.items():
+        cluster.primary.call("CONFIG", "SET", name, value)
     for least, most in DRIFT + DRIFT[::-1]:
         work = NEW_KEYS.but(value_size=f"{least}-{most}", connections=8, pipeline=16)
         cluster.run(work, "--requests", limit // (KEY_BYTES + (least + most) // 2))

@@ -19,6 +19,7 @@ from ..rows import MEGABYTES, MISSES, Experiment, Rounds, Row
 from ..settings import LAPSE, Failure, Settings, pinned
 
 REQUESTS = 120_000
+WHOLE = 10**7
 TRACES = ("web07", "web12", "orm-busy")
 GENERATED = ("zipf", "scan", "shift")
 # The peers' LRU counts whole seconds. On its real clock a replay would fit in one tick.
@@ -35,6 +36,7 @@ class Case:
     value_bytes: int = 2000
     copies: int = 1
     replicas: int = 0
+    requests: int = REQUESTS
 
 
 def _zipf(seed: int, count: int) -> list[int]:
@@ -80,7 +82,8 @@ def _peer_clock(cluster: Cluster) -> dict[str, str]:
 
 def _replay(cluster: Cluster, case: Case) -> float:
     settings: Settings = cluster.settings
-    requests = _requests(case.workload, case.copies, settings.traces, settings.scaled(REQUESTS))
+    count = settings.scaled(case.requests)
+    requests = _requests(case.workload, case.copies, settings.traces, count)
     ports = [server.port for server in (cluster.primary, *cluster.replicas)]
     done = run(*pinned(settings.server_core, settings.build / "lapse-replay", case.value_bytes,
                        *ports), stdin=requests, timeout_s=None)
@@ -91,15 +94,20 @@ def _replay(cluster: Cluster, case: Case) -> float:
 
 
 def _best_policy(base: Cluster, case: Case) -> tuple[float, float]:
-    """The share of misses, and the resident megabytes at the end."""
+    """The share of misses, and the resident megabytes that the replay has added."""
     is_lapse = base.product.name == LAPSE
     outcomes = []
     for policy in ("allkeys-lfu",) if is_lapse else ("allkeys-lfu", "allkeys-lru"):
-        limit = (f"maxmemory {case.limit_mb}mb", f"maxmemory-policy {policy}")
-        stage = Stage((), (*limit, *CONFIG), case.replicas)
+        stage = Stage((), (f"maxmemory-policy {policy}", *CONFIG), case.replicas)
         with contextlib.closing(Cluster(base.product, base.settings, stage,
                                         None if is_lapse else _peer_clock(base))) as cluster:
-            outcomes.append((_replay(cluster, case), cluster.primary.resident_bytes() / 2**20))
+            # What an empty server uses does not count against the limit.
+            primary = cluster.primary
+            primary.call("CONFIG", "SET", "maxmemory",
+                         primary.number("memory", "used_memory") + (case.limit_mb << 20))
+            empty_bytes = primary.memory_bytes("RssAnon")
+            outcomes.append((_replay(cluster, case),
+                             (primary.memory_bytes("RssAnon") - empty_bytes) / 2**20))
     return min(outcomes)
 
 
@@ -119,12 +127,12 @@ def _experiment(group: str, cases: list[Case], headline: Optional[str] = None) -
         *map(row, cases),
         Row(f"eviction/{group}/mean", f"Geometric mean of those {len(cases)}", MISSES,
             None if on_replica else 1 / 0.85, headline=headline),
-        Row(f"eviction/{group}/resident", "Mean resident memory in them", MEGABYTES, 1),
+        Row(f"eviction/{group}/resident", "Mean resident memory that they add", MEGABYTES, 1),
     ), Stage(), measure, Rounds.ONCE)
 
 
 EXPERIMENTS = [
-    _experiment("traces", [Case(name, mb) for name in TRACES for mb in (4, 8, 16)],
+    _experiment("traces", [Case(name, mb, requests=WHOLE) for name in TRACES for mb in (4, 8, 16)],
                 "Fewer misses on real traces"),
     _experiment("generated", [Case(name, mb) for name in GENERATED for mb in (4, 8, 16)]),
     # One copy of a trace would fit whole. With small values, what each key costs counts too.

@@ -28,8 +28,9 @@ def _time_save(cluster: Cluster, meanwhile: Callable[[], object] = lambda: None)
         return primary.number("persistence", "rdb_bgsave_in_progress") == 0
 
     started = time.monotonic()
-    primary.call("BGSAVE")
-    seconds = seconds_until(is_done, CAP_S, started)
+    with cluster.on_both_cores():
+        primary.call("BGSAVE")
+        seconds = seconds_until(is_done, CAP_S, started)
     if isinstance(seconds, Cut) or primary.info("persistence")["rdb_last_bgsave_status"] != "ok":
         raise Failure(f"BGSAVE failed, or took over {CAP_S} s")
     return seconds

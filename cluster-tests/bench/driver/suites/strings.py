@@ -20,7 +20,7 @@ PAGES = Stage((SET_4K,))
 
 EXPERIMENTS = [
     speed("strings/get", "GET", MILLION, GET, 2.5, headline="GET"),
-    speed("strings/set", "SET with a TTL", MILLION, SET, 3, headline="SET with a TTL"),
+    speed("strings/set", "SET with a TTL", MILLION, SET, 4, headline="SET with a TTL"),
     repeated([Row("strings/set-primary", "The same with a replica: the primary", PER_CPU_SECOND, 3,
                   headline="SET with a replica attached"),
               Row("strings/set-replica", "The same: the replica", PER_CPU_SECOND, 3)],
@@ -28,8 +28,8 @@ EXPERIMENTS = [
     speed("strings/mixed", "9 GET to 1 SET", MILLION, MIXED, 2.5),
     speed("strings/unpipelined", "9 GET to 1 SET, unpipelined", MILLION, MIXED.but(pipeline=1),
           1.15, headline="GET and SET, unpipelined"),
-    speed("strings/mget", "MGET of 10 keys, pipeline 8", MILLION, MGET, 2),
-    speed("strings/counter", "INCR and EXPIRE", COUNTERS, COUNTER, 2),
+    speed("strings/mget", "MGET of 10 keys, pipeline 8", MILLION, MGET, 2.5),
+    speed("strings/counter", "INCR and EXPIRE", COUNTERS, COUNTER, 2.5),
     speed("strings/get-4k", "GET of 4 KB, 100,000 keys, pipeline 8", PAGES,
           SET_4K.doing(GET.templates), 1.25),
     speed("strings/set-4k", "SET of the same", PAGES, SET_4K, 1.25),

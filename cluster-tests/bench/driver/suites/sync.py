@@ -27,7 +27,7 @@ def full_sync(cluster: Cluster) -> list[Figure]:
         peak.sample()
         return is_in_step(replica)
 
-    with cluster.background(WRITES, yields=False):
+    with cluster.on_both_cores(), cluster.background(WRITES, yields=False):
         peak = PeakMemory(primary)
         started = time.monotonic()
         replica.call("REPLICAOF", "127.0.0.1", primary.port)

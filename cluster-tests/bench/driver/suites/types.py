@@ -38,6 +38,7 @@ FAMILIES = [
            "SADD set:{key} n:{member}; SREM set:{key=} n:{member=}"),
     Family("zset", ZADD, "ZSCORE zst:{key} m:{member}; ZRANGE zst:{key} 0 9", ZADD),
 ]
+TEXT_BYTES = {"hash": 26, "list": 16, "set": 10, "zset": 10}
 SHAPES = {"small": (100_000, 10), "large": (5, 100_000)}
 HEADLINES = {"hash-small-read": "HGET", "zset-large-write": "ZADD to large sorted sets"}
 
@@ -58,8 +59,10 @@ def _rows(family: Family, shape: str) -> Iterator[Experiment]:
     for action, work in ("read", family.reads(data)), ("write", data.doing(family.write)):
         yield speed(f"types/{name}-{action}",
                     f"{commands_of(work.templates)}, {keys:,} keys of {members:,} members", stage,
-                    work, 2, headline=HEADLINES.get(f"{name}-{action}"))
-    yield size(f"types/{name}-memory", "Resident bytes a member", stage, 1)
+                    work, 2 if family.name == "zset" else 2.5,
+                    headline=HEADLINES.get(f"{name}-{action}"))
+    yield size(f"types/{name}-memory", "Resident bytes a member, beyond its text", stage,
+               2 if shape == "large" else 1, payload=TEXT_BYTES[family.name])
 
 
 EXPERIMENTS = [

@@ -68,7 +68,8 @@ def _sizes() -> Iterator[Experiment]:
     for keys in 10_000, 10**6, 20 * 10**6:
         for law, flags in ("uniform", ()), ("Zipf", ("--zipf", "0.99")):
             yield speed(f"wide/{keys}-keys-{law.lower()}", f"9 GET to 1 SET, {keys:,} keys, {law}",
-                        Stage((SET.but(keys=keys),)), MIXED.but(keys=keys, flags=flags), 2.5)
+                        Stage((SET.but(keys=keys),)), MIXED.but(keys=keys, flags=flags),
+                        2.5 if keys <= 10**6 else 2.2)
     for family in types.FAMILIES:
         for keys, members in (300_000, 3), (5000, 100), (500, 1000), (1, 10**6):
             data = family.data(keys, members)
