@@ -28,6 +28,7 @@ static const struct {
     {"too large", FAULT_REFUSED, "raise etcd's --max-request-bytes"},
     {"no leader", FAULT_UNAVAILABLE, "most of etcd's members must be up and reach each other"},
     {"SSL certificate", FAULT_UNAVAILABLE, "check coordinator-ca-cert-file"},
+    {"private key", FAULT_UNAVAILABLE, "coordinator-key-file must fit, and have no passphrase"},
     {" alert ", FAULT_UNAVAILABLE, "check coordinator-cert-file and coordinator-key-file"},
 };
 

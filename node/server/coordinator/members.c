@@ -8,7 +8,7 @@
 
 /* The interval grows with the cluster, so that etcd's load does not. */
 #define PROBE_INTERVAL_MIN_S 1.0
-#define PROBE_INTERVAL_PER_ENTRY_S 0.01
+#define PROBE_INTERVAL_PER_ENTRY_S 0.004
 /* How long the chosen member has before the others are asked too. */
 #define HEAD_START_S 0.25
 #define URGENT_HEAD_START_S 0.025

@@ -4,7 +4,11 @@
 #include "node/server/coordinator/timers.h"
 #include "proto/memory.h"
 
+#include <math.h>
+
 #define CHECK_INTERVAL_S 0.1
+/* For so long, the answer to one transaction stands in for a probe before the next. */
+#define ANSWER_LASTS_S 0.02
 #define PAUSE_S 0.05
 #define PAUSE_REFUSED_S 0.5
 /* The node may have no more reason to write, and then nothing else ends the trouble. */
@@ -121,6 +125,7 @@ static void on_answer(struct gateway_call *call, const struct call_answer *answe
         return;
     }
     end_trouble(transactions);
+    transactions->answered_at = ev_now(transactions->gateway->loop);
     gateway_note_revision(transactions->gateway, answer->revision);
     transactions->watch->outcome_revision = transactions->gateway->revision;
     bool is_done = json_is_true(json_object_get(answer->json, "succeeded"));
@@ -188,7 +193,10 @@ void transactions_add(struct transactions *transactions, uint64_t id,
     TAILQ_INSERT_TAIL(&transactions->all, transaction, in_all);
     if (!ev_is_active(&transactions->check))
         timer_restart(gateway->loop, &transactions->check, CHECK_INTERVAL_S);
-    members_check(gateway->members);
+    if (fabs(ev_time() - transactions->answered_at) < ANSWER_LASTS_S)
+        transactions_send(transactions);
+    if (!call_is_under_way(&transaction->call))
+        members_check(gateway->members);
 }
 
 void transactions_init(struct transactions *transactions, struct gateway *gateway,

@@ -1,5 +1,5 @@
 /* Transactions. One that goes to a bad member can only end as unknown, so each waits until a member
- * has just answered a probe, and for a snapshot of that member's store. */
+ * has just answered, and for a snapshot of that member's store. */
 #pragma once
 
 #include "node/server/coordinator/watch.h"
@@ -13,6 +13,7 @@ struct transactions {
     ev_timer check;                /* runs while there are any */
     ev_timer pause;                /* after a failure, since the caller may try again at once */
     ev_timer trouble_expiry;
+    ev_tstamp answered_at;
 };
 
 void transactions_init(struct transactions *transactions, struct gateway *gateway,
