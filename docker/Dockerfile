@@ -31,6 +31,14 @@ ENV HEALTH_PORT=26379
 HEALTHCHECK --interval=5s --timeout=3s --start-period=1m CMD ["check-health"]
 ENTRYPOINT ["redis-sentinel"]
 
+# Debian's etcd, for the compose file.
+FROM runtime AS etcd
+RUN apt-get update && apt-get install -y --no-install-recommends etcd-server && \
+    rm -rf /var/lib/apt/lists/*
+USER 10001:10001
+VOLUME /data
+ENTRYPOINT ["etcd"]
+
 FROM runtime AS lapse
 COPY --from=build /src/build/packages /tmp/packages
 RUN apt-get update && \

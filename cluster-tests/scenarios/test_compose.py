@@ -7,7 +7,8 @@ import re
 import pytest
 import yaml
 
-from support import Connection, Node, Program, free_port, output_of, run, wait_for, wait_for_sync
+from support import (Connection, Node, Process, Program, free_port, output_of, run, wait_for,
+                     wait_for_group, wait_for_sync)
 
 from .documents import ROOT
 from .health import is_healthy
@@ -81,6 +82,29 @@ def test_the_cluster_fails_over_and_keeps_its_roles_through_restarts(start_servi
     assert ask(successor[1], "ROLE")[0] == b"master"
     assert wait_for_successor(sentinels, "mymaster", (HOST, nodes[0].port)) == successor
     wait_for(lambda: ask(successor[1], "GET", "k") == b"v", "the primary to recover its data")
+
+
+def test_the_nodes_under_etcd_fail_over(cluster, start_service, tmp_path):
+    services = read_services("compose.etcd.yaml")
+    port_of = functools.cache(lambda written: str(free_port()))
+
+    def command_of(name):
+        return [re.sub(r"\b(75|23[78])\d\d\b", lambda port: port_of(port[0]), word)
+                .replace("/etc/lapse", str(DOCKER))
+                for word in services[name]["entrypoint"] + services[name]["command"]]
+
+    for name in "e1", "e2", "e3":
+        (tmp_path / name).mkdir()
+        member = Process("env", tmp_path / name, command_of(name), {})
+        member.start()
+        cluster.at_close(member.kill)
+    primary, *others = wait_for_group(*(
+        start_service(int(port_of(services[name]["environment"]["HEALTH_PORT"])),
+                      [*command_of(name), "--bind", HOST], {}) for name in ("n1", "n2", "n3")))
+    assert all(is_healthy(node.port) for node in (primary, *others))
+    others[0].call("SET", "k", "v")
+    primary.kill()
+    assert [node.call("GET", "k") for node in wait_for_group(*others)] == [b"v", b"v"]
 
 
 def test_the_naive_replica_serves_what_the_default_one_hides(start_service):
