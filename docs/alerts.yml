@@ -38,6 +38,29 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "Forwarded commands were not taken by a primary, or their answers were lost."}
 
+      - alert: LapseCoordinatorDown
+        expr: lapse_coordinator_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "The node cannot use etcd, so the next failure stops its shard."}
+
+      - alert: LapseShardTrouble
+        expr: lapse_shard_trouble == 1 and lapse_coordinator_up == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "The node cannot do its part in its shard. lapse-ctl status says why."}
+
+      - alert: LapseShardDegraded
+        expr: lapse_shard_in_sync_members < lapse_shard_members and lapse_shard_serving == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "A member of the shard is not in sync, so it cannot take over."}
+
+      - alert: LapseFailingOverOften
+        expr: increase(lapse_shard_failovers_total[15m]) > 5
+        labels: {severity: warning}
+        annotations: {summary: "The primary keeps changing. failover-after-ms may be too short."}
+
       - alert: LapseExpiryLate
         expr: >
           rate(lapse_expire_lateness_seconds_total[5m])

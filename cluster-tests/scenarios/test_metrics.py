@@ -15,10 +15,11 @@ pytestmark = pytest.mark.lapse_only
 RULES = ROOT / "docs" / "alerts.yml"
 
 
-def test_promtool_accepts_the_pages_and_they_have_every_metric_that_is_named(cluster):
-    ports = free_port(), free_port()
+def test_promtool_accepts_the_pages_and_they_have_every_metric_that_is_named(cluster, etcd):
+    ports = free_port(), free_port(), free_port()
     primary = cluster.node(metrics_port=ports[0], appendonly="yes")
     cluster.replica(primary, metrics_port=ports[1])
+    etcd.group(1, metrics_port=ports[2])
     primary.call("SET", "k", "v")
     pages = [fetch(port, "/metrics")[1] for port in ports]
     for page in pages:
@@ -128,6 +129,14 @@ CASES = {
     "LapseForwardingFailing": (
         {"forwarded_not_run_total": "3x10", "forwarded_unconfirmed_total": "0x8 1 1"},
         {"forwarded_unconfirmed_total": "1x10"}),
+    "LapseCoordinatorDown": ({"coordinator_up": "0x10"}, {"coordinator_up": "1x8 0 0"}),
+    "LapseShardTrouble": ({"shard_trouble": "1x10", "coordinator_up": "1x10"},
+                          {"shard_trouble": "0x9 1", "coordinator_up": "0x10"}),
+    "LapseShardDegraded": (
+        {"shard_in_sync_members": "2x10", "shard_members": "3x10", "shard_serving": "1x10"},
+        {"shard_in_sync_members": "3x7 2x2", "shard_serving": "0x10"}),
+    "LapseFailingOverOften": ({"shard_failovers_total": "0+1x10"},
+                              {"shard_failovers_total": "0x5 3x4"}),
     "LapseExpiryLate": (
         {"expire_lateness_seconds_total": "0+200x10", "expired_keys_active_total": "0+100x10"},
         {"expire_lateness_seconds_total": "0x10", "expired_keys_active_total": "0+1000x10"}),
