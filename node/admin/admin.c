@@ -9,6 +9,7 @@
 #include "node/admin/info/rates.h"
 #include "node/admin/info/scripting.h"
 #include "node/admin/info/sections.h"
+#include "node/admin/moves/commands.h"
 #include "node/admin/operations/persistence.h"
 #include "node/admin/replication/replication.h"
 #include "proto/memory.h"
@@ -34,6 +35,7 @@ struct admin *admin_create(struct engine *engine)
     info_add_own_sections(admin);
     for (size_t i = 0; i < COUNT_OF(families); i++)
         command_table_add(&engine->commands, families[i], admin);
+    command_table_add(&engine->commands, &slots_commands, NULL);
     admin_watch_links(admin);
     scripting_add_to_admin(engine->scripting, admin);
     replication_add_to_admin(engine, admin);

@@ -14,6 +14,7 @@
 #include "node/engine/commands/transactions.h"
 #include "node/engine/coordination/coordination.h"
 #include "node/engine/forwarding/forwarding.h"
+#include "node/engine/moves/moves.h"
 #include "node/engine/state/fresh_reads.h"
 #include "node/engine/state/role.h"
 #include "node/engine/turn/scripts.h"
@@ -124,6 +125,7 @@ struct engine *engine_create(struct store *store, struct config *config, struct 
     cluster_create(engine, seed);
     set_up_replication_and_files(engine, now, seed);
     forwarding_create(engine, engine_release_client);
+    moves_create(engine);
     coordination_init(engine);
     config_listen(config, "*", on_config_set, engine);
     execution_refresh(engine);
@@ -140,6 +142,7 @@ void engine_close_files(struct engine *engine)
 void engine_destroy(struct engine *engine)
 {
     redis_follower_destroy(engine->redis_follower);
+    moves_destroy(engine->moves);
     sync_free(&engine->sync);
     cluster_destroy(engine->cluster);
     coordination_free(engine);

@@ -1,9 +1,6 @@
 /* Records that follow from no other: a shard's first, and an operator's promotion. */
 #include "replication/membership/internal.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 /* A node with a copy of the data leaves the founding to the original for so long. */
 #define ORIGINAL_WAIT_US (5 * US_PER_SECOND)
 
@@ -37,10 +34,8 @@ static uint64_t look_at_other_shards(const struct membership *membership, struct
  * knows of the first. */
 static void bid_with_cluster_key(struct membership *membership, struct shard_record *record)
 {
-    char id[17];
-    snprintf(id, sizeof id, "%016" PRIx64, record->cluster_id);
-    struct coordinator_write write = {SLICE(CLUSTER_KEY), membership->cluster_key_revision,
-                                      .value = slice_of(id)};
+    char id[CLUSTER_ID_SIZE];
+    struct coordinator_write write = cluster_key_write(membership, record->cluster_id, id);
     elections_bid(membership, record, entry_revision(own_entry(membership)), &write);
 }
 
@@ -107,7 +102,7 @@ void founding_tick(struct membership *membership)
     struct shard_record record = record_led_alone(membership, &(struct shard_record){0});
     record.cluster_id = look_at_other_shards(membership, &record.slots);
     if (record.cluster_id == 0) {
-        slot_set_add_range(&record.slots, (struct slot_range){0, SLOT_COUNT - 1});
+        record.slots = membership->host.slots_of_data(membership->host.context);
         record.cluster_id = replication_random_id(membership->replication);
     }
     if (membership->replication->replica)
@@ -152,7 +147,7 @@ static struct shard_record record_after_loss(struct membership *membership)
 {
     struct shard_record record = record_led_alone(membership, &membership->record);
     if (!membership_has_joined(membership)) {
-        slot_set_add_range(&record.slots, (struct slot_range){0, SLOT_COUNT - 1});
+        record.slots = membership->host.slots_of_data(membership->host.context);
         record.cluster_id = data_term(membership).cluster_id;
     }
     for (size_t i = 0; i < report_count(membership) && record.cluster_id == 0; i++) {

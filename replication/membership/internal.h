@@ -67,6 +67,13 @@ static inline struct term data_term(const struct membership *membership)
     return history_has_writes(history) ? history_last(history) : (struct term){0};
 }
 
+enum {
+    CLUSTER_ID_SIZE = 17
+};
+
+/* membership.c: NULL, or why this node cannot change the record. */
+const char *why_not_in_charge(const struct membership *membership);
+
 /* transactions.c */
 struct coordinator_listener transactions_listener(struct membership *membership);
 /* False while an attempt against that revision is under way, or has only just failed. */
@@ -79,6 +86,9 @@ void propose(struct membership *membership, struct shard_record *record, int64_t
              const struct coordinator_write *also);
 void send_report(struct membership *membership, const struct member_report *report,
                  int64_t revision);
+/* Rewrites the cluster's key as the watch last showed it. The value lies in `room`. */
+struct coordinator_write cluster_key_write(const struct membership *membership, uint64_t cluster_id,
+                                           char room[CLUSTER_ID_SIZE]);
 /* The caller frees these. */
 struct buffer shard_key(const char *shard);
 struct buffer report_key(const struct membership *membership, const char *name);

@@ -99,7 +99,7 @@ bool membership_has_left(const struct membership *membership)
 
 /* Orders to a primary */
 
-static const char *why_not_in_charge(const struct membership *membership)
+const char *why_not_in_charge(const struct membership *membership)
 {
     if (!membership->leads)
         return "This node is not the shard's primary";
@@ -127,38 +127,5 @@ const char *membership_forget(struct membership *membership, struct slice name)
     if (membership->leader.forgotten[0] != '\0')
         return "Another member is being removed";
     memcpy(membership->leader.forgotten, member->name, sizeof member->name);
-    return NULL;
-}
-
-const char *membership_give_slots(struct membership *membership, const struct slot_set *slots,
-                                  const struct directory_entry *target)
-{
-    const char *refusal = why_not_in_charge(membership);
-    if (refusal != NULL)
-        return refusal;
-    if (!membership_is_serving(membership) || membership->transfer.state == ORDER_PENDING ||
-        membership->replication->handover.state != HANDOVER_NONE)
-        return "The shard is busy with another change";
-    if (!entry_is_sound(target) || target == own_entry(membership) ||
-        target->record.cluster_id != membership->record.cluster_id)
-        return "The target is not another shard of this cluster";
-    struct slot_set strays = *slots;
-    slot_set_remove(&strays, &membership->record.slots);
-    if (slot_set_count(&strays) > 0 || slot_set_count(slots) == 0)
-        return "This shard does not have those slots";
-
-    struct shard_record taker = target->record;
-    struct buffer json = {0};
-    struct buffer key = shard_key(target->name);
-    slot_set_add(&taker.slots, slots);
-    record_encode(&taker, &json);
-    struct shard_record giver = record_copy(&membership->record);
-    slot_set_remove(&giver.slots, slots);
-    membership->transfer = (struct slot_transfer){ORDER_PENDING, *slots, membership->revision};
-    propose(membership, &giver, membership->revision,
-            &(struct coordinator_write){buffer_slice(&key), target->revision,
-                                        .value = buffer_slice(&json)});
-    buffer_free(&key);
-    buffer_free(&json);
     return NULL;
 }

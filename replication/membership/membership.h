@@ -26,6 +26,8 @@ struct membership_host {
     const struct coordinator *coordinator;
     /* The writes beyond leases.confirmed_offset must not be acknowledged. */
     void (*abandon_writes)(void *context, const char *reason);
+    /* What a shard that has no record asks for in its first. */
+    struct slot_set (*slots_of_data)(void *context);
 };
 
 /* Why a node takes no part in any change. */
@@ -112,7 +114,8 @@ struct membership {
     uint64_t transaction_count;
     struct transaction_attempt record_attempt, report_attempt, read_attempt;
     int64_t cluster_key_revision;
-    struct buffer reports; /* of struct known_report, for this shard */
+    int64_t watched_revision; /* the directory has every change up to this one */
+    struct buffer reports;    /* of struct known_report, for this shard */
 
     /* This node. */
     struct address address;
@@ -185,3 +188,9 @@ const char *membership_forget(struct membership *membership, struct slice name);
  * ORDER_PENDING until it is certain whether they have moved, also if this node is deposed. */
 const char *membership_give_slots(struct membership *membership, const struct slot_set *slots,
                                   const struct directory_entry *target);
+/* Likewise tries to add slots that no shard owns. Returns a shard that owns some, or NULL: the
+ * record then tells, once transfer.state is not ORDER_PENDING, whether to try again. */
+const struct directory_entry *membership_take_slots(struct membership *membership,
+                                                    const struct slot_set *slots);
+/* Likewise tries to give the record a new revision, so that no transaction under way can land. */
+void membership_rewrite(struct membership *membership);

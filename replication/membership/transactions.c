@@ -2,6 +2,7 @@
  * script, so it is only noted here, and acted on by the next tick. */
 #include "replication/membership/internal.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #define ANSWER_WAIT_US (500 * US_PER_MS)
@@ -20,6 +21,14 @@ struct buffer report_key(const struct membership *membership, const char *name)
     struct buffer key = {0};
     buffer_printf(&key, REPORT_KEY_PREFIX "%s/%s", membership->settings.shard, name);
     return key;
+}
+
+struct coordinator_write cluster_key_write(const struct membership *membership, uint64_t cluster_id,
+                                           char room[CLUSTER_ID_SIZE])
+{
+    snprintf(room, CLUSTER_ID_SIZE, "%016" PRIx64, cluster_id);
+    return (struct coordinator_write){SLICE(CLUSTER_KEY), membership->cluster_key_revision,
+                                      .value = slice_of(room)};
 }
 
 /* Sending */
@@ -82,6 +91,7 @@ void send_report(struct membership *membership, const struct member_report *repo
 /* Only from the watch, so that whoever knows this key also knows the records written with it. */
 static void take_cluster_key(struct membership *membership, const struct coordinator_entry *entry)
 {
+    membership->watched_revision = MAX(membership->watched_revision, entry->revision);
     if (slice_equal(entry->key, SLICE(CLUSTER_KEY)))
         membership->cluster_key_revision = entry->is_deleted ? 0 : entry->revision;
 }
@@ -107,7 +117,7 @@ static void on_snapshot(void *context, const struct coordinator_entry *entries, 
         take_name(membership, local_host);
     membership->has_snapshot = true;
     membership->reports.len = 0;
-    membership->cluster_key_revision = 0;
+    membership->cluster_key_revision = membership->watched_revision = 0;
     directory_take_snapshot(membership->directory, entries, count);
     for (size_t i = 0; i < count; i++) {
         take_cluster_key(membership, &entries[i]);

@@ -2,6 +2,7 @@
 
 #include "node/clients/keys/blocking.h"
 #include "node/engine/forwarding/forwarding.h"
+#include "node/engine/moves/moves.h"
 #include "node/engine/replies/replica_waits.h"
 
 static struct replication *replication_of(const struct call *call)
@@ -203,6 +204,16 @@ static void accept_forwarding(struct call *call, const struct hello *hello)
                             sessions_accept(&engine->forwarding->sessions, hello));
 }
 
+static void accept_move(struct call *call, const struct hello *hello)
+{
+    struct engine *engine = call->engine;
+    struct address source;
+    address_set(&source, replication_peer_host(call->client), hello->port);
+    reply_ok(call->reply);
+    engine->host.adopt_link(engine->host.context, call->client,
+                            imports_accept(&engine->moves->imports, &source));
+}
+
 static void cmd_sync(struct call *call)
 {
     struct frame_decoder decoder = {0};
@@ -211,11 +222,14 @@ static void cmd_sync(struct call *call)
     bool for_clock = slice_is(call->argv[1], "clock");
     enum frame_status status = frame_decode(&decoder, call->argv[2], &frame, &size);
     bool for_forwarding = slice_is(call->argv[1], "forward");
-    if (!for_clock && !for_forwarding && !slice_is(call->argv[1], "stream")) {
+    bool for_move = slice_is(call->argv[1], "move");
+    if (!for_clock && !for_forwarding && !for_move && !slice_is(call->argv[1], "stream")) {
         reply_error(call->reply, ERR_SYNTAX);
     } else if (status != FRAME_OK || frame.type != FRAME_HELLO || size != call->argv[2].len) {
         reply_errorf(call->reply, "ERR LAPSE.SYNC is for lapse replicas, and was given %s",
                      status == FRAME_BAD ? decoder.problem : "no Hello frame");
+    } else if (for_move) {
+        accept_move(call, &frame.hello);
     } else if (for_forwarding) {
         accept_forwarding(call, &frame.hello);
     } else {
@@ -242,7 +256,7 @@ static const struct command rows[] = {
      .syntax = "[TO host port [FORCE]] [ABORT] [TIMEOUT milliseconds]",
      .summary = "Hands the primary's role to a replica without losing a write."},
     {"lapse.sync", cmd_sync, 3, LINK_OPENING | CMD_SKIP_SLOWLOG,
-     .syntax = "STREAM|CLOCK|FORWARD hello",
+     .syntax = "STREAM|CLOCK|FORWARD|MOVE hello",
      .summary = "Opens a replica's link. Only replicas send it.", .same_right_as = "psync"},
     {0},
 };

@@ -2,6 +2,7 @@
 
 #include "node/engine/coordination/orders.h"
 #include "node/engine/replies/held.h"
+#include "node/store/keyspace/slot_state.h"
 #include "proto/memory.h"
 
 #define TROUBLE_PERIOD_US (200 * US_PER_MS)
@@ -45,6 +46,18 @@ static void abandon_writes(void *context, const char *reason)
 {
     struct engine *engine = context;
     hold_fail_unconfirmed(&engine->confirmations, reason);
+}
+
+/* A new cluster starts without slots, and an operator shares them out. */
+static struct slot_set slots_of_data(void *context)
+{
+    const struct engine *engine = context;
+    const struct slot_state *state = store_slot_state(engine->store);
+    struct slot_set slots = state->owned;
+    if (!engine->config->cluster_enabled ||
+        (state->cluster_id == 0 && store_key_count(engine->store) > 0))
+        slot_set_add_range(&slots, (struct slot_range){0, SLOT_COUNT - 1});
+    return slots;
 }
 
 static bool is_specific(const char *address)
@@ -105,7 +118,8 @@ static bool on_config_set(void *context, struct buffer *error)
 
 static void create(struct engine *engine, bool is_starting)
 {
-    struct membership_host host = {engine, &engine->host.coordinator, abandon_writes};
+    struct membership_host host = {engine, &engine->host.coordinator, abandon_writes,
+                                   slots_of_data};
     engine->membership = memory_allocate(sizeof *engine->membership);
     membership_init(engine->membership, &engine->sync.replication, &engine->directory, host,
                     is_starting);

@@ -138,6 +138,7 @@ struct engine {
     struct membership *membership; /* NULL without a coordinator */
     struct coordination coordination;
     struct cluster *cluster;
+    struct moves *moves;
 
     struct memory_limit memory_limit;
     struct memory_upkeep memory_upkeep;

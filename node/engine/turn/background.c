@@ -3,6 +3,7 @@
 #include "node/clients/client/budget.h"
 #include "node/clients/client/output.h"
 #include "node/clients/diagnostics/latency.h"
+#include "node/engine/moves/moves.h"
 
 #include <sys/param.h>
 
@@ -91,6 +92,7 @@ enum task {
     TASK_EVICT,
     TASK_FILES,
     TASK_COMPACT,
+    TASK_MOVE,
     TASK_COUNT
 };
 
@@ -104,6 +106,7 @@ static const struct {
     [TASK_EVICT] = {evict, 2, "eviction-cycle"},
     [TASK_FILES] = {copy_for_files, 2, NULL},
     [TASK_COMPACT] = {compact, 2, "active-defrag-cycle"},
+    [TASK_MOVE] = {moves_step, 2, "slot-move-cycle"},
 };
 
 struct turn {

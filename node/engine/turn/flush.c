@@ -5,6 +5,7 @@
 #include "node/engine/commands/sentinel.h"
 #include "node/engine/coordination/coordination.h"
 #include "node/engine/forwarding/forwarding.h"
+#include "node/engine/moves/moves.h"
 #include "node/engine/replies/disk_waits.h"
 #include "node/engine/replies/held.h"
 #include "node/engine/replies/replica_waits.h"
@@ -14,9 +15,11 @@
 static void flush_to_replicas(struct engine *engine)
 {
     coordination_tick(engine);
+    moves_review(engine);
     sync_tick(&engine->sync);
     engine_refresh(engine);
     role_tick(engine);
+    moves_publish(engine);
     fresh_reads_review(engine);
     /* On a replica, keys become ready through the link and not through a command. */
     if (replication_is_settled_replica(&engine->sync.replication))
@@ -34,7 +37,8 @@ void engine_flush_to_files(struct engine *engine)
     if (engine->state.is_loading)
         return;
     enum saver_outcome snapshot =
-        persistence_tick(&engine->persistence, disk_waits_want_sync(confirmations));
+        persistence_tick(&engine->persistence, disk_waits_want_sync(confirmations) ||
+                                                   imports_want_sync(&engine->moves->imports));
     engine_refresh_after_files(engine);
     if (rdb_maker_releases_commands(&engine->persistence.maker))
         clients_unpark(&engine->clients);
@@ -51,7 +55,8 @@ void engine_flush(struct engine *engine)
         tracking_end_turn(engine->tracking);
         flush_to_replicas(engine);
         engine_flush_to_files(engine);
-        if (forwarding_flush(engine->forwarding))
+        bool has_more = moves_flush(engine);
+        if (forwarding_flush(engine->forwarding) || has_more)
             engine->host.send_to_links(engine->host.context);
     }
     engine->host.send_replies(engine->host.context);

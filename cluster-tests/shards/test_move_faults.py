@@ -1,0 +1,186 @@
+"""Moves that meet a kill, a restart, a flush or a lack of room."""
+
+import pytest
+
+from support import Error, wait_for
+from support.shards import Router, Shards
+
+from moving import MOVED, MOVES, STAYS, THEIRS, copied, fill, outcome, start, status, stored_keys
+
+COUNT = 500
+
+
+def assert_whole(shards, owner):
+    """Each key is served by that shard, and in the end stored there only."""
+    shards.settle()
+    assert (shards.ranges("s1")[0][0] == 0) == (owner == "s1")
+    router = Router(shards)
+    values = router.call("MGET", *(f"{MOVES}{index}" for index in range(COUNT)))
+    router.close()
+    assert values == [str(index).ljust(10, ".").encode() for index in range(COUNT)]
+    for name, group in shards.groups.items():
+        for node in (node for node in group if node.is_running):
+            wait_for(lambda: stored_keys(node) == (COUNT if name == owner else 0), "the sweep")
+        assert group[0].call("DBSIZE") == (COUNT if name == owner else 0)
+
+
+def filled(etcd, copies=1, **directives):
+    shards = Shards(etcd, 2, copies, **directives)
+    fill(shards.primaries[0], MOVES, COUNT)
+    return shards
+
+
+@pytest.mark.parametrize("victim", ["s0", "s1"])
+def test_a_failover_during_the_copy_undoes_the_move(etcd, victim):
+    shards = filled(etcd, 2, failover_after_ms=500)
+    source = shards.primaries[0]
+    with copied(shards, COUNT):
+        shards.groups[victim][0].kill()
+        if victim == "s1":
+            assert "was lost" in outcome(source)["error"]
+    assert_whole(shards, "s0")
+    shards.move("s0", "s1", *MOVED)
+    assert_whole(shards, "s1")
+
+
+@pytest.mark.parametrize("victim", ["s0", "s1", None])
+def test_requests_wait_while_the_outcome_is_unknown(etcd, victim):
+    shards = filled(etcd, 2)
+    source, target = shards.primaries
+    with copied(shards, COUNT), etcd.members[0].paused():
+        source.call("CLIENT", "UNPAUSE")
+        wait_for(lambda: status(source)["state"] == "committing", "the hand-over")
+        held = source.connect()
+        held.send("GET", "{b}1")
+        assert source.call("SET", STAYS, "v") == target.call("SET", THEIRS, "v") == "OK"
+        assert source.call("DEL", STAYS) == target.call("DEL", THEIRS) == 1
+        if victim:
+            shards.groups[victim][0].kill()
+    if victim != "s0":
+        done = outcome(source)["state"] == "done"
+        reply = held.read()
+        assert reply.code == "MOVED" if done else reply == b"1........."
+    shards.settle()
+    assert_whole(shards, "s1" if shards.ranges("s1")[0][0] == 0 else "s0")
+
+
+@pytest.mark.parametrize("files", [{"appendonly": "yes"}, {"save": "3600 1"}], ids=["log", "rdb"])
+def test_restarts_in_and_after_a_move_lose_nothing(etcd, files):
+    shards = filled(etcd, **files)
+    source, target = shards.primaries
+    source.call("SAVE")
+    with copied(shards, COUNT):
+        target.call("SAVE")
+        target.kill()
+        source.kill()
+    for node in source, target:
+        node.start()
+    assert_whole(shards, "s0")
+
+    shards.move("s0", "s1", *MOVED)
+    if "save" in files:
+        wait_for(lambda: target.info("persistence")["rdb_changes_since_last_save"] == "0",
+                 "the target to save by itself")
+    for node in source, target:
+        node.kill()
+    for node in source, target:
+        node.start()
+    assert_whole(shards, "s1")
+    # A snapshot from before the move cannot tell it from a mistake.
+    assert len(list(source.directory.glob("set-aside-*.rdb"))) == ("save" in files)
+
+
+def test_a_snapshot_of_an_unfinished_copy_is_never_served(etcd):
+    shards = filled(etcd)
+    source, target = shards.primaries
+    with copied(shards, COUNT):
+        target.call("SAVE")
+        source.call("LAPSE.SLOTS", "CANCEL")
+    source.call("DEL", "{b}1")
+    shards.move("s0", "s1", *MOVED)
+    target.kill()
+    target.start()
+    shards.settle()
+    assert target.call("MGET", "{b}1", "{b}2") == [None, None]
+    assert "from the middle of their move" in target.log()
+
+
+def test_a_replica_that_syncs_during_a_move_has_it_all(etcd):
+    shards = filled(etcd, failover_after_ms=500)
+    source, target = shards.primaries
+    with copied(shards, COUNT):
+        shards.groups["s1"].append(etcd.node(shard="s1", **shards.directives))
+        shards.settle()
+        assert shards.groups["s1"][1].call("DBSIZE") == 0
+    assert outcome(source)["state"] == "done"
+    target.kill()
+    assert_whole(shards, "s1")
+
+
+def test_a_flush_of_the_target_undoes_the_move(etcd):
+    shards = filled(etcd)
+    source, target = shards.primaries
+    with copied(shards, COUNT):
+        target.call("FLUSHALL")
+        assert outcome(source)["error"] == "shard 's1' was flushed meanwhile"
+    assert_whole(shards, "s0")
+
+
+def test_a_flush_of_the_source_leaves_no_key_anywhere(etcd):
+    shards = filled(etcd)
+    source, target = shards.primaries
+    with copied(shards, COUNT):
+        assert source.client.pipeline([("CLIENT", "UNPAUSE"), ("FLUSHALL",)]) == ["OK", "OK"]
+    assert outcome(source)["error"] == "this shard's data was flushed"
+    wait_for(lambda: stored_keys(target) == 0, "the sweep")
+    shards.move("s0", "s1", *MOVED)
+    assert source.call("DBSIZE") == target.call("DBSIZE") == 0
+
+
+@pytest.mark.parametrize("policy", ["allkeys-lru", "noeviction"])
+def test_a_move_that_does_not_fit_is_undone_and_evicts_nothing(etcd, policy):
+    shards = Shards(etcd, 2)
+    source, target = shards.primaries
+    fill(source, MOVES, 4000, 1000)
+    fill(target, THEIRS, 1000, 1000)
+    target.call("CONFIG", "SET", "maxmemory", "3mb", "maxmemory-policy", policy)
+    start(source)
+    assert "no room for these slots within its maxmemory" in outcome(source)["error"]
+    wait_for(lambda: stored_keys(target) == 1000, "the sweep")
+    assert target.info("stats")["evicted_keys"] == "0"
+    assert (source.call("DBSIZE"), target.call("DBSIZE")) == (4000, 1000)
+    assert source.call("SET", "{b}1", "v") == target.call("SET", "{a}1", "v") == "OK"
+
+
+@pytest.mark.parametrize("name, error", [("kit", "other code in function library 'kit'"),
+                                         ("other", "Function f already exists")])
+def test_conflicting_libraries_undo_the_move(etcd, name, error):
+    shards = filled(etcd)
+    source, target = shards.primaries
+    code = "#!lua name=%s\nredis.register_function('f', function() return %d end)"
+    source.call("FUNCTION", "LOAD", code % ("kit", 1))
+    target.call("FUNCTION", "LOAD", code % (name, 2))
+    start(source)
+    assert error in outcome(source)["error"]
+    assert target.call("FCALL", "f", 0) == 2
+    assert_whole(shards, "s0")
+
+
+def test_a_move_to_a_dead_shard_fails_by_name(etcd):
+    shards = filled(etcd)
+    source, target = shards.primaries
+    target.kill()
+    start(source)
+    assert f"127.0.0.1:{target.port} cannot be reached" in outcome(source)["error"]
+    assert source.call("DBSIZE") == COUNT
+
+
+def test_a_cancelled_move_leaves_nothing_on_the_target(etcd):
+    shards = filled(etcd)
+    source = shards.primaries[0]
+    with copied(shards, COUNT):
+        assert source.attempt("LAPSE.SLOTS", "MOVE", "s1", 5000, 5000) == Error(
+            "ERR A move to shard 's1' is under way")
+        assert source.call("LAPSE.SLOTS", "CANCEL") == "OK"
+        assert outcome(source)["error"] == "it was cancelled"
+    assert_whole(shards, "s0")

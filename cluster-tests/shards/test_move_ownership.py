@@ -1,0 +1,113 @@
+"""How a shard comes by slots without a move, and data that is not its own."""
+
+import shutil
+
+import pytest
+
+from support import wait_for
+from support.processes import Process
+from support.shards import Shards
+
+from moving import MOVES, THEIRS, copied, fill, status
+
+
+def test_bad_commands_are_refused_by_name(etcd, node):
+    shards = Shards(etcd, 2, 2)
+    primary, replica = shards.groups["s0"]
+    for command, error in [
+            (("ASSIGN", 8000, 9000), "Slot 8192 is already owned by shard 's1'"),
+            (("ASSIGN", 0, 16384), "out of range slot"), (("ASSIGN", "x", 1), "out of range slot"),
+            (("ASSIGN", 2, 1), "greater than the last"), (("ASSIGN", 1, 2, 3), "wrong number"),
+            (("MOVE", "s1", 8000, 9000), "Slot 8192 is not owned by this shard"),
+            (("MOVE", "s0", 0, 1), "to itself"), (("MOVE", "no\r\nne", 0, 1), "No shard is named")]:
+        assert error in primary.attempt("LAPSE.SLOTS", *command).text
+    assert "not its shard's primary" in replica.attempt("LAPSE.SLOTS", "MOVE", "s1", 0, 1).text
+    assert "cluster support disabled" in node.attempt("LAPSE.SLOTS", "STATUS").text
+    assert primary.call("LAPSE.SLOTS", "ASSIGN", 0, 10) == "OK"
+    assert status(primary)["state"] == "none"
+    assert shards.ranges("s0") == [[0, 8191]]
+
+
+def test_of_shards_that_ask_for_a_slot_at_once_one_gets_it(etcd):
+    shards = Shards(etcd, 3, assign=False)
+    for slot in range(0, 40, 2):
+        with etcd.members[0].paused():
+            for primary in shards.primaries:
+                primary.client.send("LAPSE.SLOTS", "ASSIGN", slot, slot)
+        replies = [primary.client.read() for primary in shards.primaries]
+        assert replies.count("OK") == 1, replies
+        assert all(reply == "OK" or "already owned" in reply.text for reply in replies)
+    assert sorted(first for name in shards.groups for first, _ in shards.ranges(name)) == list(
+        range(0, 40, 2))
+
+
+def restart(node, *flags):
+    node.stop()
+    node.arguments = [*node.arguments, *flags]
+    node.start()
+
+
+def test_the_only_shard_takes_all_slots_for_its_data(etcd):
+    node, = etcd.group(1, save="3600 1")
+    fill(node, "key", 100)
+    node.call("SAVE")
+    assert b"lapse-slots" not in (node.directory / "dump.rdb").read_bytes()
+    restart(node, "--cluster-enabled", "yes")
+    wait_for(lambda: node.attempt("GET", "key7") == b"7.........", "the slots to be served")
+    assert etcd.record()["slots"] == [[0, 16383]]
+    assert node.call("DBSIZE") == 100
+
+
+def test_shards_take_their_slots_back_from_an_etcd_that_has_lost_them(etcd):
+    shards = Shards(etcd, 2, save="3600 1")
+    for node, tag in zip(shards.primaries, (MOVES, THEIRS)):
+        fill(node, tag, 10)
+        node.stop()
+    etcd.wipe()
+    for node, tag in zip(shards.primaries, (MOVES, THEIRS)):
+        node.start()
+        wait_for(lambda: node.attempt("LAPSE.PROMOTE") == "OK", "the promotion")
+        wait_for(lambda: node.attempt("GET", f"{tag}1") == b"1.........", "its slots")
+    assert [shards.ranges(name) for name in shards.groups] == [[[0, 8191]], [[8192, 16383]]]
+
+
+def assert_refuses(node, *flags, error, needs_promotion=False):
+    """It starts with these flags, ends by itself, and leaves its snapshot as it was."""
+    before = (node.directory / "dump.rdb").read_bytes()
+    node.arguments = [*node.arguments, *flags]
+    if needs_promotion:
+        node.start()
+        wait_for(lambda: "has vanished" in node.log(), "the node to miss its record")
+        node.client.send("LAPSE.PROMOTE")
+        node.client.read_until_closed()
+    else:
+        Process.start(node)
+    assert node.wait_for_exit() == 1
+    assert error in node.log()
+    assert (node.directory / "dump.rdb").read_bytes() == before
+
+
+@pytest.mark.parametrize("origin", ["standalone", "other shard"])
+def test_a_node_with_keys_of_other_shards_refuses_to_start(cluster, etcd, origin):
+    shards = Shards(etcd, 2)
+    writer = cluster.node() if origin == "standalone" else shards.primaries[0]
+    writer.call("SET", "{b}stray\n", "v")
+    writer.call("SAVE")
+    node = cluster.node(save="3600 1")
+    node.stop()
+    shutil.copy(writer.directory / "dump.rdb", node.directory)
+    assert_refuses(node, "--coordinator", etcd.urls, "--cluster-enabled", "yes", "--shard", "new",
+                   error="shard 'new' does not own, such as \"{b}stray\\n\" in slot 3300",
+                   needs_promotion=origin == "other shard")
+
+
+def test_staged_keys_are_not_served_outside_the_cluster(cluster, etcd):
+    shards = Shards(etcd, 2)
+    source, target = shards.primaries
+    fill(source, MOVES, 10)
+    with copied(shards, 10):
+        target.call("SAVE")
+    node = cluster.node()
+    node.stop()
+    shutil.copy(target.directory / "dump.rdb", node.directory)
+    assert_refuses(node, error="from the middle of a move")

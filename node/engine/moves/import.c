@@ -1,0 +1,388 @@
+#include "node/engine/moves/import.h"
+
+#include "node/engine/moves/staging.h"
+#include "node/store/keyspace/slot_sweep.h"
+#include "proto/memory.h"
+#include "replication/moves/link.h"
+
+#include <inttypes.h>
+
+enum {
+    SILENT_FAILOVER_PERIODS = 5
+};
+
+enum import_phase {
+    IMPORT_OPENING,
+    IMPORT_QUEUED,
+    IMPORT_ACTIVE,
+    IMPORT_REFUSED, /* until the source has heard why */
+};
+
+/* The messages up to `bytes` are safe once this shard's stream is, up to `offset`. */
+struct receipt {
+    uint64_t bytes;
+    uint64_t offset;
+    bool needs_sync;
+    bool is_for_finish;
+};
+
+struct import {
+    TAILQ_ENTRY(import) in_all;
+    struct imports *imports;
+    struct move_link link;
+    enum import_phase phase;
+    char *source;
+    struct slot_set slots;
+    uint64_t epoch; /* of this shard's record */
+
+    struct buffer inbox; /* each message as a text */
+    size_t inbox_taken;
+    uint64_t taken_bytes;
+    struct buffer receipts;
+    struct staging staging;
+    struct store_observer observer;
+    bool was_flushed;
+    int64_t finished_at_us; /* cluster time */
+};
+
+void imports_init(struct imports *imports, struct engine *engine)
+{
+    *imports = (struct imports){.engine = engine};
+    TAILQ_INIT(&imports->all);
+}
+
+/* Ending */
+
+static void deactivate(struct import *import)
+{
+    struct imports *imports = import->imports;
+    if (imports->active != import)
+        return;
+    imports->active = NULL;
+    store_unobserve(imports->engine->store, &import->observer);
+    staging_free(&import->staging);
+}
+
+static void destroy(struct import *import)
+{
+    deactivate(import);
+    TAILQ_REMOVE(&import->imports->all, import, in_all);
+    move_link_close(&import->link);
+    buffer_free(&import->inbox);
+    buffer_free(&import->receipts);
+    free(import->source);
+    free(import);
+}
+
+void imports_free(struct imports *imports)
+{
+    for (struct import *each = TAILQ_FIRST(&imports->all), *next; each != NULL; each = next) {
+        next = TAILQ_NEXT(each, in_all);
+        destroy(each);
+    }
+}
+
+/* The reason follows the shard's name in a sentence. */
+__attribute__((format(printf, 2, 3))) static void refuse(struct import *import, const char *format,
+                                                         ...)
+{
+    struct buffer reason = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&reason, format, arguments);
+    va_end(arguments);
+    log_warning(import->imports->engine->log, "A move to this shard is undone: it %s", reason.data);
+    binary_put_text(move_link_begin(&import->link, MOVE_REFUSE), buffer_slice(&reason));
+    move_link_send(&import->link);
+    buffer_free(&reason);
+    deactivate(import);
+    import->phase = IMPORT_REFUSED;
+    import->receipts.len = 0;
+}
+
+/* Starting */
+
+static void take_begin(struct import *import, struct binary_reader *reader)
+{
+    const struct engine *engine = import->imports->engine;
+    const struct shard_record *own = records_own(engine);
+    bool is_begin = binary_take(reader) == MOVE_BEGIN;
+    uint64_t cluster_id = binary_take(reader);
+    import->source = memory_copy_text(binary_take_text(reader));
+    struct slice target = binary_take_text(reader);
+    binary_take_slots(reader, &import->slots);
+    import->phase = IMPORT_QUEUED;
+    if (!is_begin || reader->has_failed || slot_set_is_empty(&import->slots))
+        refuse(import, "was sent a malformed message");
+    else if (!engine->config->cluster_enabled)
+        refuse(import, "runs without cluster-enabled");
+    else if (own == NULL || own->cluster_id != cluster_id ||
+             !slice_equal(target, slice_of(engine->config->shard)))
+        refuse(import, "is not the shard that listens at its primary's address");
+    else
+        import->epoch = own->epoch;
+}
+
+static bool receive(struct move_link *link, struct slice message)
+{
+    struct import *import = CONTAINER_OF(link, struct import, link);
+    if (import->phase == IMPORT_OPENING) {
+        import->taken_bytes = message.len;
+        take_begin(import, &(struct binary_reader){.rest = message});
+    } else if (import->phase != IMPORT_REFUSED) {
+        binary_put_text(&import->inbox, message);
+    }
+    return true;
+}
+
+struct link *imports_accept(struct imports *imports, const struct address *source)
+{
+    struct import *import = memory_zeroed(1, sizeof *import);
+    import->imports = imports;
+    import->link.receive = receive;
+    move_link_accept(&import->link, &imports->engine->sync.replication, source);
+    TAILQ_INSERT_TAIL(&imports->all, import, in_all);
+    return import->link.link;
+}
+
+static void note_flush(void *import, const struct change *change)
+{
+    ((struct import *)import)->was_flushed |= change->kind == CHANGE_FLUSH;
+}
+
+/* No key of the slots may be here, so it waits for what an earlier move has left to be swept. */
+static void activate_if_free(struct import *import)
+{
+    struct imports *imports = import->imports;
+    struct engine *engine = imports->engine;
+    struct slot_state state = *store_slot_state(engine->store);
+    if (imports->active != NULL || !records_let_write(engine) || state.cluster_id == 0 ||
+        !slot_set_is_empty(&state.arriving.slots) ||
+        slot_set_overlaps(&state.stale.slots, &import->slots) ||
+        slot_set_overlaps(&state.leaving.slots, &import->slots))
+        return;
+    if (slot_set_overlaps(&state.owned, &import->slots) ||
+        slot_set_overlaps(&records_own(engine)->slots, &import->slots)) {
+        refuse(import, "owns some of these slots already");
+        return;
+    }
+    log_notice(engine->log, "Receiving %u slots from shard '%s'", slot_set_count(&import->slots),
+               import->source);
+    state.arriving.slots = import->slots;
+    store_set_slot_state(engine->store, &state);
+    imports->active = import;
+    import->phase = IMPORT_ACTIVE;
+    staging_init(&import->staging, engine->store);
+    import->observer = (struct store_observer){.on_change = note_flush, .context = import};
+    store_observe(engine->store, &import->observer);
+    move_link_begin(&import->link, MOVE_ACCEPT);
+    move_link_send(&import->link);
+}
+
+/* Going on */
+
+static void refuse_for_memory(struct import *import)
+{
+    refuse(import, "has no room for these slots within its maxmemory of %zu bytes",
+           import->imports->engine->config->maxmemory.bytes);
+}
+
+/* Something else may have done away with what has arrived. False if so. */
+static bool is_intact(struct import *import)
+{
+    const struct slot_state *state = store_slot_state(import->imports->engine->store);
+    if (import->was_flushed)
+        refuse(import, "was flushed meanwhile");
+    else if (slot_set_overlaps(&state->owned, &import->slots))
+        return false;
+    else if (!slot_set_equal(&state->arriving.slots, &import->slots))
+        refuse_for_memory(import);
+    return import->phase == IMPORT_ACTIVE;
+}
+
+static void review(struct import *import)
+{
+    const struct engine *engine = import->imports->engine;
+    int64_t patience_us = sync_duration_us(engine->config->failover_after_ms, US_PER_MS);
+    if (move_link_is_lost(&import->link) ||
+        move_link_silence_us(&import->link) > SILENT_FAILOVER_PERIODS * patience_us) {
+        destroy(import);
+        return;
+    }
+    if (import->phase != IMPORT_QUEUED && import->phase != IMPORT_ACTIVE)
+        return;
+    if (!records_name_this_node(engine) || records_own(engine)->epoch != import->epoch)
+        refuse(import, "has another primary");
+    else if (import->phase == IMPORT_QUEUED)
+        activate_if_free(import);
+    else if (!is_intact(import) && import->phase == IMPORT_ACTIVE)
+        destroy(import);
+}
+
+void imports_review(struct imports *imports)
+{
+    for (struct import *each = TAILQ_FIRST(&imports->all), *next; each != NULL; each = next) {
+        next = TAILQ_NEXT(each, in_all);
+        review(each);
+    }
+}
+
+static bool is_over_limit(const struct engine *engine)
+{
+    return memory_limit_excess_bytes(&engine->memory_limit) > 0;
+}
+
+static void take_changes(struct import *import, struct binary_reader *reader)
+{
+    struct engine *engine = import->imports->engine;
+    const char *problem = store_slot_state(engine->store)->has_arrived
+                              ? "a change after the last"
+                              : staging_take_changes(&import->staging, reader);
+    replication_note_client_write(&engine->sync.replication);
+    if (problem != NULL)
+        refuse(import, "was sent %s", problem);
+}
+
+static void take_libraries(struct import *import, struct binary_reader *reader)
+{
+    struct buffer error = {0};
+    if (!staging_take_libraries(import->imports->engine, reader, &error))
+        refuse(import, "%s", error.data);
+    buffer_free(&error);
+}
+
+static void answer_time(struct import *import)
+{
+    const struct engine *engine = import->imports->engine;
+    struct buffer *message = move_link_begin(&import->link, MOVE_TIME);
+    binary_put(message, (uint64_t)sync_now_us(&engine->sync));
+    binary_put(message, (uint64_t)engine->store->date_offset_ms);
+    move_link_send(&import->link);
+}
+
+static void take_finish(struct import *import)
+{
+    struct engine *engine = import->imports->engine;
+    struct slot_state state = *store_slot_state(engine->store);
+    import->finished_at_us = sync_now_us(&engine->sync);
+    if (state.has_arrived)
+        return;
+    state.has_arrived = true;
+    store_set_slot_state(engine->store, &state);
+}
+
+static void take_message(struct import *import, struct slice message)
+{
+    struct binary_reader reader = {.rest = message};
+    uint64_t kind = binary_take(&reader);
+    if (kind == MOVE_CHANGES)
+        take_changes(import, &reader);
+    else if (kind == MOVE_LIBRARIES)
+        take_libraries(import, &reader);
+    else if (kind == MOVE_ASK_TIME)
+        answer_time(import);
+    else if (kind == MOVE_FINISH)
+        take_finish(import);
+    else if (kind != MOVE_SETTLE)
+        refuse(import, "was sent a malformed message");
+    import->taken_bytes += message.len;
+    struct replication *replication = &import->imports->engine->sync.replication;
+    replication_request_acks(replication);
+    if (import->phase == IMPORT_ACTIVE)
+        *BUFFER_PUSH(&import->receipts, struct receipt) =
+            (struct receipt){import->taken_bytes, replication_offset(replication),
+                             kind == MOVE_SETTLE || kind == MOVE_FINISH, kind == MOVE_FINISH};
+}
+
+bool imports_step(struct imports *imports)
+{
+    struct import *import = imports->active;
+    struct engine *engine = imports->engine;
+    if (import == NULL || import->inbox.len == 0 || !records_let_write(engine) ||
+        engine->state.disk_is_behind || !is_intact(import))
+        return false;
+    /* Eviction frees what is dead, and then gives the move up. */
+    if (is_over_limit(engine) && slot_sweep_can_free(engine->store))
+        return false;
+    struct binary_reader inbox = {
+        .rest = slice_after(buffer_slice(&import->inbox), import->inbox_taken)};
+    take_message(import, binary_take_text(&inbox));
+    import->inbox_taken = import->inbox.len - inbox.rest.len;
+    if (import->inbox_taken >= inbox.rest.len) {
+        buffer_drop_front(&import->inbox, import->inbox_taken);
+        import->inbox_taken = 0;
+    }
+    return true;
+}
+
+/* Answering */
+
+/* The source deletes what it has handed over, however long ago that was synced there. */
+static bool syncs_log(const struct engine *engine)
+{
+    return engine->persistence.journal.is_binding && engine->config->appendfsync != FSYNC_NO;
+}
+
+bool imports_want_sync(const struct imports *imports)
+{
+    if (imports->active == NULL || !syncs_log(imports->engine))
+        return false;
+    const struct buffer *receipts = &imports->active->receipts;
+    for (size_t i = 0; i < BUFFER_COUNT(receipts, struct receipt); i++) {
+        if (BUFFER_ITEMS(receipts, struct receipt)[i].needs_sync)
+            return true;
+    }
+    return false;
+}
+
+static bool is_safe(const struct engine *engine, const struct receipt *receipt)
+{
+    uint64_t synced_offset;
+    if (!records_is_in_sync_to(engine, receipt->offset) ||
+        engine->confirmations.stored_offset < receipt->offset)
+        return false;
+    return !receipt->needs_sync || !syncs_log(engine) ||
+           (journal_synced_offset(&engine->persistence.journal, &synced_offset) &&
+            synced_offset >= receipt->offset);
+}
+
+static void send_ready(struct import *import)
+{
+    struct imports *imports = import->imports;
+    imports->promised_revision = records_own_revision(imports->engine);
+    struct buffer *message = move_link_begin(&import->link, MOVE_READY);
+    binary_put(message, (uint64_t)import->finished_at_us);
+    binary_put(message, (uint64_t)imports->promised_revision);
+    key_tally_encode(store_slot_state(imports->engine->store)->arriving.tally, message);
+    move_link_send(&import->link);
+}
+
+static bool send_receipts(struct import *import)
+{
+    const struct engine *engine = import->imports->engine;
+    const struct receipt *receipts = BUFFER_ITEMS(&import->receipts, struct receipt);
+    size_t count = 0;
+    if (!records_let_write(engine) || records_own(engine)->epoch != import->epoch)
+        return false;
+    for (; count < BUFFER_COUNT(&import->receipts, struct receipt) &&
+           is_safe(engine, &receipts[count]);
+         count++) {
+        if (receipts[count].is_for_finish)
+            send_ready(import);
+    }
+    if (count == 0)
+        return false;
+    binary_put(move_link_begin(&import->link, MOVE_CONFIRM), receipts[count - 1].bytes);
+    move_link_send(&import->link);
+    buffer_drop_front(&import->receipts, count * sizeof *receipts);
+    return true;
+}
+
+bool imports_answer(struct imports *imports)
+{
+    bool has_sent = imports->active != NULL && send_receipts(imports->active);
+    struct import *each;
+    TAILQ_FOREACH (each, &imports->all, in_all)
+        has_sent |= move_link_keep_alive(&each->link);
+    return has_sent;
+}

@@ -1,0 +1,242 @@
+#include "node/engine/moves/reconcile.h"
+
+#include "proto/words.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+#include <xxhash.h>
+
+enum {
+    SHOWN_KEY_BYTES = 64
+};
+
+static uint64_t shard_id_of(const struct engine *engine)
+{
+    return XXH3_64bits(engine->config->shard, strlen(engine->config->shard));
+}
+
+bool reconcile_knows_data(const struct engine *engine)
+{
+    const struct slot_state *state = store_slot_state(engine->store);
+    const struct shard_record *own = records_own(engine);
+    return own != NULL && state->cluster_id == own->cluster_id &&
+           state->shard_id == shard_id_of(engine);
+}
+
+static void set_state(struct engine *engine, const struct slot_state *state)
+{
+    store_set_slot_state(engine->store, state);
+}
+
+/* Data from elsewhere */
+
+struct strays {
+    struct slot_set slots;
+    const struct entry *first;
+    size_t count;
+};
+
+static void note_if_stray(void *context, struct entry *entry)
+{
+    struct strays *strays = context;
+    if (slot_set_has(&strays->slots, slot_of_key(entry_key(entry))) && strays->count++ == 0)
+        strays->first = entry;
+}
+
+/* The process ends without saving. */
+static struct buffer *refuse_data(struct engine *engine)
+{
+    engine->phase = PHASE_FAILED;
+    return &engine->load_error;
+}
+
+static bool has_no_strays(struct engine *engine, const struct slot_set *allowed)
+{
+    struct strays strays = {.count = 0};
+    slot_set_add_range(&strays.slots, (struct slot_range){0, SLOT_COUNT - 1});
+    slot_set_remove(&strays.slots, allowed);
+    if (!slot_set_is_empty(&strays.slots))
+        table_each(&engine->store->databases[0].keys, note_if_stray, &strays);
+    if (strays.count == 0)
+        return true;
+    struct slice key = entry_key(strays.first);
+    struct buffer *error = refuse_data(engine);
+    buffer_printf(error, "%zu keys are in slots that shard '%s' does not own, such as ",
+                  strays.count, engine->config->shard);
+    words_quote(error, (struct slice){key.data, MIN(key.len, SHOWN_KEY_BYTES)});
+    buffer_printf(error,
+                  " in slot %u. Nothing is deleted. Start with the right `shard` and `dir`, or "
+                  "with an empty folder",
+                  slot_of_key(key));
+    return false;
+}
+
+static bool is_only_shard(const struct engine *engine)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < directory_count(&engine->directory); i++)
+        count += !directory_at(&engine->directory, i)->is_deleted;
+    return count == 1;
+}
+
+/* What a shard without slots takes for its data: those that the data had under a coordinator that
+ * has been lost, or all for the first shard of a cluster. */
+static struct slot_set slots_to_claim(const struct engine *engine)
+{
+    const struct slot_state *state = store_slot_state(engine->store);
+    struct slot_set slots = {0};
+    if (!slot_set_is_empty(&records_own(engine)->slots) || store_key_count(engine->store) == 0)
+        return slots;
+    if (state->cluster_id != 0)
+        return state->owned;
+    if (is_only_shard(engine))
+        slot_set_add_range(&slots, (struct slot_range){0, SLOT_COUNT - 1});
+    return slots;
+}
+
+static bool adopt_data(struct engine *engine)
+{
+    const struct shard_record *record = records_own(engine);
+    struct slot_set claimed = slots_to_claim(engine);
+    if ((!slot_set_is_empty(&claimed) &&
+         membership_take_slots(engine->membership, &claimed) == NULL))
+        return false;
+    struct slot_state state = *store_slot_state(engine->store);
+    struct slot_set hidden = state.arriving.slots;
+    slot_set_add(&hidden, &state.stale.slots);
+    struct slot_set allowed = record->slots;
+    slot_set_add(&allowed, &hidden);
+    if (!has_no_strays(engine, &allowed))
+        return false;
+    state.cluster_id = record->cluster_id;
+    state.shard_id = shard_id_of(engine);
+    state.owned = record->slots;
+    slot_set_remove(&state.owned, &hidden);
+    state.leaving = (struct slot_part){0};
+    state.is_leaving_counted = false;
+    set_state(engine, &state);
+    return true;
+}
+
+/* Arriving slots */
+
+static bool settle_arriving(struct engine *engine, const struct imports *imports)
+{
+    const struct shard_record *own = records_own(engine);
+    struct slot_state state = *store_slot_state(engine->store);
+    unsigned count = slot_set_count(&state.arriving.slots);
+    bool is_own = slot_set_overlaps(&state.arriving.slots, &own->slots);
+    if (count == 0 || (!is_own && imports->active != NULL))
+        return true;
+    if (!is_own && records_own_revision(engine) == imports->promised_revision) {
+        /* The source's transaction may yet land. Once the record has changed, it cannot. */
+        membership_rewrite(engine->membership);
+        return false;
+    }
+    if (is_own && state.has_arrived) {
+        log_notice(engine->log, "Serving %u more slots, with %" PRId64 " keys", count,
+                   state.arriving.tally.key_count);
+        slot_set_add(&state.owned, &state.arriving.slots);
+        state.arriving = (struct slot_part){0};
+        state.has_arrived = false;
+    } else if (is_own) {
+        log_warning(
+            engine->log,
+            "This shard owns %u slots of which its data has only a part, from the middle of "
+            "their move. That part is deleted, and the slots start empty",
+            count);
+        slot_state_discard(&state, &state.arriving);
+    } else {
+        log_notice(engine->log, "Deleting what has arrived of %u slots, whose move is undone",
+                   count);
+        slot_state_discard(&state, &state.arriving);
+    }
+    set_state(engine, &state);
+    return true;
+}
+
+/* Leaving slots */
+
+static struct slot_set unowned_among(const struct engine *engine, struct slot_set slots)
+{
+    for (size_t i = 0; i < directory_count(&engine->directory); i++) {
+        const struct directory_entry *entry = directory_at(&engine->directory, i);
+        if (!entry->is_deleted)
+            slot_set_remove(&slots, &entry->record.slots);
+    }
+    return slots;
+}
+
+/* The data is older than their move, or the shard was forgotten: it cannot tell which. */
+static bool give_up_unnoted(struct engine *engine, struct slot_state *state, struct slot_set lost)
+{
+    struct slot_set unowned = unowned_among(engine, lost);
+    if (!slot_set_is_empty(&unowned)) {
+        membership_take_slots(engine->membership, &unowned);
+        return false;
+    }
+    struct slot_part part = {lost, store_count_slots(engine->store, &lost)};
+    if (part.tally.key_count > 0) {
+        log_warning(engine->log,
+                    "This data has %" PRId64 " keys in %u slots that have since gone to other "
+                    "shards. They are no longer served, and will be deleted",
+                    part.tally.key_count, slot_set_count(&lost));
+        set_aside_request(&engine->persistence.set_aside);
+    }
+    slot_state_discard(state, &part);
+    return true;
+}
+
+static bool settle_leaving(struct engine *engine, const struct export *export)
+{
+    struct slot_state state = *store_slot_state(engine->store);
+    struct slot_set lost = state.owned;
+    slot_set_remove(&lost, &records_own(engine)->slots);
+    if (slot_set_is_empty(&lost) &&
+        (slot_set_is_empty(&state.leaving.slots) || export_holds(export)))
+        return true;
+    if (state.is_leaving_counted && slot_set_equal(&lost, &state.leaving.slots))
+        slot_state_discard(&state, &state.leaving);
+    else if (!slot_set_is_empty(&lost) && !give_up_unnoted(engine, &state, lost))
+        return false;
+    slot_set_remove(&state.owned, &lost);
+    state.leaving = (struct slot_part){0};
+    state.is_leaving_counted = false;
+    set_state(engine, &state);
+    return true;
+}
+
+/* Those with stale keys wait for the sweep. */
+static void take_empty_slots(struct engine *engine)
+{
+    struct slot_state state = *store_slot_state(engine->store);
+    struct slot_set gained = records_own(engine)->slots;
+    slot_set_remove(&gained, &state.owned);
+    slot_set_remove(&gained, &state.stale.slots);
+    slot_set_remove(&gained, &state.arriving.slots);
+    if (slot_set_is_empty(&gained))
+        return;
+    log_notice(engine->log, "Serving %u more slots, which start empty", slot_set_count(&gained));
+    slot_set_add(&state.owned, &gained);
+    set_state(engine, &state);
+}
+
+bool reconcile(struct engine *engine, const struct export *export, const struct imports *imports)
+{
+    if ((!reconcile_knows_data(engine) && !adopt_data(engine)) ||
+        !settle_arriving(engine, imports) || !settle_leaving(engine, export))
+        return false;
+    take_empty_slots(engine);
+    return true;
+}
+
+void reconcile_leave_cluster(struct engine *engine)
+{
+    if (engine->store->has_frozen_slots && !engine->state.is_replica)
+        buffer_printf(
+            refuse_data(engine),
+            "This data is from the middle of a move of slots, so not all of its keys are "
+            "its own. Start with cluster-enabled, or take the own ones with --export-rdb");
+    else if (engine->state.may_write)
+        set_state(engine, &(struct slot_state){0});
+}
