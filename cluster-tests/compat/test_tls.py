@@ -163,3 +163,14 @@ def test_renewed_files_are_read_by_themselves(start, authority, tmp_path):
     assert name_in_certificate(node) == "node"
     shutil.copy(key, paths[1])
     wait_for(lambda: name_in_certificate(node) == "renewed", "the new certificate")
+
+
+@pytest.mark.parametrize("size", [1, 1000, 9000, 16_300])
+def test_records_that_arrive_together_are_all_served(start, size):
+    node = start()
+    client = node.connect()
+    count = 60_000 // (size + 100)
+    with node.paused():
+        for _ in range(count):
+            client.send("ECHO", b"x" * size)
+    assert [client.read() for _ in range(count)] == [b"x" * size] * count

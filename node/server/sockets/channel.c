@@ -49,16 +49,20 @@ enum handshake channel_handshake(struct channel *channel)
     return SSL_want_write(channel->tls) ? HANDSHAKE_WANTS_WRITE : HANDSHAKE_WANTS_READ;
 }
 
-/* Goes on only after a full record, as a shorter one is likely the last. */
+/* Goes on only after a full record, as a shorter one is likely the last. Reading ahead fetches a
+ * record's header and body in one system call. It is done once, and only with room for all that it
+ * can fetch, since the socket does not report what is left in OpenSSL's buffer. */
 static ssize_t read_records(struct channel *channel, char *room, size_t room_len)
 {
     assert(room_len >= CHANNEL_READ_MIN);
     size_t len = 0;
     int result;
     do {
+        SSL_set_read_ahead(channel->tls, len == 0 && room_len >= 3 * (size_t)CHANNEL_READ_MIN);
         result = SSL_read(channel->tls, room + len, CHANNEL_READ_MIN);
         len += result > 0 ? (size_t)result : 0;
-    } while (result == CHANNEL_READ_MIN && room_len - len >= CHANNEL_READ_MIN);
+    } while (result > 0 && (result == CHANNEL_READ_MIN || SSL_has_pending(channel->tls)) &&
+             room_len - len >= CHANNEL_READ_MIN);
     ssize_t failure = result > 0 ? 0 : tls_outcome(channel, result);
     return len > 0 ? (ssize_t)len : failure;
 }
