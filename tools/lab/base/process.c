@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -35,6 +36,10 @@ static _Noreturn void become(const struct launch *launch)
     dup2(launch->output_fd, STDOUT_FILENO);
     dup2(launch->output_fd, STDERR_FILENO);
     dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+    if (launch->network_fd != 0 && setns(launch->network_fd, CLONE_NEWNET) != 0) {
+        perror("cannot enter the network namespace");
+        _exit(127);
+    }
     closefrom(STDERR_FILENO + 1);
     for (const char *const *pair = launch->environment; pair != NULL && *pair != NULL; pair += 2)
         setenv(pair[0], pair[1], 1);

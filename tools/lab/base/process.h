@@ -11,6 +11,7 @@ struct launch {
     const char *const *environment;
     const char *folder;
     int output_fd;
+    int network_fd; /* a network namespace to run in, or 0 */
 };
 
 /* As fork, but the kernel sends the child that signal when the caller ends. */

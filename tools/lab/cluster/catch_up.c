@@ -77,9 +77,10 @@ bool catch_up_await(struct lab *lab, const struct node *only, struct failure *fa
     probe_refresh_all(lab);
     for (EACH_NODE(node, lab))
         goal.offsets[node - lab->nodes] = node->report.offset;
-    if (supervisor_wait(lab, all_synced, &goal, SYNC_TIMEOUT_MS))
-        return true;
+    supervisor_wait(lab, all_synced, &goal, SYNC_TIMEOUT_MS);
     const struct node *late = first_unsynced(lab, &goal);
+    if (late == NULL || lab->hurried)
+        return true;
     const char *trouble = late->report.membership.trouble;
     return FAIL(failure, "%s has not caught up with its %s%s%s", late->name,
                 lab->options.etcd ? "shard" : "primary", *trouble != '\0' ? ": " : "", trouble);

@@ -7,6 +7,7 @@
 
 #include "tools/lab/base/certificates.h"
 #include "tools/lab/base/channel.h"
+#include "tools/lab/base/network.h"
 #include "tools/lab/base/relay.h"
 #include "tools/lab/cluster/folder.h"
 #include "tools/lab/cluster/programs.h"
@@ -103,6 +104,7 @@ struct node {
     struct faults faults;
     int64_t skew_ms;
     struct relay relay;
+    struct network_host host; /* with --namespaces, in place of the relay */
     struct front_target front;
 
     struct channel channel;
@@ -133,6 +135,7 @@ struct lab {
     struct folder folder;
     struct access access;
     struct front front;
+    struct network network;
     int64_t started_ms;
     int64_t advanced_ms; /* how far `advance` has moved every clock */
     bool quiet;

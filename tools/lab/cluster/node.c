@@ -40,6 +40,17 @@ static bool name_socket(struct node *node, struct failure *failure)
            FAIL(failure, "the lab needs a unixsocket with a short name, not '%s'", name);
 }
 
+static bool enter_network(struct node *node, struct failure *failure)
+{
+    struct lab *lab = node->lab;
+    snprintf(node->link_host, sizeof node->link_host, "10.79.0.%hhu",
+             (unsigned char)(node - lab->nodes + 1));
+    memcpy(node->listen_host, node->link_host, sizeof node->listen_host);
+    node->host = (struct network_host){.faults = &node->faults, .served_port = node->port};
+    lab->traced_a_link = true;
+    return network_attach(&lab->network, &node->host, node->link_host, failure);
+}
+
 bool node_prepare(struct node *node, struct lab *lab, enum node_kind kind, int port_holder_fd,
                   struct failure *failure)
 {
@@ -56,7 +67,8 @@ bool node_prepare(struct node *node, struct lab *lab, enum node_kind kind, int p
                       .front = {.name = node->name, .socket_path = node->socket_path}};
     snprintf(node->name, sizeof node->name, "%s%zu", name_letter(kind), index % NODES_MAX + 1);
     lab->node_count += kind == NODE_DATA;
-    if (!ports_reserve(node, port_holder_fd, failure))
+    if (!ports_reserve(node, port_holder_fd, failure) ||
+        (lab->options.namespaces && !enter_network(node, failure)))
         return false;
     node->channel = node_channel(node);
     struct path folder = path_join(lab->folder.path.text, node->name);
@@ -90,6 +102,7 @@ void node_release(struct node *node)
     relay_close(&node->relay);
     front_reset(&node->lab->front, &node->front, NULL);
     ports_release(node);
+    network_detach(&node->host);
     if (node->folder_fd >= 0)
         close(node->folder_fd);
     node->lab->node_count -= node->kind == NODE_DATA;
@@ -135,6 +148,7 @@ bool node_launch(struct node *node, struct failure *failure)
                                          : node->kind == NODE_SENTINEL ? sentinel
                                                                        : etcd,
                             .folder = node->folder.text,
+                            .network_fd = node->host.namespace_fd,
                             .output_fd =
                                 open(log.text, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600)};
     if (launch.output_fd < 0)

@@ -45,6 +45,8 @@ static bool describe_data_node(const struct node *node, struct buffer *config,
     size_t percent = MEMORY_PERCENT / lab->node_count;
     buffer_printf(config, "port %d\nbind %s\nunixsocket " NODE_SOCKET "\ndir .\nsave \"\"\n",
                   node->port, node->listen_host);
+    if (lab->options.namespaces)
+        buffer_printf(config, "protected-mode no\n");
     if (lab->options.persist)
         buffer_printf(config, "appendonly yes\n");
     if (lab->programs.is_lapse)

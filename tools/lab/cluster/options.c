@@ -47,6 +47,8 @@ static const struct option known_options[] = {
      "the same, with so many members (default 1)"},
     {"--shards", "N", OPTIONS_SHAPE, OPTION_NUMBER, FIELD(shards), SHARDS_MAX,
      "a cluster of so many shards on etcd, each with its replicas"},
+    {"--namespaces", "", OPTIONS_SHAPE, OPTION_FLAG, FIELD(namespaces), 0,
+     "as root: etcd of 3, and a network namespace for each process"},
     {"--password", "TEXT", OPTIONS_SHAPE, OPTION_TEXT, FIELD(password), 0,
      "the default user's password"},
     {"--tls", "", OPTIONS_SHAPE, OPTION_FLAG, FIELD(tls), 0, "speak only TLS"},
@@ -223,9 +225,10 @@ bool options_parse(struct options *options, unsigned groups, const char *const *
         if (!store(options, option, value, failure))
             return false;
     }
-    options->etcd = options->etcd || options->etcd_members > 0 || options->shards > 0;
+    options->etcd =
+        options->etcd || options->namespaces || options->etcd_members > 0 || options->shards > 0;
     if (options->etcd && options->etcd_members == 0)
-        options->etcd_members = 1;
+        options->etcd_members = options->namespaces ? ETCD_MEMBERS_MAX : 1;
     return options_agree(options, failure);
 }
 

@@ -52,6 +52,7 @@ struct options {
     bool no_failover;
     bool sentinel;
     bool etcd;
+    bool namespaces;
     bool tls;
     bool persist;
     bool step;

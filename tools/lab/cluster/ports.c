@@ -102,7 +102,7 @@ static void on_caller(struct ev_loop *loop, ev_io *listener, int events)
 
 bool ports_listen(struct node *node, struct failure *failure)
 {
-    if (node->kind == NODE_SENTINEL)
+    if (node->kind == NODE_SENTINEL || (node->kind == NODE_ETCD && node->lab->options.namespaces))
         return true;
     for (struct port *port = node->ports; port < node->ports + PORT_USES; port++) {
         if (port->number == 0 || ev_is_active(&port->listener))

@@ -176,7 +176,7 @@ static bool run(const struct options *options, enum host_mode mode, int starter_
     lab->orders = json_array();
     lab->events = json_array();
     watch_time_and_signals(host);
-    lab->front.loop = lab->loop;
+    lab->front.loop = lab->network.loop = lab->loop;
 
     struct path folder;
     bool ran = programs_find(&lab->programs, options, failure) &&

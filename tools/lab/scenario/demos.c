@@ -16,6 +16,7 @@
     DEMO(false_miss, "false-miss")             \
     DEMO(fresh_reads, "fresh-reads")           \
     DEMO(lost_writes, "lost-writes")           \
+    DEMO(split_brain, "split-brain")           \
     DEMO(empty_primary, "empty-primary")
 
 #define EMBED_DEMO(symbol, name) EMBED(demo_##symbol, "demos/" name ".scenario");

@@ -67,12 +67,14 @@ static bool parse_rate(struct order *order, const char *const *words, size_t cou
 {
     static const char *const units[] = {"b/s", "kb/s", "mb/s"};
     char *unit;
-    double rate = strtod(words[0], &unit);
-    for (size_t i = 0; i < COUNT_OF(units); i++, rate *= 1024)
+    double number = strtod(words[0], &unit);
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        double rate = number * (1 << 10 * i);
         if (strcasecmp(unit, units[i]) == 0 && rate >= 1 && rate <= RATE_MAX) {
             order->numbers[0] = (int64_t)rate;
             return verb_parse_word(order, words, count, failure);
         }
+    }
     return FAIL(failure, "bad rate '%s': write bytes a second, such as 500b/s, 64kb/s or 1mb/s",
                 words[0]);
 }
