@@ -42,7 +42,6 @@ void replication_lead(struct replication *replication);
 void replication_step_down(struct replication *replication, const struct address *primary);
 
 /* leases.c */
-int64_t leases_heartbeat_us(const struct replication *replication);
 /* Marks the term that has just begun with the record's cluster and epoch. */
 void leases_open_term(struct replication *replication);
 /* True if a member's link is now held or refused, since this node does not lead in its epoch. */

@@ -9,7 +9,7 @@ enum {
     HEARTBEATS_PER_LEASE = 5
 };
 
-int64_t leases_heartbeat_us(const struct replication *replication)
+int64_t replication_heartbeat_us(const struct replication *replication)
 {
     const struct leases *leases = &replication->leases;
     return leases->is_on ? MIN(leases->length_us / HEARTBEATS_PER_LEASE, HEARTBEAT_US)

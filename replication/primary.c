@@ -298,7 +298,7 @@ static void send_heartbeat_if_due(struct link *link)
     if (wanted || feed_own_bytes(&link->output) == 0)
         send_mark(link, FRAME_HEARTBEAT);
     int64_t period_us = link->state == LINK_FEEDING ? link->ack.heartbeat_us : HEARTBEAT_US;
-    period_us = MIN(period_us, leases_heartbeat_us(replication));
+    period_us = MIN(period_us, replication_heartbeat_us(replication));
     period_us = period_us < FASTEST_HEARTBEAT_US ? FASTEST_HEARTBEAT_US : period_us;
     link->send_at_us = monotonic_us(replication) + period_us;
     replication_is_due(replication, link->send_at_us);

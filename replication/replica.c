@@ -141,8 +141,8 @@ void replica_refused(struct link *link, struct slice reason, bool transient)
 static int64_t wanted_heartbeat_us(const struct replication *replication)
 {
     int64_t period_us = replication->settings.max_lag_us / 4;
-    if (period_us == 0 || period_us > leases_heartbeat_us(replication))
-        period_us = leases_heartbeat_us(replication);
+    if (period_us == 0 || period_us > replication_heartbeat_us(replication))
+        period_us = replication_heartbeat_us(replication);
     const struct link *link;
     TAILQ_FOREACH (link, &replication->links, in_replication) {
         if (link->state == LINK_FEEDING && link->ack.heartbeat_us < period_us)

@@ -331,6 +331,8 @@ static inline void replication_request_acks(struct replication *replication)
     replication->acks_wanted = true;
     replication->wake_at_us = replication->clock.read.monotonic_us;
 }
+/* The longest time between two heartbeats. */
+int64_t replication_heartbeat_us(const struct replication *replication);
 size_t replication_count_replicas(const struct replication *replication);
 size_t replication_count_lapse_replicas(const struct replication *replication);
 /* Replicas with a whole data set that have acknowledged the offset. */

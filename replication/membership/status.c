@@ -106,6 +106,7 @@ static void describe_primary(const struct membership *membership, struct buffer 
     int64_t silent_since_us = now_us(membership) - membership->settings.failover_after_us;
     for (size_t i = 0; i < follower_count(membership) && text->len == 0; i++) {
         if (followers_of(membership)[i].heard_at_us <= silent_since_us &&
+            now_us(membership) >= membership->patient_until_us &&
             replication_lacks_lease(membership->replication))
             buffer_printf(text, "This primary does not serve, since it has no lease from %s",
                           followers_of(membership)[i].name);

@@ -1,6 +1,7 @@
 #include "node/server/peers/link_socket.h"
 
 #include "node/server/connections/connection.h"
+#include "node/server/peers/busy_notices.h"
 #include "node/server/peers/dial.h"
 #include "proto/memory.h"
 
@@ -17,6 +18,7 @@ struct link_socket {
     struct server *server;
     struct link *link; /* NULL if it was released before the hand-over */
     struct channel channel;
+    struct notified_channel notified;
     struct dial *dial;
     struct hand_over hand_over;
     bool awaits_hand_over;
@@ -34,12 +36,14 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
         return;
     size_t room_len =
         link_carries_stream(link) || link->owner != NULL ? STREAM_READ_LEN : CHANNEL_READ_MIN;
+    busy_notices_lock(&socket->notified);
     ssize_t len = channel_read(&socket->channel, buffer_reserve(&link->input, room_len), room_len);
+    const char *problem = socket->channel.problem;
+    busy_notices_unlock(&socket->notified);
     /* After the read: a probe's answer must not be older than its question. */
     engine_read_time(socket->server->engine);
     if (len < 0) {
-        link_drop(link, "%s",
-                  len == CHANNEL_ENDED ? "the connection was closed" : socket->channel.problem);
+        link_drop(link, "%s", len == CHANNEL_ENDED ? "the connection was closed" : problem);
     } else if (len > 0) {
         link->input.len += (size_t)len;
         link->replication->stats.input_bytes += (size_t)len;
@@ -75,6 +79,16 @@ static void on_dialled(void *context, struct channel channel, const char *proble
         link_connected(socket->link);
 }
 
+static void send_busy_notices_to(struct link_socket *socket)
+{
+    struct server *server = socket->server;
+    if (server->busy_notices == NULL)
+        server->busy_notices = busy_notices_create();
+    busy_notices_note_turn(server->busy_notices,
+                           replication_heartbeat_us(socket->link->replication));
+    busy_notices_add(server->busy_notices, &socket->notified, &socket->channel);
+}
+
 static void on_handed_over(struct hand_over *hand_over, struct channel channel,
                            struct slice unread_input)
 {
@@ -89,6 +103,8 @@ static void on_handed_over(struct hand_over *hand_over, struct channel channel,
         start(socket, channel);
         buffer_append(&socket->link->input, unread_input);
         socket->link->deferred = true;
+        if (socket->link->state == LINK_ANSWERING && link_is_from_member(socket->link))
+            send_busy_notices_to(socket);
         ev_io_start(socket->server->loop, &socket->writer);
     }
 }
@@ -117,7 +133,13 @@ static void send_feed(struct link_socket *socket)
     struct link *link = socket->link;
     struct iovec pieces[PIECES_MAX];
     size_t count = feed_peek(&link->output, pieces, PIECES_MAX);
-    ssize_t len = channel_write_pieces(&socket->channel, pieces, count);
+    busy_notices_lock(&socket->notified);
+    bool is_spoiled = socket->notified.is_spoiled;
+    ssize_t len = is_spoiled ? 0 : channel_write_pieces(&socket->channel, pieces, count);
+    socket->notified.is_inside_frame = len != (ssize_t)feed_own_bytes(&link->output);
+    busy_notices_unlock(&socket->notified);
+    if (is_spoiled)
+        link_drop(link, "it does not read");
     /* The reader drops the link, after the last bytes that the other end sent. */
     socket->cannot_write = len < 0;
     if (len <= 0)
@@ -164,6 +186,7 @@ void link_socket_release(struct link *link)
     if (socket == NULL)
         return;
     socket->link = NULL;
+    busy_notices_remove(&socket->notified);
     if (socket->awaits_hand_over)
         return;
     if (socket->dial != NULL)

@@ -16,6 +16,7 @@ struct server {
     struct tls *tls;
     struct io_threads *io_threads;
     struct migrator *migrator;
+    struct busy_notices *busy_notices; /* NULL until a member of the shard follows this node */
     struct shard_links *shard_links;
     struct etcd_client *etcd;
     struct request_batch *running_batch;
