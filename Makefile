@@ -14,11 +14,16 @@ LITTLE_OPTIMISATION := -Og -DXXH_NO_INLINE_HINTS=1
 # clang does not say that a sanitizer is on as gcc does.
 announced = $(if $(IS_CLANG),-D__SANITIZE_$(1)__)
 
+# Vector loads of fields that were just stored one by one stall the processor.
+OPTIMISATION := -O2 -fno-tree-slp-vectorize -fno-plt -fstack-protector-strong \
+	$(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-D_FORTIFY_SOURCE=2)
+
 ifeq ($(VARIANT),release)
 BUILD := build
-# Vector loads of fields that were just stored one by one stall the processor.
-VARIANT_FLAGS := -O2 -g -flto=auto -fno-tree-slp-vectorize -fno-plt -fstack-protector-strong \
-	$(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-D_FORTIFY_SOURCE=2)
+VARIANT_FLAGS := $(OPTIMISATION) -g -flto=auto
+else ifeq ($(VARIANT),counting)
+BUILD := build/counting
+VARIANT_FLAGS := $(OPTIMISATION) -fprofile-generate
 else ifeq ($(VARIANT),debug)
 BUILD := build/debug
 VARIANT_FLAGS := $(LITTLE_OPTIMISATION) -g1
@@ -38,7 +43,7 @@ $(error VARIANT is release, debug, sanitize, threads or fuzz)
 endif
 
 # A new compiler's warnings stop only the tests, the variants that exist for them, and lint.
-WERROR ?= $(if $(filter release,$(VARIANT)),,-Werror)
+WERROR ?= $(if $(filter release counting,$(VARIANT)),,-Werror)
 test test-ci soak: export WERROR = -Werror
 
 export PKG_CONFIG ?= pkg-config

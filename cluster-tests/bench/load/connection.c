@@ -6,6 +6,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 static void await(const struct connection *connection, short events)
@@ -32,17 +33,34 @@ static size_t bytes_moved(const struct connection *connection, ssize_t result)
     return 0;
 }
 
-void connection_open(struct connection *connection, uint16_t port, SSL_CTX *tls)
+static int connect_to_path(const char *path)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
+    int end = socket(AF_UNIX, SOCK_STREAM, 0);
+    if (end < 0 || connect(end, (struct sockaddr *)&address, sizeof(address)) != 0)
+        err(1, "cannot connect to %s", path);
+    return end;
+}
+
+static int connect_to_port(uint16_t port)
 {
     struct sockaddr_in address = {
         .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
     int on = 1;
-    *connection = (struct connection){.socket = socket(AF_INET, SOCK_STREAM, 0)};
-    if (connection->socket < 0 ||
-        connect(connection->socket, (struct sockaddr *)&address, sizeof(address)) != 0 ||
-        setsockopt(connection->socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) != 0 ||
-        fcntl(connection->socket, F_SETFL, O_NONBLOCK) != 0)
+    int end = socket(AF_INET, SOCK_STREAM, 0);
+    if (end < 0 || connect(end, (struct sockaddr *)&address, sizeof(address)) != 0 ||
+        setsockopt(end, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) != 0)
         err(1, "cannot connect to port %u", port);
+    return end;
+}
+
+void connection_open(struct connection *connection, const char *path, uint16_t port, SSL_CTX *tls)
+{
+    *connection =
+        (struct connection){.socket = path != NULL ? connect_to_path(path) : connect_to_port(port)};
+    if (fcntl(connection->socket, F_SETFL, O_NONBLOCK) != 0)
+        err(1, "cannot set up a connection");
     if (tls == NULL)
         return;
     connection->tls = SSL_new(tls);

@@ -22,7 +22,8 @@ struct connection {
 };
 
 /* The TLS context may be NULL. */
-void connection_open(struct connection *connection, uint16_t port, SSL_CTX *tls);
+/* To the Unix socket at `path`, unless that is NULL. */
+void connection_open(struct connection *connection, const char *path, uint16_t port, SSL_CTX *tls);
 void connection_close(struct connection *connection);
 /* False if the socket is full and some output is left. */
 bool connection_flush(struct connection *connection);

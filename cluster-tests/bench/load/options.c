@@ -13,7 +13,7 @@
 #include <string.h>
 
 static const char usage[] =
-    "Usage: lapse-load --port N [OPTION...] TEMPLATE...\n"
+    "Usage: lapse-load --port N | --socket PATH [OPTION...] TEMPLATE...\n"
     "Sends the templates in turn on each connection to a server on this machine, and prints\n"
     "counts and round-trip times as JSON. Example: '9*GET k:{key}' 'SET k:{key} {value}'\n\n"
     "  {key} {member}        a new draw, as 16 or 8 hexadecimal digits\n"
@@ -41,6 +41,7 @@ static const char usage[] =
 
 static const struct option known[] = {
     {"port", required_argument, NULL, 'p'},
+    {"socket", required_argument, NULL, 'U'},
     {"connections", required_argument, NULL, 'c'},
     {"pipeline", required_argument, NULL, 'P'},
     {"subscribers", required_argument, NULL, 'b'},
@@ -97,6 +98,9 @@ static void set(struct options *options, const struct option *option, char *text
     switch (option->val) {
     case 'p':
         options->port = whole(name, text, 1, UINT16_MAX);
+        break;
+    case 'U':
+        options->path = text;
         break;
     case 'c':
         options->connections = whole(name, text, 1, 50000);
@@ -175,8 +179,8 @@ struct options options_parse(int count, char **arguments)
     }
     options.templates = arguments + optind;
     options.template_count = count - optind;
-    if (options.port == 0 || options.template_count == 0)
-        errx(2, "give --port and at least one template; see --help");
+    if ((options.port == 0 && options.path == NULL) || options.template_count == 0)
+        errx(2, "give --port or --socket, and at least one template; see --help");
     if (isinf(options.seconds) && options.requests == UINT64_MAX && !options.controlled)
         errx(2, "give --seconds or --requests, or the run would never end");
     return options;

@@ -8,6 +8,7 @@
 
 struct options {
     uint64_t port;
+    const char *path; /* of a Unix socket, in place of the port */
     uint64_t connections;
     uint64_t subscribers;
     uint64_t pipeline;

@@ -146,7 +146,7 @@ static void drive(struct run *run)
 
 static void add_connection(struct run *run, struct connection *connection, bool is_subscriber)
 {
-    connection_open(connection, (uint16_t)run->options->port, run->tls);
+    connection_open(connection, run->options->path, (uint16_t)run->options->port, run->tls);
     for (int i = 0; i < run->options->setup_count; i++)
         connection_call(connection, run->options->setup[i]);
     /* The round trip keeps the cost of accepting the connection out of the run. */
