@@ -18,7 +18,7 @@ enum {
     INDEX_BITS = 8,
     /* Scores are logarithms, in these units. */
     SCORE_DOUBLING = 1 << 23,
-    TABLE_BYTES_PER_KEY = 12,
+    TABLE_BYTES_PER_KEY = 9,
     TIMED_KEY_BYTES_MIN = sizeof(struct entry) + UINT48_BYTES + TABLE_BYTES_PER_KEY,
     WEIGHED_SAMPLES = 16,
     INDIRECT_VALUE_BYTES = 4096, /* assumed, since measuring takes too long */
@@ -90,6 +90,8 @@ static size_t candidates_in(const struct evictor *evictor, unsigned index)
 
 size_t eviction_candidate_count(const struct evictor *evictor)
 {
+    if (takes_any_key(evictor->policy))
+        return store_key_count(evictor->store);
     size_t count = 0;
     for (unsigned i = 0; i < evictor->store->database_count; i++)
         count += candidates_in(evictor, i);

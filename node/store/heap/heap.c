@@ -1,32 +1,34 @@
 #include "node/store/heap/heap.h"
 
-#include "node/store/heap/pages.h"
+#include "node/store/heap/large.h"
 #include "proto/memory.h"
 
 #include <assert.h>
 #include <sys/param.h>
 
-/* Sizes go up in steps of 4 bytes to 128, then in 16 steps for each doubling. Above 2 KB they are
- * what fills a page with 8 to 15 blocks. Pages are short, since each size has one partly empty. */
+/* Sizes go up in steps of 2 bytes to 128, then in 32 steps for each doubling to 512, and in 16 to
+ * 2 KB. Above that they are what fills a page with 8 to 15 blocks. Pages are short, since each size
+ * has one partly empty. */
 enum {
     SMALLEST_BLOCK = 8,
-    FINE_STEP_SHIFT = 2,
-    STEPS_SHIFT = 4,
+    FINE_STEP_SHIFT = REF_STEP_SHIFT,
+    STEPS_SHIFT = 5,
+    FINE_BLOCK_MAX = 512,
     STEPPED_BLOCK_MAX = 2048,
-    STEPPED_CLASSES = 96,
+    STEPPED_CLASSES = 192,
     FITTED_SHIFT = 3,
     FITTED_BLOCK_MAX = REGION_UNITS * UNIT_BYTES >> FITTED_SHIFT,
     CLASS_COUNT = STEPPED_CLASSES + (PAGE_ORDERS << FITTED_SHIFT),
     CACHE_LINE = 64,
-#ifdef __SANITIZE_ADDRESS__
-    PAGED_BLOCK_MAX = 0, /* the sanitizer can only guard blocks from malloc */
-#else
-    PAGED_BLOCK_MAX = FITTED_BLOCK_MAX,
-#endif
+    PAGED_BLOCK_MAX = HEAP_IS_GUARDED ? 0 : FITTED_BLOCK_MAX,
     FILL_LEVELS = 8,
     REOPENED_PAGES_MAX = 256,
-    LARGE_SPARE_BYTES = 2 << 20,
+    LARGE_RESERVE_BYTES = 2 << 20,
+    /* After so many trims without growth, nothing is kept in reserve. */
+    QUIET_TRIMS = 3,
 };
+
+static_assert((int)FITTED_BLOCK_MAX == HEAP_PAGED_BYTES_MAX, "the header states it");
 
 struct size_class {
     size_t block_size;
@@ -45,9 +47,10 @@ struct class_pages {
 };
 
 struct heap {
+    struct heap_refs refs;
     size_t paged_bytes;
-    size_t large_bytes;
-    size_t large_spare_bytes; /* freed, and left resident for the next large block */
+    struct large_blocks large;
+    unsigned quiet_trims;
     struct class_pages classes[CLASS_COUNT];
     struct page_pool pool;
     /* Pages that were left open when they fell empty, by class. They may be in use again. */
@@ -58,9 +61,10 @@ struct heap {
 
     struct page_list draining;
     size_t draining_bytes;
-    struct chunk *surveyed_chunk;
+    size_t unsurveyed_chunks;
     unsigned surveyed_level;
     uint64_t relocated_count;
+    uint64_t relocated_bytes;
     uint64_t left_in_place_count;
 };
 
@@ -70,7 +74,7 @@ static inline struct size_class stepped_class(size_t size)
     unsigned top_bit =
         63 - (unsigned)__builtin_clzll(last_byte | 1 << (STEPS_SHIFT + FINE_STEP_SHIFT));
     unsigned shift = top_bit - STEPS_SHIFT;
-    size_t step = last_byte >> shift;
+    size_t step = last_byte >> shift | (size > FINE_BLOCK_MAX);
     return (struct size_class){(step + 1) << shift,
                                ((shift - FINE_STEP_SHIFT) << STEPS_SHIFT) + (unsigned)step, 0};
 }
@@ -100,6 +104,7 @@ void heap_destroy(struct heap *heap)
 {
     assert(heap_used_bytes(heap) == 0);
     pages_free_all(&heap->pool);
+    large_free_all(&heap->large);
     free(heap);
 }
 
@@ -114,13 +119,22 @@ void heap_before_growth(struct heap *heap, heap_growth_fn *notify, void *context
     heap->growth_context = context;
 }
 
-static void announce_growth(const struct heap *heap, size_t bytes)
+uint64_t heap_ref_of(const void *block, size_t size)
 {
+    if (size > PAGED_BLOCK_MAX || HEAP_IS_GUARDED)
+        return large_ref_of(block);
+    return (chunk_of(block)->number + REF_FIRST_CHUNK) << REF_CHUNK_SHIFT |
+           (uintptr_t)block % CHUNK_BYTES >> REF_STEP_SHIFT;
+}
+
+static void announce_growth(struct heap *heap, size_t bytes)
+{
+    heap->quiet_trims = 0;
     if (heap->before_growth != NULL)
         heap->before_growth(heap->growth_context, bytes);
 }
 
-static struct page *open_page(struct heap *heap, struct size_class class)
+static __attribute__((noinline)) struct page *open_page(struct heap *heap, struct size_class class)
 {
     struct class_pages *pages = &heap->classes[class.index];
     announce_growth(heap, (size_t)UNIT_BYTES << class.page_order);
@@ -129,7 +143,9 @@ static struct page *open_page(struct heap *heap, struct size_class class)
     pages->page_order = (uint16_t) class.page_order;
     pages->page_capacity = (uint16_t)(((size_t)UNIT_BYTES << class.page_order) / class.block_size);
     pages->spare_count += pages->page_capacity;
+    large_make_way(&heap->large, (size_t)UNIT_BYTES << class.page_order);
     struct page *page = pages_take(&heap->pool, class.page_order);
+    heap->refs.chunks = BUFFER_ITEMS(&heap->pool.chunks, struct chunk *);
     page->room_count = page->capacity = pages->page_capacity;
     page->class_index = (uint8_t) class.index;
     LIST_INSERT_HEAD(&pages->with_room, page, link);
@@ -150,20 +166,21 @@ static void close_page(struct heap *heap, struct page *page)
 static __attribute__((noinline)) void *allocate_large(struct heap *heap, size_t size)
 {
     announce_growth(heap, size);
-    heap->large_bytes += size;
-    heap->large_spare_bytes -= MIN(size, heap->large_spare_bytes);
-    return memory_allocate(size);
+    void *block = large_allocate(&heap->large, size);
+    heap->refs.large = BUFFER_ITEMS(&heap->large.slots, union large_slot);
+    return block;
 }
 
-/* malloc is slow to give back the holes between blocks that are still in use. */
-static __attribute__((noinline)) void free_large(struct heap *heap, void *block, size_t size)
+void *heap_resize(struct heap *heap, void *block, size_t old_size, size_t new_size)
 {
-    heap->large_bytes -= size;
-    if (heap->large_spare_bytes < LARGE_SPARE_BYTES)
-        heap->large_spare_bytes += size;
-    else
-        pages_discard(block, size);
-    free(block);
+    old_size = heap_rounded_size(old_size);
+    new_size = heap_rounded_size(new_size);
+    if (new_size == old_size)
+        return block;
+    announce_growth(heap, new_size - MIN(new_size, old_size));
+    block = large_resize(&heap->large, block, new_size);
+    heap->refs.large = BUFFER_ITEMS(&heap->large.slots, union large_slot);
+    return block;
 }
 
 void *heap_allocate(struct heap *heap, size_t size)
@@ -195,7 +212,7 @@ void heap_free(struct heap *heap, void *block, size_t size)
         return;
     struct size_class class = class_of(size);
     if (class.block_size > PAGED_BLOCK_MAX) {
-        free_large(heap, block, class.block_size);
+        large_free(&heap->large, block);
         return;
     }
     struct class_pages *pages = &heap->classes[class.index];
@@ -216,27 +233,20 @@ void heap_free(struct heap *heap, void *block, size_t size)
         close_page(heap, page);
 }
 
-static void *move_block(struct heap *heap, void *block, size_t old_size, size_t new_size,
-                        size_t kept_size)
-{
-    void *moved = memcpy(heap_allocate(heap, new_size), block, kept_size);
-    heap_free(heap, block, old_size);
-    return moved;
-}
-
 size_t heap_used_bytes(const struct heap *heap)
 {
-    return heap->paged_bytes + heap->large_bytes;
+    return heap->paged_bytes + heap->large.used_bytes;
 }
 
 size_t heap_active_bytes(const struct heap *heap)
 {
-    return heap->pool.taken_bytes + heap->large_bytes;
+    return heap->pool.taken_bytes + heap->large.used_bytes;
 }
 
 size_t heap_held_bytes(const struct heap *heap)
 {
-    return heap_active_bytes(heap) + heap->pool.resident_spare_bytes + heap->pool.descriptor_bytes;
+    return heap_active_bytes(heap) + heap->pool.resident_spare_bytes + heap->pool.descriptor_bytes +
+           heap->large.freed_bytes;
 }
 
 static void close_lingering(struct heap *heap)
@@ -253,10 +263,17 @@ bool heap_trim(struct heap *heap)
 {
     close_lingering(heap);
     /* Steady churn empties a page now and then, and soon wants it back. */
-    size_t reserve_bytes = 8 * (size_t)UNIT_BYTES + heap->pool.taken_bytes / 64;
-    if (heap->pool.resident_spare_bytes > reserve_bytes)
+    bool is_quiet = heap->quiet_trims >= QUIET_TRIMS;
+    size_t reserve_bytes = is_quiet ? 0 : 8 * (size_t)UNIT_BYTES + heap->pool.taken_bytes / 64;
+    if (heap->large.freed_bytes > (is_quiet ? 0 : LARGE_RESERVE_BYTES)) {
+        large_trim(&heap->large);
+    } else if (heap->pool.resident_spare_bytes > reserve_bytes) {
         pages_trim(&heap->pool);
-    return heap->pool.resident_spare_bytes > reserve_bytes;
+    } else {
+        heap->quiet_trims += !is_quiet;
+        return false;
+    }
+    return true;
 }
 
 /* Compaction */
@@ -289,12 +306,13 @@ static void set_draining(struct heap *heap, struct page *page, bool is_draining)
 bool heap_choose_draining(struct heap *heap)
 {
     close_lingering(heap);
-    if (heap->surveyed_chunk == NULL) {
+    if (heap->unsurveyed_chunks == 0) {
         heap->surveyed_level = (heap->surveyed_level + 1) % (FILL_LEVELS + 1);
-        heap->surveyed_chunk = heap->surveyed_level > 0 ? heap->pool.chunks : NULL;
+        heap->unsurveyed_chunks =
+            heap->surveyed_level > 0 ? BUFFER_COUNT(&heap->pool.chunks, struct chunk *) : 0;
         return heap->surveyed_level > 0;
     }
-    struct page *pages = heap->surveyed_chunk->pages;
+    struct page *pages = heap->refs.chunks[--heap->unsurveyed_chunks]->pages;
     for (struct page *page = pages; page < pages + CHUNK_UNITS; page++) {
         unsigned used_count = page->capacity - page->room_count;
         if (page->room_count > 0 && !page->is_draining &&
@@ -302,7 +320,6 @@ bool heap_choose_draining(struct heap *heap)
             heap->classes[page->class_index].spare_count >= page->capacity)
             set_draining(heap, page, true);
     }
-    heap->surveyed_chunk = heap->surveyed_chunk->next;
     return true;
 }
 
@@ -325,7 +342,15 @@ void *heap_relocate(struct heap *heap, void *block, size_t size)
         return block;
     }
     heap->relocated_count++;
-    return move_block(heap, block, size, size, heap_rounded_size(size));
+    heap->relocated_bytes += size;
+    void *moved = memcpy(heap_allocate(heap, size), block, heap_rounded_size(size));
+    heap_free(heap, block, size);
+    return moved;
+}
+
+uint64_t heap_relocated_bytes(const struct heap *heap)
+{
+    return heap->relocated_bytes;
 }
 
 uint64_t heap_relocated_count(const struct heap *heap)

@@ -8,6 +8,10 @@
 
 struct heap;
 
+enum {
+    HEAP_PAGED_BYTES_MAX = 256 << 10
+};
+
 struct heap *heap_create(void);
 /* Every block must have been freed. */
 void heap_destroy(struct heap *heap);
@@ -21,6 +25,9 @@ void heap_before_growth(struct heap *heap, heap_growth_fn *notify, void *context
 void *heap_allocate(struct heap *heap, size_t size);
 /* Takes NULL with size 0. */
 void heap_free(struct heap *heap, void *block, size_t size);
+/* Both sizes must be above HEAP_PAGED_BYTES_MAX. Keeps as many bytes as fit, without copying them
+ * if they are several megabytes. */
+void *heap_resize(struct heap *heap, void *block, size_t old_size, size_t new_size);
 /* What a block of this size really takes. Sizes that round alike may stand for each other. */
 size_t heap_rounded_size(size_t size);
 
@@ -28,10 +35,10 @@ size_t heap_rounded_size(size_t size);
 size_t heap_used_bytes(const struct heap *heap);
 /* That, with the gaps in their pages. */
 size_t heap_active_bytes(const struct heap *heap);
-/* That, with the empty pages not yet given back, and the heap's own records. */
+/* That, with the empty pages and freed blocks not yet given back, and the heap's own records. */
 size_t heap_held_bytes(const struct heap *heap);
 
-/* Gives a few empty pages back to the system. True if more are left. */
+/* Gives up to 2 MB of free memory back to the system. True if more are left. */
 bool heap_trim(struct heap *heap);
 
 /* Compaction: choose pages to drain, have the owners relocate their blocks, reopen what is left. */
@@ -49,4 +56,5 @@ bool heap_should_relocate(const void *block, size_t size);
 /* Moves the block if it should. Returns where it is now. */
 void *heap_relocate(struct heap *heap, void *block, size_t size);
 uint64_t heap_relocated_count(const struct heap *heap);
+uint64_t heap_relocated_bytes(const struct heap *heap);
 uint64_t heap_left_in_place_count(const struct heap *heap);

@@ -1,5 +1,6 @@
 #include "node/store/heap/pages.h"
 
+#include "node/store/heap/refs.h"
 #include "proto/memory.h"
 
 #include <sys/mman.h>
@@ -58,6 +59,9 @@ static void set_spare(struct page_pool *pool, struct spare_units *region, enum s
 
 static void add_chunk(struct page_pool *pool)
 {
+    size_t number = BUFFER_COUNT(&pool->chunks, struct chunk *);
+    if (number == REF_CHUNKS_MAX)
+        memory_exhausted(CHUNK_BYTES);
     size_t span = 2 * (size_t)CHUNK_BYTES;
     char *mapped = mmap(NULL, span, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -73,8 +77,8 @@ static void add_chunk(struct page_pool *pool)
     for (size_t region = CHUNK_REGIONS; region-- > 0;)
         set_spare(pool, chunk->spare[region], SPARE_ANY,
                   region > 0 ? UINT64_MAX : UINT64_MAX << DESCRIPTOR_UNITS);
-    chunk->next = pool->chunks;
-    pool->chunks = chunk;
+    chunk->number = number;
+    *BUFFER_PUSH(&pool->chunks, struct chunk *) = chunk;
     pool->descriptor_bytes += sizeof *chunk;
 }
 
@@ -144,11 +148,9 @@ void pages_trim(struct page_pool *pool)
 
 void pages_free_all(struct page_pool *pool)
 {
-    while (pool->chunks != NULL) {
-        struct chunk *chunk = pool->chunks;
-        pool->chunks = chunk->next;
-        munmap(chunk, CHUNK_BYTES);
-    }
+    for (size_t i = 0; i < BUFFER_COUNT(&pool->chunks, struct chunk *); i++)
+        munmap(BUFFER_ITEMS(&pool->chunks, struct chunk *)[i], CHUNK_BYTES);
+    buffer_free(&pool->chunks);
 }
 
 void pages_discard(void *block, size_t size)

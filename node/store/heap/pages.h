@@ -2,7 +2,7 @@
  * n is 2^n units long and aligned to its length. */
 #pragma once
 
-#include "proto/slice.h"
+#include "proto/buffer.h"
 
 #include <sys/queue.h>
 
@@ -14,6 +14,12 @@ enum {
     CHUNK_REGIONS = 32,
     CHUNK_UNITS = CHUNK_REGIONS * REGION_UNITS,
     CHUNK_BYTES = CHUNK_UNITS * UNIT_BYTES,
+    CHUNK_SHIFT = __builtin_ctz(CHUNK_BYTES),
+#ifdef __SANITIZE_ADDRESS__
+    HEAP_IS_GUARDED = true, /* the sanitizer can only guard blocks from malloc */
+#else
+    HEAP_IS_GUARDED = false,
+#endif
 };
 
 /* What the heap knows of a page. All zeroes while it is not taken. */
@@ -43,12 +49,12 @@ struct spare_units {
 struct chunk {
     struct page pages[CHUNK_UNITS]; /* by their first unit */
     struct spare_units spare[CHUNK_REGIONS][SPARE_KINDS];
-    struct chunk *next;
+    size_t number;
 };
 
 /* All zeroes is an empty pool. */
 struct page_pool {
-    struct chunk *chunks;
+    struct buffer chunks; /* pointers, by number */
     LIST_HEAD(, spare_units) spare[SPARE_KINDS][PAGE_ORDERS];
     size_t taken_bytes;
     size_t resident_spare_bytes;

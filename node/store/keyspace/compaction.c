@@ -2,9 +2,13 @@
 
 #include "node/store/keyspace/key.h"
 
+#include <sys/param.h>
+
 enum {
     STEP_BLOCKS = 512,
     STEP_BYTES = 256 << 10,
+    /* A value's blocks may be large, so it moves only so many before the bytes are counted. */
+    BLOCKS_AT_ONCE = 8,
 };
 
 struct large_value {
@@ -16,6 +20,7 @@ struct large_value {
 struct step {
     struct compactor *compactor;
     size_t blocks_left;
+    uint64_t relocated_bytes_end;
 };
 
 void compaction_free(struct compactor *compactor)
@@ -42,6 +47,20 @@ static void postpone(struct compactor *compactor, struct slice key, struct large
     buffer_append(&compactor->large_values, (struct slice){(const char *)&value, sizeof value});
 }
 
+/* True when the value is done. */
+static bool move_value(struct step *step, struct entry *entry, struct value_cursor *cursor)
+{
+    struct heap *heap = step->compactor->store->heap;
+    while (step->blocks_left > 0 && heap_relocated_bytes(heap) < step->relocated_bytes_end) {
+        size_t blocks = BLOCKS_AT_ONCE;
+        bool is_done = value_ops_of(entry->type)->compact(heap, entry, cursor, &blocks);
+        step->blocks_left -= MIN(step->blocks_left, BLOCKS_AT_ONCE - blocks + !is_done);
+        if (is_done)
+            return true;
+    }
+    return false;
+}
+
 static struct entry *move_entry(void *context, struct entry *entry)
 {
     struct step *step = context;
@@ -50,9 +69,7 @@ static struct entry *move_entry(void *context, struct entry *entry)
     uint64_t earlier_moves = heap_relocated_count(heap);
     entry = heap_relocate(heap, entry, entry_size(entry));
     struct large_value value = {.database = compactor->database};
-    if (entry->indirect &&
-        (step->blocks_left == 0 ||
-         !value_ops_of(entry->type)->compact(heap, entry, &value.cursor, &step->blocks_left)))
+    if (entry->indirect && !move_value(step, entry, &value.cursor))
         postpone(compactor, entry_key(entry), value);
     compactor->store->stats.compaction_visited_keys++;
     compactor->store->stats.compaction_moved_keys += heap_relocated_count(heap) > earlier_moves;
@@ -68,8 +85,7 @@ static void continue_large_value(struct step *step)
     memcpy(&value, record, sizeof value);
     struct slice key = {record - value.key_len, value.key_len};
     struct entry *entry = key_find_stored(store, value.database, key).entry;
-    if (entry == NULL || !entry->indirect ||
-        value_ops_of(entry->type)->compact(store->heap, entry, &value.cursor, &step->blocks_left))
+    if (entry == NULL || !entry->indirect || move_value(step, entry, &value.cursor))
         values->len -= key.len + sizeof value;
     else
         memcpy(record, &value, sizeof value);
@@ -79,7 +95,7 @@ static void continue_large_value(struct step *step)
 static bool move_some(struct compactor *compactor)
 {
     struct store *store = compactor->store;
-    struct step step = {compactor, STEP_BLOCKS};
+    struct step step = {compactor, STEP_BLOCKS, heap_relocated_bytes(store->heap) + STEP_BYTES};
     if (heap_draining_bytes(store->heap) == 0)
         return false;
     if (compactor->large_values.len > 0) {

@@ -8,23 +8,13 @@ enum {
     /* There is no table of the keys with a TTL to draw from, so draws may come up empty. */
     SAMPLE_DRAWS_MAX = 50 * SAMPLE_SIZE,
     STEP_REMOVALS_MAX = 1024,
+    BYTES_PER_REMOVAL = 4096,
     OVERDUE_GROUPS_MAX = 512,
 };
 
-static unsigned most_urgent_database(const struct store *store)
-{
-    unsigned urgent = 0;
-    for (unsigned i = 1; i < store->database_count; i++) {
-        if (table_next_alarm(&store->databases[i].keys) <
-            table_next_alarm(&store->databases[urgent].keys))
-            urgent = i;
-    }
-    return urgent;
-}
-
 int64_t expiry_next_deadline(const struct store *store)
 {
-    return table_next_alarm(&store->databases[most_urgent_database(store)].keys);
+    return min_tree_minimum(&store->alarms);
 }
 
 static void record_lateness(struct store *store, int64_t deadline_ms)
@@ -61,20 +51,25 @@ static size_t expire_entry(struct store *store, unsigned database, struct entry 
 
 bool expiry_step(struct store *store)
 {
-    if (store->expiry_rule != EXPIRY_DELETE)
+    size_t most_urgent;
+    if (store->expiry_rule != EXPIRY_DELETE ||
+        min_tree_below(&store->alarms, store->now_ms, &most_urgent, 1) == 0)
         return false;
-    unsigned database = most_urgent_database(store);
+    unsigned database = (unsigned)most_urgent;
     struct entry *due[TABLE_DUE_MAX];
     size_t count = table_take_due(&store->databases[database].keys, store->now_ms, due);
     size_t removed = 0;
     for (size_t i = 0; i < count; i++) {
         if (removed < STEP_REMOVALS_MAX) {
+            /* An observer may copy the value. */
+            removed += entry_size(due[i]) / BYTES_PER_REMOVAL;
             removed += expire_entry(store, database, due[i]);
         } else {
             struct key_ref postponed = key_of_entry(store, database, due[i]);
             key_note_alarm(&postponed);
         }
     }
+    store_refresh_alarm(store, database);
     return expiry_next_deadline(store) < store->now_ms;
 }
 

@@ -11,6 +11,8 @@ static inline struct table *table_of(const struct key_ref *ref)
 static inline void recount_deadline(const struct key_ref *ref, int64_t old_ms, int64_t new_ms)
 {
     struct database *database = &ref->store->databases[ref->database];
+    if (new_ms < old_ms)
+        min_tree_lower(&ref->store->alarms, ref->database, new_ms);
     if (old_ms != NO_DEADLINE) {
         database->deadline_count--;
         database->deadline_sum_ms -= old_ms;
@@ -24,8 +26,11 @@ static inline void recount_deadline(const struct key_ref *ref, int64_t old_ms, i
 static inline void recount_timed_members(const struct key_ref *ref, const struct entry *entry,
                                          int step)
 {
-    if (entry_members_deadline(entry) != NO_DEADLINE)
-        ref->store->databases[ref->database].timed_collection_count += (size_t)step;
+    if (entry_members_deadline(entry) == NO_DEADLINE)
+        return;
+    ref->store->databases[ref->database].timed_collection_count += (size_t)step;
+    if (step > 0)
+        min_tree_lower(&ref->store->alarms, ref->database, entry_members_deadline(entry));
 }
 
 struct key_ref key_of_entry(struct store *store, unsigned database, struct entry *entry)
@@ -106,6 +111,7 @@ static struct entry *install(struct key_ref *ref, struct entry *entry)
     } else {
         usage_start(ref->store, entry, ref->hash);
         table_insert(table_of(ref), ref->hash, entry);
+        ref->store->key_count++;
     }
     ref->entry = entry;
     return unless_kept(ref, old);
@@ -117,6 +123,9 @@ static struct entry *uninstall(struct key_ref *ref)
     recount_deadline(ref, entry_deadline(old), NO_DEADLINE);
     recount_timed_members(ref, old, -1);
     table_remove(table_of(ref), ref->hash, old);
+    ref->store->key_count--;
+    if (table_of(ref)->count == 0)
+        store_refresh_alarm(ref->store, ref->database);
     ref->entry = NULL;
     return unless_kept(ref, old);
 }
@@ -141,8 +150,7 @@ void key_set_string(struct key_ref *ref, struct slice value, int64_t deadline_ms
 {
     bool adds_key = ref->entry == NULL;
     struct entry *old = NULL;
-    if (!adds_key && entry_is_plain(ref->entry) && reclaim_is_immediate(ref->entry) &&
-        ref->store->moment == NULL)
+    if (!adds_key && entry_is_plain(ref->entry) && ref->store->moment == NULL)
         reshape(ref, value.len, deadline_ms, 0);
     else
         old = install(ref, entry_create(ref->store->heap, ref->key, value.len, deadline_ms));
@@ -209,11 +217,8 @@ void key_rename(struct key_ref *source, struct key_ref *target, enum event event
     key_before_edit(source);
     struct entry *moved = uninstall(source);
     uint32_t usage = moved->usage;
-    if (!slice_equal(source->key, target->key)) {
-        struct entry *renamed = entry_clone(heap, moved, target->key);
-        entry_free(heap, moved);
-        moved = renamed;
-    }
+    if (!slice_equal(source->key, target->key))
+        moved = entry_rename(heap, moved, target->key);
     struct entry *old = install(target, moved);
     moved->usage = usage;
     emit_and_reclaim(source,
@@ -313,4 +318,5 @@ void key_set_members_bound(const struct key_ref *ref, int64_t bound_ms)
 void key_note_alarm(const struct key_ref *ref)
 {
     table_update(table_of(ref), ref->hash, ref->entry, ref->entry);
+    min_tree_lower(&ref->store->alarms, ref->database, entry_alarm(ref->entry));
 }

@@ -11,9 +11,8 @@ struct reclaimer *reclaimer_create(struct heap *heap);
 /* Frees all that is left. */
 void reclaimer_destroy(struct reclaimer *reclaimer);
 
-/* Takes an entry that is in no table. A small one is freed at once. */
+/* Takes an entry that is in no table. One that is a single block, or few, is freed at once. */
 void reclaim_entry(struct reclaimer *reclaimer, struct entry *entry);
-bool reclaim_is_immediate(const struct entry *entry);
 /* Takes the entries and leaves the table empty. */
 void reclaim_table(struct reclaimer *reclaimer, struct table *table);
 

@@ -20,6 +20,7 @@ static struct store *create_on(struct heap *heap, struct reclaimer *reclaimer, s
     };
     for (unsigned i = 0; i < database_count; i++)
         table_init(&store->databases[i].keys, heap, seed);
+    min_tree_init(&store->alarms, NULL, database_count);
     table_init(&store->functions, heap, seed);
     /* Through the hash, so that random replies do not give the seed away. */
     store->random.state = table_hash(&store->functions, SLICE("random"));
@@ -47,6 +48,7 @@ static void empty_database(struct store *store, unsigned index)
     struct database *database = &store->databases[index];
     reclaim_table(store->reclaimer, &database->keys);
     *database = (struct database){.keys = database->keys};
+    store_refresh_alarm(store, index);
 }
 
 void store_destroy(struct store *store)
@@ -62,6 +64,7 @@ void store_destroy(struct store *store)
         usage_destroy(store->usage);
         heap_destroy(store->heap);
     }
+    min_tree_free(&store->alarms, NULL);
     free(store->databases);
     free(store);
 }
@@ -73,6 +76,8 @@ void store_adopt(struct store *store, struct store *staging)
         struct database emptied = store->databases[i];
         store->databases[i] = staging->databases[i];
         staging->databases[i] = emptied;
+        store->key_count += store->databases[i].keys.count;
+        store_refresh_alarm(store, i);
     }
     struct table old_functions = store->functions;
     store->functions = staging->functions;
@@ -104,6 +109,7 @@ void store_flush(struct store *store, unsigned database, bool ends_flush_all)
 {
     size_t key_count = store->databases[database].keys.count;
     store->change_count += key_count;
+    store->key_count -= key_count;
     if (store->moment != NULL)
         moment_before_flush(store->moment, database);
     empty_database(store, database);
@@ -122,6 +128,8 @@ void store_swap(struct store *store, unsigned first, unsigned second)
     struct database held = store->databases[first];
     store->databases[first] = store->databases[second];
     store->databases[second] = held;
+    store_refresh_alarm(store, first);
+    store_refresh_alarm(store, second);
     store_emit(store, &(struct change){.kind = CHANGE_SWAP, .database = first, .detail = second});
 }
 
@@ -144,10 +152,7 @@ void store_set_function(struct store *store, struct slice name, struct slice sou
         entry_free(store->heap, old);
 }
 
-size_t store_key_count(const struct store *store)
+void store_refresh_alarm(struct store *store, unsigned database)
 {
-    size_t count = 0;
-    for (unsigned i = 0; i < store->database_count; i++)
-        count += store->databases[i].keys.count;
-    return count;
+    min_tree_set(&store->alarms, database, table_next_alarm(&store->databases[database].keys));
 }

@@ -56,6 +56,8 @@ struct store {
 
     struct database *databases;
     unsigned database_count;
+    size_t key_count;       /* in all of them */
+    struct min_tree alarms; /* by database: nothing in it is due before that */
     struct heap *heap;
     uint64_t seed; /* for every table */
     struct random random;
@@ -119,7 +121,13 @@ void store_flush(struct store *store, unsigned database, bool ends_flush_all);
 void store_swap(struct store *store, unsigned first, unsigned second);
 /* An empty source removes the library; an empty name removes all. */
 void store_set_function(struct store *store, struct slice name, struct slice source);
-size_t store_key_count(const struct store *store);
+/* Call when a table's bound has risen, or the table has been replaced. */
+void store_refresh_alarm(struct store *store, unsigned database);
+
+static inline size_t store_key_count(const struct store *store)
+{
+    return store->key_count;
+}
 
 struct key_hint {
     unsigned database;

@@ -6,19 +6,27 @@
 #include "proto/change.h"
 
 struct __attribute__((packed)) entry {
-    uint32_t type : 3;          /* enum value_type */
-    uint32_t is_exception : 1;  /* see moment.c; false while the store has no moment */
-    uint32_t indirect : 1;      /* the value's bytes point to memory that its type must release */
-    uint32_t timed_members : 1; /* the value starts with an int64_t: no member is due before it */
-    uint32_t has_deadline : 1;
-    uint32_t wide : 1;   /* a struct wide_entry */
-    uint32_t usage : 24; /* see usage.h */
+    uint8_t type : 3;          /* enum value_type, or TYPE_MEMBER */
+    uint8_t is_exception : 1;  /* see moment.c; false while the store has no moment */
+    uint8_t indirect : 1;      /* the value's bytes point to memory that its type must release */
+    uint8_t timed_members : 1; /* the value starts with an int64_t: no member is due before it */
+    uint8_t has_deadline : 1;
+    uint8_t wide : 1; /* a struct wide_entry */
     uint8_t key_len;
     uint8_t value_len;
-    char bytes[]; /* six bytes of deadline if it has one, the key, the value */
+    uint32_t usage : 24; /* see usage.h. A member has none, and its header ends before it */
+    /* Then six bytes of deadline if it has one, the key, and the value. */
 };
 
-_Static_assert(TYPE_COUNT <= 1 << 3, "a type's number must fit its bits");
+enum {
+    TYPE_MEMBER = 7, /* of an entry that is part of a collection, and no key */
+    MEMBER_HEADER_BYTES = 3,
+    /* From this length the value comes first and the key last, so that either can change its
+     * length without a copy of the value. */
+    LEADING_VALUE_BYTES = HEAP_PAGED_BYTES_MAX,
+};
+
+_Static_assert((int)TYPE_COUNT <= TYPE_MEMBER, "a type's number must fit its bits");
 
 /* A plain value is nothing but its bytes, and CHANGE_SET states all of it. The store knows every
  * other value only through its value_ops. */
@@ -29,9 +37,9 @@ static inline bool entry_is_plain(const struct entry *entry)
 
 /* For a key, value or deadline that does not fit the short header. */
 struct __attribute__((packed)) wide_entry {
-    uint32_t flags;
-    uint32_t key_len;
-    uint32_t value_len;
+    struct entry start; /* with the low bytes of the lengths */
+    uint32_t key_len_high : 24;
+    uint32_t value_len_high : 24;
     int64_t deadline_ms;
     char bytes[];
 };
@@ -58,19 +66,42 @@ static inline void uint48_store(void *bytes, uint64_t value)
     memcpy((char *)bytes + sizeof low, &high, sizeof high);
 }
 
+static inline size_t wide_key_len(const struct entry *entry)
+{
+    return (size_t)((const struct wide_entry *)entry)->key_len_high << 8 | entry->key_len;
+}
+
+static inline size_t wide_value_len(const struct entry *entry)
+{
+    return (size_t)((const struct wide_entry *)entry)->value_len_high << 8 | entry->value_len;
+}
+
+static inline size_t short_header_bytes(const struct entry *entry)
+{
+    return entry->type == TYPE_MEMBER ? MEMBER_HEADER_BYTES : sizeof *entry;
+}
+
+static inline const char *short_key_start(const struct entry *entry)
+{
+    return (const char *)entry + short_header_bytes(entry) +
+           (entry->has_deadline ? UINT48_BYTES : 0);
+}
+
 static inline struct slice entry_key(const struct entry *entry)
 {
-    const struct wide_entry *wide = (const struct wide_entry *)entry;
-    if (entry->wide)
-        return (struct slice){wide->bytes, wide->key_len};
-    return (struct slice){entry->bytes + (entry->has_deadline ? UINT48_BYTES : 0), entry->key_len};
+    if (__builtin_expect(!entry->wide, 1))
+        return (struct slice){short_key_start(entry), entry->key_len};
+    size_t skipped = wide_value_len(entry) >= LEADING_VALUE_BYTES ? wide_value_len(entry) : 0;
+    return (struct slice){((const struct wide_entry *)entry)->bytes + skipped, wide_key_len(entry)};
 }
 
 static inline struct slice entry_value(const struct entry *entry)
 {
-    struct slice key = entry_key(entry);
-    size_t len = entry->wide ? ((const struct wide_entry *)entry)->value_len : entry->value_len;
-    return (struct slice){key.data + key.len, len};
+    if (__builtin_expect(!entry->wide, 1))
+        return (struct slice){short_key_start(entry) + entry->key_len, entry->value_len};
+    size_t skipped = wide_value_len(entry) >= LEADING_VALUE_BYTES ? 0 : wide_key_len(entry);
+    return (struct slice){((const struct wide_entry *)entry)->bytes + skipped,
+                          wide_value_len(entry)};
 }
 
 static inline char *entry_value_bytes(struct entry *entry)
@@ -80,6 +111,8 @@ static inline char *entry_value_bytes(struct entry *entry)
 
 static inline size_t entry_size(const struct entry *entry)
 {
+    if (entry->wide)
+        return sizeof(struct wide_entry) + wide_key_len(entry) + wide_value_len(entry);
     struct slice value = entry_value(entry);
     return (size_t)(value.data - (const char *)entry) + value.len;
 }
@@ -90,7 +123,7 @@ static inline int64_t entry_deadline(const struct entry *entry)
     if (!entry->has_deadline)
         return NO_DEADLINE;
     return entry->wide ? ((const struct wide_entry *)entry)->deadline_ms
-                       : (int64_t)uint48_load(entry->bytes);
+                       : (int64_t)uint48_load((const char *)entry + short_header_bytes(entry));
 }
 
 /* With timed_members: a lower bound of their deadlines. */
@@ -128,12 +161,19 @@ static inline void entry_set_pointer(struct entry *entry, void *pointer)
 /* A plain entry whose value's bytes the caller fills in. */
 struct entry *entry_create(struct heap *heap, struct slice key, size_t value_len,
                            int64_t deadline_ms);
+/* The same, of TYPE_MEMBER. */
+struct entry *entry_create_member(struct heap *heap, struct slice name, size_t value_len,
+                                  int64_t deadline_ms);
 /* Frees the block, not what an indirect value points to. */
 void entry_free(struct heap *heap, struct entry *entry);
 
-/* Changes the value's length and the deadline, and keeps the flags and the value's first kept_len
- * bytes. If the result is another block the old one is freed, and its table must be told. */
+/* These change the value's length and the deadline, and keep the flags and the value's first bytes.
+ * The first is false, and does nothing, if that takes another block. The second is for that case:
+ * it keeps kept_len bytes and frees the old block, and the entry's table must be told. */
+bool entry_reshape_in_place(struct entry *entry, size_t value_len, int64_t deadline_ms);
 struct entry *entry_reshape(struct heap *heap, struct entry *entry, size_t value_len,
                             int64_t deadline_ms, size_t kept_len);
+/* For an entry that is in no table. It may move, but a long value is not copied. */
+struct entry *entry_rename(struct heap *heap, struct entry *entry, struct slice key);
 /* A new block with the same flags, deadline and value bytes under another key. */
 struct entry *entry_clone(struct heap *heap, const struct entry *entry, struct slice key);

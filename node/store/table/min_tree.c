@@ -1,5 +1,7 @@
 #include "node/store/table/min_tree.h"
 
+#include "proto/memory.h"
+
 enum {
     FANOUT = 8,
     DEPTH_MAX = 12
@@ -13,14 +15,18 @@ void min_tree_init(struct min_tree *tree, struct heap *heap, size_t leaf_count)
     size_t whole_families = leaf_count == 1 ? 1 : (leaf_count + FANOUT - 1) / FANOUT * FANOUT;
     tree->first_leaf = (uint32_t)first_leaf;
     tree->node_count = (uint32_t)(first_leaf + whole_families);
-    tree->nodes = heap_allocate(heap, tree->node_count * sizeof(int64_t));
+    size_t bytes = tree->node_count * sizeof(int64_t);
+    tree->nodes = heap != NULL ? heap_allocate(heap, bytes) : memory_allocate(bytes);
     for (size_t node = 0; node < tree->node_count; node++)
         tree->nodes[node] = INT64_MAX;
 }
 
 void min_tree_free(struct min_tree *tree, struct heap *heap)
 {
-    heap_free(heap, tree->nodes, tree->node_count * sizeof(int64_t));
+    if (heap != NULL)
+        heap_free(heap, tree->nodes, tree->node_count * sizeof(int64_t));
+    else
+        free(tree->nodes);
     *tree = (struct min_tree){0};
 }
 

@@ -10,7 +10,7 @@ struct min_tree {
     uint32_t node_count;
 };
 
-/* Every leaf starts at INT64_MAX. */
+/* Every leaf starts at INT64_MAX. Without a heap, the memory does not count as data. */
 void min_tree_init(struct min_tree *tree, struct heap *heap, size_t leaf_count);
 void min_tree_free(struct min_tree *tree, struct heap *heap);
 

@@ -2,24 +2,32 @@
  * Only the table's own files include this. */
 #pragma once
 
+#include "node/store/heap/refs.h"
 #include "node/store/table/table.h"
 
 #ifdef __SSE2__
 #include <emmintrin.h>
 #endif
 
+enum {
+    REF_BYTES = REF_BITS / 8,
+    SEGMENT_BUCKETS_MAX = SEGMENT_GROUPS * GROUP_BUCKETS,
+    TAG_END = 1 << 16,
+};
+
 /* One cache line. An entry's tag is the 16 bits of its hash that follow the segment's prefix. It
  * picks the home bucket in hash order, so a segment can be resized without touching entries. */
 struct __attribute__((packed)) bucket {
     uint16_t tags[BUCKET_SLOTS]; /* 0 marks a free slot */
-    uint8_t passed_count;        /* entries that found this bucket full and went on */
-    uint8_t passed_filter;       /* a bit for the low bits of their tags */
-    char entries[BUCKET_SLOTS][UINT48_BYTES];
+    char refs[BUCKET_SLOTS][REF_BYTES];
+    uint8_t passed_count;     /* entries that found this bucket full and went on */
+    uint8_t passed_filter;    /* a bit for the low bits of their tags */
     char bound[UINT48_BYTES]; /* no entry here has an alarm before this */
 };
 
 struct segment {
-    size_t count;
+    uint32_t count;
+    uint32_t timed_groups; /* a bit for each that may have an entry with a deadline */
     int64_t group_bounds[SEGMENT_GROUPS];
     struct bucket buckets[];
 };
@@ -63,6 +71,21 @@ static inline size_t route_home(struct route route, uint16_t tag)
     return (size_t)tag * route.bucket_count >> 16;
 }
 
+/* The least tag whose home is this bucket, or TAG_END past the last one. */
+static inline uint32_t route_first_tag(struct route route, size_t bucket)
+{
+    return (((uint32_t)bucket << 16) + (uint32_t)route.bucket_count - 1) /
+           (uint32_t)route.bucket_count;
+}
+
+/* The first hash of that bucket, in the segment of the given hash. Past the last bucket the sum
+ * carries into the next prefix, and past the last prefix to 0. */
+static inline uint64_t route_first_hash(struct route route, uint64_t hash, size_t bucket)
+{
+    uint64_t prefix = hash & ~(UINT64_MAX >> route.depth);
+    return prefix + ((uint64_t)route_first_tag(route, bucket) << (48 - route.depth));
+}
+
 static inline size_t route_next(struct route route, size_t bucket)
 {
     return bucket + 1 < route.bucket_count ? bucket + 1 : 0;
@@ -79,11 +102,28 @@ static inline unsigned bucket_matches(const struct bucket *bucket, uint16_t tag)
 #ifdef __SSE2__
     __m128i equal =
         _mm_cmpeq_epi16(_mm_loadu_si128((const void *)bucket), _mm_set1_epi16((short)tag));
-    return (unsigned)_mm_movemask_epi8(_mm_packs_epi16(equal, equal)) & ((1U << BUCKET_SLOTS) - 1);
+    return (unsigned)_mm_movemask_epi8(_mm_packs_epi16(equal, _mm_setzero_si128()));
 #else
     unsigned matches = 0;
     for (unsigned slot = 0; slot < BUCKET_SLOTS; slot++)
         matches |= (unsigned)(bucket->tags[slot] == tag) << slot;
+    return matches;
+#endif
+}
+
+/* A bit for each slot whose tag is from first to last. */
+static inline unsigned bucket_between(const struct bucket *bucket, uint16_t first, uint16_t last)
+{
+#ifdef __SSE2__
+    __m128i offsets =
+        _mm_sub_epi16(_mm_loadu_si128((const void *)bucket), _mm_set1_epi16((short)first));
+    __m128i excess = _mm_subs_epu16(offsets, _mm_set1_epi16((short)(last - first)));
+    __m128i zeroes = _mm_setzero_si128();
+    return (unsigned)_mm_movemask_epi8(_mm_packs_epi16(_mm_cmpeq_epi16(excess, zeroes), zeroes));
+#else
+    unsigned matches = 0;
+    for (unsigned slot = 0; slot < BUCKET_SLOTS; slot++)
+        matches |= (unsigned)(bucket->tags[slot] >= first && bucket->tags[slot] <= last) << slot;
     return matches;
 #endif
 }
@@ -101,10 +141,35 @@ static inline unsigned slots_pop(unsigned *slots)
     return slot;
 }
 
-static inline struct entry *bucket_entry(const struct bucket *bucket, unsigned slot)
+static inline uint64_t bucket_ref(const struct bucket *bucket, unsigned slot)
 {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    return (struct entry *)(uintptr_t)uint48_load(bucket->entries[slot]);
+    uint32_t low;
+    memcpy(&low, bucket->refs[slot], sizeof low);
+    return (uint64_t)(uint8_t)bucket->refs[slot][sizeof low] << 32 | low;
+}
+
+static inline void bucket_set_ref(struct bucket *bucket, unsigned slot, uint64_t ref)
+{
+    uint32_t low = (uint32_t)ref;
+    memcpy(bucket->refs[slot], &low, sizeof low);
+    bucket->refs[slot][sizeof low] = (char)(ref >> 32);
+}
+
+static inline uint64_t entry_ref(const struct entry *entry)
+{
+    return heap_ref_of(entry, entry->wide ? entry_size(entry) : sizeof *entry);
+}
+
+static inline struct entry *bucket_entry(const struct heap *heap, const struct bucket *bucket,
+                                         unsigned slot)
+{
+    return heap_block_of(heap, bucket_ref(bucket, slot));
+}
+
+static inline void bucket_note_passing(struct bucket *bucket, uint16_t tag)
+{
+    bucket->passed_count += bucket->passed_count < UINT8_MAX;
+    bucket->passed_filter |= tag_filter_bit(tag);
 }
 
 static inline int64_t bucket_bound(const struct bucket *bucket)
@@ -120,15 +185,46 @@ static inline void bucket_set_bound(struct bucket *bucket, int64_t bound_ms)
     uint48_store(bucket->bound, bound < UINT48_MAX ? bound : UINT48_MAX);
 }
 
-/* An empty segment with room to spare for so many entries, or the largest there is. */
-struct route segment_create(struct heap *heap, unsigned depth, size_t entry_count);
+struct place {
+    size_t bucket;
+    unsigned slot;
+};
+
+/* A new segment while it is filled. Counting beside the buckets spares a search of each. */
+struct filling {
+    struct route route;
+    uint8_t counts[SEGMENT_BUCKETS_MAX];
+    int64_t bounds[SEGMENT_BUCKETS_MAX];
+};
+
+/* With a little room to spare for so many entries, or the largest there is. */
+void filling_start(struct filling *filling, struct heap *heap, unsigned depth, size_t entry_count);
+struct route filling_finish(struct filling *filling, bool may_have_deadlines);
+
+static inline void filling_add(struct filling *filling, uint16_t tag, uint64_t ref,
+                               int64_t alarm_ms)
+{
+    struct route route = filling->route;
+    struct bucket *buckets = route_segment(route)->buckets;
+    size_t index = route_home(route, tag);
+    for (; filling->counts[index] == BUCKET_SLOTS; index = route_next(route, index))
+        bucket_note_passing(&buckets[index], tag);
+    unsigned slot = filling->counts[index]++;
+    buckets[index].tags[slot] = tag;
+    bucket_set_ref(&buckets[index], slot, ref);
+    filling->bounds[index] = alarm_ms < filling->bounds[index] ? alarm_ms : filling->bounds[index];
+}
+
 void segment_free(struct heap *heap, struct route route);
 size_t segment_size(struct route route);
+/* Takes a free slot for the tag, to be filled by segment_put. */
+struct place segment_add(struct route route, uint16_t tag);
 /* True if the segment's own bound may have fallen. */
-bool segment_add(struct route route, uint16_t tag, struct entry *entry, int64_t alarm_ms);
-bool segment_lower_bound(struct segment *segment, size_t bucket, int64_t alarm_ms);
+bool segment_put(struct segment *segment, struct place place, const struct entry *entry);
+/* Other entries may move. */
+void segment_remove(struct route route, struct place gap);
 int64_t segment_bound(const struct segment *segment);
-void segment_prefetch_entries(struct route route);
+void bucket_prefetch_entries(const struct heap *heap, const struct bucket *bucket);
 
 /* From table_resize.c. Both may replace any segment and the directory. */
 void table_make_room(struct table *table, uint64_t hash);
@@ -137,10 +233,10 @@ void table_free_directory(struct table *table);
 
 static inline bool segment_is_full(struct route route)
 {
-    return route_segment(route)->count * 6 >= (size_t)route.bucket_count * BUCKET_SLOTS * 5;
+    return route_segment(route)->count * 10 >= (uint32_t)route.bucket_count * BUCKET_SLOTS * 9;
 }
 
 static inline bool segment_is_sparse(struct route route)
 {
-    return route_segment(route)->count < (size_t)route.bucket_count * 2;
+    return route_segment(route)->count * 2 <= ((uint32_t)route.bucket_count - 1) * BUCKET_SLOTS;
 }

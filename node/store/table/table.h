@@ -9,7 +9,7 @@
 #include "node/store/table/random.h"
 
 enum {
-    BUCKET_SLOTS = 7,
+    BUCKET_SLOTS = 8,
     GROUP_BUCKETS = 8,
     SEGMENT_GROUPS = 15,
     DUE_GROUPS_MAX = 16,
@@ -26,6 +26,7 @@ struct table {
     size_t count;
     struct heap *heap;
     struct min_tree bounds;
+    size_t segment_bytes;
     size_t released_routes;
 };
 
@@ -43,10 +44,11 @@ struct entry *table_find(const struct table *table, struct slice key, uint64_t h
 void table_insert(struct table *table, uint64_t hash, struct entry *entry);
 /* Does not free the entry. */
 void table_remove(struct table *table, uint64_t hash, const struct entry *entry);
-/* Call when an entry has moved or its alarm has become earlier. old is only compared, so it may be
- * freed already, or be the same as entry. */
+/* Puts an entry in the place of an old one, which is not freed yet. Also call it, with one entry
+ * for both, when its alarm has become earlier. */
 void table_update(struct table *table, uint64_t hash, const struct entry *old, struct entry *entry);
-/* entry_reshape, and table_update where that is needed. */
+/* Changes the value's length and the deadline, and keeps the flags and the value's first kept_len
+ * bytes. The entry may move. */
 struct entry *table_reshape(struct table *table, uint64_t hash, struct entry *entry,
                             size_t value_len, int64_t deadline_ms, size_t kept_len);
 
@@ -81,9 +83,10 @@ size_t table_overhead_bytes(const struct table *table);
  * *steps. True once the table is empty. Until then only this call may be made on it. */
 bool table_release(struct table *table, entry_fn *release, void *context, size_t *steps);
 
-/* Relocates the blocks of one segment, and of the directory with the first. Returns the next
- * cursor; 0 starts and ends. visit gets each entry, and returns it, or a copy that replaces it. The
- * entries are taken off *steps. A segment may be missed if the table changes between calls. */
+/* Relocates some of a segment's entries, the segment with its first, and the directory with the
+ * very first. Returns the next cursor; 0 starts and ends. visit gets each entry, and returns it, or
+ * a copy that replaces it. Entries, and the bytes moved, are taken off *steps. Some may be missed
+ * if the table changes between calls. */
 typedef struct entry *relocate_fn(void *context, struct entry *entry);
 uint64_t table_compact(struct table *table, uint64_t cursor, relocate_fn *visit, void *context,
                        size_t *steps);

@@ -1,8 +1,10 @@
 /* Finding due entries. Each bucket, each group of buckets and each segment keeps a lower bound of
  * the alarms in it. A delete or a later deadline leaves a bound too early, which costs one look. */
+#include "node/store/table/hash_order.h"
 #include "node/store/table/segment.h"
 
 struct due_group {
+    const struct heap *heap;
     size_t first_index;
     int64_t *bound;
     struct bucket *buckets;
@@ -14,7 +16,7 @@ static struct due_group group_of(const struct table *table, size_t first_index, 
     struct route route = table->routes[first_index];
     struct segment *segment = route_segment(route);
     size_t left = route.bucket_count - group * GROUP_BUCKETS;
-    return (struct due_group){first_index, &segment->group_bounds[group],
+    return (struct due_group){table->heap, first_index, &segment->group_bounds[group],
                               &segment->buckets[group * GROUP_BUCKETS],
                               left < GROUP_BUCKETS ? left : GROUP_BUCKETS};
 }
@@ -47,19 +49,18 @@ static void prefetch_suspects(struct due_group group, int64_t now_ms)
 {
     for (const struct bucket *bucket = group.buckets; bucket < group.buckets + group.bucket_count;
          bucket++) {
-        if (bucket_bound(bucket) >= now_ms)
-            continue;
-        for (unsigned slots = bucket_occupied(bucket); slots != 0;)
-            prefetch_line(bucket_entry(bucket, slots_pop(&slots)));
+        if (bucket_bound(bucket) < now_ms)
+            bucket_prefetch_entries(group.heap, bucket);
     }
 }
 
-static size_t take_from_bucket(struct bucket *bucket, int64_t now_ms, struct entry **due)
+static size_t take_from_bucket(const struct heap *heap, struct bucket *bucket, int64_t now_ms,
+                               struct entry **due)
 {
     size_t count = 0;
     int64_t bound_ms = NO_DEADLINE;
     for (unsigned slots = bucket_occupied(bucket); slots != 0;) {
-        struct entry *entry = bucket_entry(bucket, slots_pop(&slots));
+        struct entry *entry = bucket_entry(heap, bucket, slots_pop(&slots));
         int64_t alarm_ms = entry_alarm(entry);
         if (alarm_ms < now_ms) {
             prefetch_line((const char *)entry + 32);
@@ -87,7 +88,7 @@ size_t table_take_due(struct table *table, int64_t now_ms, struct entry *due[TAB
         for (struct bucket *bucket = group.buckets; bucket < group.buckets + group.bucket_count;
              bucket++) {
             if (bucket_bound(bucket) < now_ms)
-                count += take_from_bucket(bucket, now_ms, due + count);
+                count += take_from_bucket(table->heap, bucket, now_ms, due + count);
             bound_ms = bucket_bound(bucket) < bound_ms ? bucket_bound(bucket) : bound_ms;
         }
         *group.bound = bound_ms;
@@ -106,7 +107,7 @@ static void visit_due_in_group(struct due_group group, int64_t now_ms, entry_fn 
          bucket++) {
         unsigned slots = bucket_bound(bucket) < now_ms ? bucket_occupied(bucket) : 0;
         while (slots != 0) {
-            struct entry *entry = bucket_entry(bucket, slots_pop(&slots));
+            struct entry *entry = bucket_entry(group.heap, bucket, slots_pop(&slots));
             if (entry_alarm(entry) < now_ms)
                 visit(context, entry);
         }
@@ -122,7 +123,7 @@ double table_each_due(const struct table *table, int64_t now_ms, size_t groups_m
         if (min_tree_leaf(&table->bounds, index) >= now_ms)
             continue;
         if (group_count >= groups_max)
-            return (double)index / (double)route_count;
+            return (double)hash_evened(index << (64 - table->depth)) / 0x1p64;
         for (size_t group = 0; group < SEGMENT_GROUPS; group++) {
             if (route_segment(table->routes[index])->group_bounds[group] >= now_ms)
                 continue;

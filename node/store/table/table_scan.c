@@ -1,16 +1,16 @@
 /* Going through a table's entries: by cursor, all at once, at random, and to free them. */
+#include "node/store/table/hash_order.h"
 #include "node/store/table/segment.h"
 
 enum {
     CURSOR_SHIFT = 16,
-    TAG_END = 1 << 16,
     SCAN_BUCKETS_AHEAD = 3
 };
 
-static inline void prefetch_entries(const struct bucket *bucket)
+static inline void prefetch_entries(const struct heap *heap, const struct bucket *bucket)
 {
     for (unsigned slots = bucket_occupied(bucket); slots != 0;) {
-        const char *entry = (const char *)bucket_entry(bucket, slots_pop(&slots));
+        const char *entry = (const char *)bucket_entry(heap, bucket, slots_pop(&slots));
         prefetch_line(entry);
         prefetch_line(entry + 63);
     }
@@ -25,17 +25,16 @@ static inline uint64_t scan_bucket(const struct table *table, uint64_t cursor, u
     const struct bucket *buckets = route_segment(route)->buckets;
     uint16_t first_tag = route_tag(route, position);
     size_t home = route_home(route, first_tag);
-    uint64_t end_tag = (((home + 1) << 16) + route.bucket_count - 1) / route.bucket_count;
+    uint64_t end_tag = route_first_tag(route, home + 1);
     end_tag = end_tag < tag_limit ? end_tag : tag_limit;
     if (home + SCAN_BUCKETS_AHEAD < route.bucket_count)
-        prefetch_entries(&buckets[home + SCAN_BUCKETS_AHEAD]);
+        prefetch_entries(table->heap, &buckets[home + SCAN_BUCKETS_AHEAD]);
 
     size_t index = home;
     do {
-        for (unsigned slot = 0; slot < BUCKET_SLOTS; slot++) {
-            if (buckets[index].tags[slot] >= first_tag && buckets[index].tags[slot] < end_tag)
-                visit(context, bucket_entry(&buckets[index], slot));
-        }
+        unsigned slots = bucket_between(&buckets[index], first_tag, (uint16_t)(end_tag - 1));
+        while (slots != 0)
+            visit(context, bucket_entry(table->heap, &buckets[index], slots_pop(&slots)));
         if (buckets[index].passed_count == 0)
             break;
         index = route_next(route, index);
@@ -79,14 +78,15 @@ bool table_scan_has_passed(uint64_t cursor, uint64_t hash)
     return hash >> CURSOR_SHIFT < cursor;
 }
 
-static void visit_segment(struct route route, entry_fn *visit, void *context)
+static void visit_segment(const struct heap *heap, struct route route, entry_fn *visit,
+                          void *context)
 {
     const struct bucket *buckets = route_segment(route)->buckets;
     for (size_t index = 0; index < route.bucket_count; index++) {
         if (index + SCAN_BUCKETS_AHEAD < route.bucket_count)
-            prefetch_entries(&buckets[index + SCAN_BUCKETS_AHEAD]);
+            prefetch_entries(heap, &buckets[index + SCAN_BUCKETS_AHEAD]);
         for (unsigned slots = bucket_occupied(&buckets[index]); slots != 0;)
-            visit(context, bucket_entry(&buckets[index], slots_pop(&slots)));
+            visit(context, bucket_entry(heap, &buckets[index], slots_pop(&slots)));
     }
 }
 
@@ -98,28 +98,25 @@ static size_t route_count(const struct table *table)
 void table_each(const struct table *table, entry_fn *visit, void *context)
 {
     for (size_t i = 0; i < route_count(table); i += route_span(table, table->routes[i]))
-        visit_segment(table->routes[i], visit, context);
+        visit_segment(table->heap, table->routes[i], visit, context);
 }
 
 size_t table_overhead_bytes(const struct table *table)
 {
-    size_t bytes =
-        route_count(table) * sizeof(struct route) + table->bounds.node_count * sizeof(int64_t);
-    for (size_t i = 0; i < route_count(table); i += route_span(table, table->routes[i]))
-        bytes += heap_rounded_size(segment_size(table->routes[i]));
-    return bytes;
+    return route_count(table) * sizeof(struct route) + table->bounds.node_count * sizeof(int64_t) +
+           table->segment_bytes;
 }
 
 struct entry *table_random(const struct table *table, struct random *random)
 {
     while (table->count > 0) {
         uint64_t bits = random_next(random);
-        struct route route = table->routes[route_index(table, bits)];
+        struct route route = table->routes[route_index(table, hash_skewed(bits))];
         const struct bucket *bucket =
             &route_segment(route)->buckets[route_home(route, (uint16_t)bits)];
         unsigned slot = (unsigned)(uint16_t)(bits >> 16) * BUCKET_SLOTS >> 16;
         if (bucket->tags[slot] != 0)
-            return bucket_entry(bucket, slot);
+            return bucket_entry(table->heap, bucket, slot);
     }
     return NULL;
 }
@@ -132,7 +129,7 @@ bool table_release(struct table *table, entry_fn *release, void *context, size_t
         struct route route = table->routes[table->released_routes];
         size_t count = route_segment(route)->count;
         if (count > 0)
-            visit_segment(route, release, context);
+            visit_segment(table->heap, route, release, context);
         segment_free(table->heap, route);
         table->released_routes += route_span(table, route);
         table->count -= count;

@@ -87,12 +87,13 @@ bool ghosts_take(struct ghosts *ghosts, uint64_t hash, uint32_t tick, struct key
 void ghosts_survey(struct ghosts *ghosts, uint32_t tick, struct census *census)
 {
     for (size_t i = 0; i < SURVEYED_SETS; i++) {
-        const uint32_t *set = ghosts_set_of(ghosts, ghosts->surveyed_hash);
+        const uint32_t *set = ghosts_set_of(ghosts, hash_skewed(ghosts->surveyed_hash));
         for (size_t way = 0; way < GHOST_WAYS && set[way] != 0; way++)
             census_add(census, history_of(set[way], tick));
         /* Evenly spread, since neighbours were added at the same time. */
         ghosts->surveyed_hash += GOLDEN_STEP;
-        ghosts_prefetch(ghosts, ghosts->surveyed_hash + (SURVEYED_SETS - 1) * GOLDEN_STEP);
+        ghosts_prefetch(ghosts,
+                        hash_skewed(ghosts->surveyed_hash + (SURVEYED_SETS - 1) * GOLDEN_STEP));
     }
     census->sample_size += SURVEYED_SETS;
     census->population = ghosts->set_count;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "node/store/heap/prefetch.h"
+#include "node/store/table/hash_order.h"
 #include "node/store/usage/reuse.h"
 
 enum {
@@ -34,7 +35,7 @@ bool ghosts_take(struct ghosts *ghosts, uint64_t hash, uint32_t tick, struct key
 /* In hash order, like the sweep that adds to them. */
 static inline uint32_t *ghosts_set_of(const struct ghosts *ghosts, uint64_t hash)
 {
-    return ghosts->sets[(unsigned __int128)hash * ghosts->set_count >> 64];
+    return ghosts->sets[fraction_product(hash_evened(hash), ghosts->set_count)];
 }
 
 static inline void ghosts_prefetch(const struct ghosts *ghosts, uint64_t hash)

@@ -242,6 +242,109 @@ static void random_draws_reach_every_entry(void **state)
         assert_in_range(model->visits[id], 10, 150);
 }
 
+static void stays_compact_and_exact_while_entries_come_and_go(void **state)
+{
+    struct model *model = *state;
+    for (uint32_t id = 0; id < KEY_COUNT / 2; id++) {
+        put(model, id, 0, NO_DEADLINE);
+        if (id >= 2000)
+            assert_in_range(table_overhead_bytes(&model->table), 0, id * 21 / 2);
+    }
+    for (uint32_t id = KEY_COUNT / 2; id < 10 * KEY_COUNT; id++) {
+        drop(model, (id - KEY_COUNT / 2) % KEY_COUNT);
+        put(model, id % KEY_COUNT, 0, NO_DEADLINE);
+    }
+    assert_equals_model(model);
+    assert_in_range(table_overhead_bytes(&model->table), 0, KEY_COUNT / 2 * 11);
+}
+
+static void a_sweep_finds_the_few_timed_entries_wherever_they_have_moved(void **state)
+{
+    struct model *model = *state;
+    for (int round = 0; round < 40; round++) {
+        for (int step = 0; step < 2000; step++) {
+            if (below(model, 40) < (uint32_t)round)
+                drop(model, below(model, 4000));
+            else
+                put(model, below(model, 4000), 0,
+                    below(model, 80) == 0 ? INT64_MAX - 1 : NO_DEADLINE);
+        }
+        size_t missing = 0;
+        for (uint32_t id = 0; id < 4000; id++)
+            missing += model->entries[id] != NULL && model->entries[id]->has_deadline;
+        uint64_t cursor = 0;
+        do
+            missing -=
+                table_sweep(&model->table, &cursor, true, (struct entry *[TABLE_SWEEP_MAX]){0});
+        while (cursor != 0);
+        assert_int_equal(missing, 0);
+    }
+}
+
+static void assert_filled(const struct entry *entry, size_t len, char filler)
+{
+    const char *bytes = entry_value(entry).data;
+    assert_true(len == 0 || (bytes[0] == filler && memcmp(bytes, bytes + 1, len - 1) == 0));
+}
+
+/* On both sides of each length at which an entry changes its layout or its kind of block. */
+static void an_entry_keeps_its_parts_through_every_shape(void **state)
+{
+    static const size_t LENGTHS[] = {0,
+                                     254,
+                                     LEADING_VALUE_BYTES - 24,
+                                     LEADING_VALUE_BYTES - 2,
+                                     LEADING_VALUE_BYTES + 5000,
+                                     (4 << 20) - 24,
+                                     5 << 20};
+    static const int64_t DEADLINES[] = {NO_DEADLINE, 0, UINT48_MAX, UINT48_MAX + 1, INT64_MAX - 1};
+    static const char NAMES[20000] = "a name, and then zeroes";
+    struct model *model = *state;
+    struct table *table = &model->table;
+    for (int is_member = 0; is_member <= 1; is_member++) {
+        struct slice name = {NAMES, 1};
+        struct entry *entry =
+            (is_member ? entry_create_member : entry_create)(model->heap, name, 0, NO_DEADLINE);
+        for (int step = 0; step < 120; step++) {
+            uint64_t hash = table_hash(table, name);
+            size_t len = LENGTHS[below(model, COUNT_OF(LENGTHS))] + below(model, 4);
+            size_t kept_len = len < entry_value(entry).len ? len : entry_value(entry).len;
+            int64_t deadline_ms = DEADLINES[below(model, COUNT_OF(DEADLINES))];
+            table_insert(table, hash, entry);
+            entry = table_reshape(table, hash, entry, len, deadline_ms, kept_len);
+            assert_ptr_equal(table_find(table, name, hash), entry);
+            assert_filled(entry, kept_len, (char)step);
+            memset(entry_value_bytes(entry), step + 1, len);
+            table_remove(table, hash, entry);
+
+            name.len = below(model, below(model, 4) == 0 ? sizeof NAMES : 300);
+            entry = entry_rename(model->heap, entry, name);
+            assert_true(slice_equal(entry_key(entry), name));
+            assert_int_equal(entry_value(entry).len, len);
+            assert_filled(entry, len, (char)(step + 1));
+            assert_int_equal(entry_deadline(entry), deadline_ms);
+        }
+        entry_free(model->heap, entry);
+    }
+}
+
+static void freed_large_values_go_back_in_pieces_and_never_pile_up(void **state)
+{
+    struct model *model = *state;
+    for (uint32_t id = 0; id < 40; id++) {
+        put(model, id % 2, 300000 + below(model, 9 << 20), NO_DEADLINE);
+        assert_in_range(heap_held_bytes(model->heap), 0, 32 << 20);
+    }
+    drop(model, 0);
+    drop(model, 1);
+    for (int trims = 0; trims < 100; trims++) {
+        size_t held_bytes = heap_held_bytes(model->heap);
+        heap_trim(model->heap);
+        assert_in_range(held_bytes - heap_held_bytes(model->heap), 0, 2 << 20);
+    }
+    assert_in_range(heap_held_bytes(model->heap), 0, 128 << 10);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -254,6 +357,10 @@ int main(void)
         TEST(small_cursors_miss_nothing_while_the_table_grows_and_shrinks),
         TEST(small_cursors_repeat_nothing_in_a_table_at_rest),
         TEST(random_draws_reach_every_entry),
+        TEST(stays_compact_and_exact_while_entries_come_and_go),
+        TEST(a_sweep_finds_the_few_timed_entries_wherever_they_have_moved),
+        TEST(an_entry_keeps_its_parts_through_every_shape),
+        TEST(freed_large_values_go_back_in_pieces_and_never_pile_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -89,22 +89,23 @@ static void draw_many(const struct entry *entry, struct draw draw, member_fn *vi
     buffer_free(&candidates);
 }
 
-/* A node has no other need of its usage, so that marks it as drawn, for the length of this call. */
+/* A node is never an exception to a snapshot, so that bit marks it as drawn, for the length of this
+ * call. */
 static void draw_few(const struct entry *entry, struct draw draw, member_fn *visit, void *context)
 {
     struct buffer marked = {0};
     for (size_t left = draw.count; left > 0;) {
         struct entry *node = table_random(members_table(entry), draw.random);
-        if (node->usage != 0 || entry_deadline(node) < draw.hiding_ms)
+        if (node->is_exception || entry_deadline(node) < draw.hiding_ms)
             continue;
         visit_node(entry, node, visit, context);
         if (--left > 0 && !draw.may_repeat) {
-            node->usage = 1;
+            node->is_exception = true;
             *BUFFER_PUSH(&marked, struct entry *) = node;
         }
     }
     for (size_t i = 0; i < BUFFER_COUNT(&marked, struct entry *); i++)
-        BUFFER_ITEMS(&marked, struct entry *)[i]->usage = 0;
+        BUFFER_ITEMS(&marked, struct entry *)[i]->is_exception = false;
     buffer_free(&marked);
 }
 

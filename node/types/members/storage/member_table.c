@@ -38,7 +38,7 @@ void member_table_add(struct member_table *table, enum value_type type, const st
 {
     struct slice payload = payload_of(type, member);
     struct entry *node =
-        entry_create(table->nodes.heap, member->name, payload.len, member->deadline_ms);
+        entry_create_member(table->nodes.heap, member->name, payload.len, member->deadline_ms);
     slice_copy_to(entry_value_bytes(node), payload);
     table_insert(&table->nodes, hash, node);
     table->node_bytes += node_bytes_of(node);
