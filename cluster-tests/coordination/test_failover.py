@@ -125,3 +125,13 @@ def test_a_switchover_confirms_every_write(etcd):
             nodes = wait_for_group(*nodes)
             assert nodes[0] is not old
     assert traffic.unconfirmed == 0
+
+
+def test_a_replica_that_was_paused_does_not_take_its_primary_for_silent(etcd):
+    primary = wait_for_group(etcd.node(**PATIENT))[0]
+    replica = wait_for_group(primary, etcd.node(**{**QUICK, "failover_after_ms": 1000}))[1]
+    record = etcd.record()
+    with replica.paused():
+        wait_for(lambda: state(primary, "is_serving") == "0", "the lease to run out")
+    assert primary.call("INCR", "k") == 1
+    assert etcd.record()["epoch"] == record["epoch"]

@@ -91,6 +91,7 @@ static const char *failure_of(const struct transfer *transfer)
         return "it does not answer in time";
     case CURLE_COULDNT_CONNECT:
         return cause != 0 ? strerror((int)cause) : "it takes no connection";
+    case CURLE_SEND_ERROR:
     case CURLE_SEND_FAIL_REWIND:
     case CURLE_GOT_NOTHING:
         return "it closed the connection without an answer; check the port, http or https, and "
