@@ -6,6 +6,7 @@
 
 #include <math.h>
 
+#define FIRST_CHECK_S 0.025
 #define CHECK_INTERVAL_S 0.1
 /* For so long, the answer to one transaction stands in for a probe before the next. */
 #define ANSWER_LASTS_S 0.02
@@ -133,15 +134,24 @@ static void on_answer(struct gateway_call *call, const struct call_answer *answe
            entries_after(transaction->request, answer, is_done));
 }
 
+static bool may_send(const struct transactions *transactions)
+{
+    return transactions->watch->has_snapshot && !ev_is_active(&transactions->pause);
+}
+
+static void send_now(struct transaction *transaction)
+{
+    call_start(&transaction->call, members_chosen(transaction->transactions->gateway->members),
+               "kv/txn", json_incref(transaction->request), TIMEOUT_MS);
+}
+
 void transactions_send(struct transactions *transactions)
 {
-    if (!transactions->watch->has_snapshot || ev_is_active(&transactions->pause))
-        return;
     struct transaction *each;
-    TAILQ_FOREACH (each, &transactions->all, in_all)
-        if (!call_is_under_way(&each->call))
-            call_start(&each->call, members_chosen(transactions->gateway->members), "kv/txn",
-                       json_incref(each->request), TIMEOUT_MS);
+    TAILQ_FOREACH (each, &transactions->all, in_all) {
+        if (may_send(transactions) && !call_is_under_way(&each->call))
+            send_now(each);
+    }
 }
 
 void transactions_take_news(struct transactions *transactions, struct probe_news news)
@@ -182,6 +192,14 @@ static void on_trouble_expiry(struct ev_loop *loop, ev_timer *timer, int events)
     end_trouble(CONTAINER_OF(timer, struct transactions, trouble_expiry));
 }
 
+static bool only_reads(const struct coordinator_write *writes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (writes[i].deletes || writes[i].value.data != NULL)
+            return false;
+    return true;
+}
+
 void transactions_add(struct transactions *transactions, uint64_t id,
                       const struct coordinator_write *writes, size_t count)
 {
@@ -191,12 +209,14 @@ void transactions_add(struct transactions *transactions, uint64_t id,
         transactions, id, request_for(gateway->config->coordinator_prefix, writes, count),
         .call.report = on_answer};
     TAILQ_INSERT_TAIL(&transactions->all, transaction, in_all);
-    if (!ev_is_active(&transactions->check))
-        timer_restart(gateway->loop, &transactions->check, CHECK_INTERVAL_S);
-    if (fabs(ev_time() - transactions->answered_at) < ANSWER_LASTS_S)
-        transactions_send(transactions);
-    if (!call_is_under_way(&transaction->call))
+    bool has_just_answered = fabs(ev_time() - transactions->answered_at) < ANSWER_LASTS_S;
+    /* An unanswered read leaves nothing in doubt, so it is its own probe. */
+    if ((has_just_answered || only_reads(writes, count)) && may_send(transactions))
+        send_now(transaction);
+    else
         members_check(gateway->members);
+    if (!ev_is_active(&transactions->check))
+        timer_restart(gateway->loop, &transactions->check, FIRST_CHECK_S);
 }
 
 void transactions_init(struct transactions *transactions, struct gateway *gateway,

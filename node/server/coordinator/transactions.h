@@ -1,5 +1,5 @@
-/* Transactions. One that goes to a bad member can only end as unknown, so each waits until a member
- * has just answered, and for a snapshot of that member's store. */
+/* Transactions. One that goes to a bad member can only end as unknown, so a write waits until a
+ * member has just answered, and for a snapshot of that member's store. */
 #pragma once
 
 #include "node/server/coordinator/watch.h"
