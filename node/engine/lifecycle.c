@@ -19,6 +19,7 @@
 #include "node/engine/state/role.h"
 #include "node/engine/turn/scripts.h"
 #include "node/migration/follower.h"
+#include "node/persist/restore/upload.h"
 #include "node/scripting/scripting.h"
 #include "node/store/keyspace/slot_state.h"
 #include "node/types/types.h"
@@ -208,6 +209,8 @@ void engine_release_client(struct engine *engine, struct client *client)
     wait_cancel(client);
     uplink_forget(&engine->forwarding->uplink, client);
     confirmations_forget(client);
+    if (engine->upload != NULL && engine->upload->client_id == client->id)
+        upload_destroy(&engine->upload);
     fresh_reads_forget(engine, client);
     engine_reset_client(engine, client);
     tracking_release(engine->tracking, client);

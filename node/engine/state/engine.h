@@ -129,6 +129,7 @@ struct engine {
     struct redis_follower *redis_follower;
     struct redis_feeder redis_feeder;
     struct persistence persistence;
+    struct upload *upload; /* while a client sends a backup */
     struct confirmations confirmations;
     struct role_change role_change;
     struct forwarding *forwarding;

@@ -59,11 +59,19 @@ static bool claim_key(struct redis_snapshot *snapshot)
     return ref->entry == NULL;
 }
 
+static bool is_left_out(const struct redis_snapshot *snapshot)
+{
+    struct slice key = snapshot->builder.ref.key;
+    return snapshot->is_trial || (snapshot->only_slots != NULL &&
+                                  (!slot_set_has(snapshot->only_slots, slot_of_key(key)) ||
+                                   store_hides(snapshot->store, key)));
+}
+
 /* Short strings go in by the window, so that the cache misses of their lookups overlap. */
 static const char *take_string(struct redis_snapshot *snapshot, struct slice value)
 {
     const struct key_ref *ref = &snapshot->builder.ref;
-    if (snapshot->is_trial)
+    if (is_left_out(snapshot))
         return NULL;
     if (ref->key.len + value.len > HELD_STRING_BYTES_MAX)
         return claim_key(snapshot) ? rdb_build_plain(&snapshot->builder, value) : KEY_TWICE;
@@ -93,7 +101,7 @@ static bool read_value(void *context, struct rdb_input *input)
     struct redis_snapshot *snapshot = context;
     if (snapshot->builder.type != TYPE_PLAIN) {
         bool is_whole = rdb_builder_step(&snapshot->builder, input);
-        if (is_whole && snapshot->is_trial && !claim_key(snapshot))
+        if (is_whole && is_left_out(snapshot) && !claim_key(snapshot))
             key_delete(&snapshot->builder.ref, EVENT_NONE);
         return is_whole;
     }

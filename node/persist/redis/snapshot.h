@@ -16,6 +16,8 @@ struct redis_snapshot {
     struct rdb_reader *reader;
     struct store *store;
     bool is_trial; /* set after opening: no value is kept, and only problems show */
+    /* Optional: keys of other slots fare as in a trial, and so do those that the file hides. */
+    const struct slot_set *only_slots;
     struct buffer text;
     unsigned stream_database; /* that the commands after it start on */
     bool is_from_redis_8;     /* or later */
