@@ -32,10 +32,11 @@ def test_redis_has_no_command_that_lapse_lacks(cluster, node, redis_7):
 
 
 def in_both(cluster, node, redis, valkey):
-    """Names with their rows in lapse and in Redis, or in Valkey if only that has them."""
+    """Names with their rows in lapse and in Redis, or in Valkey if only that has them. The peers
+    have SENTINEL only as Sentinels."""
     theirs = described(cluster.node(valkey)) | described(cluster.node(redis))
     return [(name, row, theirs[name]) for name, row in described(node).items()
-            if not name.startswith("lapse.")]
+            if not name.startswith("lapse.") and name != "sentinel"]
 
 
 def test_arity_keys_categories_and_tips_are_those_of_the_peers(cluster, node, redis, valkey):

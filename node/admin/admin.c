@@ -4,6 +4,7 @@
 #include "node/admin/common/internal.h"
 #include "node/admin/common/random_hex.h"
 #include "node/admin/connections/links.h"
+#include "node/admin/discovery/discovery.h"
 #include "node/admin/info/eviction.h"
 #include "node/admin/info/memory_report.h"
 #include "node/admin/info/rates.h"
@@ -22,10 +23,10 @@ enum {
 struct admin *admin_create(struct engine *engine)
 {
     const struct command_family *families[] = {
-        &connection_commands, &client_commands,      &command_commands,    &config_commands,
-        &info_commands,       &acl_commands,         &diagnostic_commands, &log_commands,
-        &hotkeys_commands,    &debug_commands,       &memory_commands,     &server_commands,
-        &standalone_commands, &redirection_commands,
+        &connection_commands, &client_commands,    &command_commands,    &config_commands,
+        &info_commands,       &acl_commands,       &diagnostic_commands, &log_commands,
+        &hotkeys_commands,    &debug_commands,     &memory_commands,     &server_commands,
+        &restore_commands,    &discovery_commands, &standalone_commands, &redirection_commands,
     };
     struct admin *admin = memory_allocate(sizeof *admin);
     *admin = (struct admin){
@@ -51,12 +52,14 @@ void admin_destroy(struct admin *admin)
     buffer_free(&admin->run_id);
     buffer_free(&admin->info_sources);
     buffer_free(&admin->memory_sources);
+    buffer_free(&admin->announced_primaries);
     free(admin);
 }
 
 void admin_tick(struct admin *admin)
 {
     const struct node_state *state = &admin->engine->state;
+    discovery_announce(admin);
     if (state->now_us < admin->next_tick_us || state->busy != NULL)
         return;
     admin->next_tick_us = state->now_us + TICK_US;

@@ -12,9 +12,11 @@ struct coordinator_entry {
     bool is_deleted; /* only in a change */
 };
 
+#define ANY_REVISION INT64_MIN
+
 struct coordinator_write {
     struct slice key;
-    int64_t revision;   /* that the key must have; 0 if it must not exist */
+    int64_t revision;   /* that the key must have, or ANY_REVISION; 0 if it must not exist */
     struct slice value; /* without an address, the key is only compared */
     bool deletes;
 };

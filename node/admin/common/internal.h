@@ -63,12 +63,15 @@ struct admin {
     int64_t next_tick_us;
     size_t overhead_bytes; /* as last measured */
     size_t peak_bytes;
+
+    struct buffer announced_primaries; /* by +switch-master, for each shard */
+    uint64_t announced_change_count;   /* the directory's */
 };
 
 extern const struct command_family connection_commands, client_commands, command_commands,
     config_commands, info_commands, acl_commands, diagnostic_commands, log_commands,
-    hotkeys_commands, debug_commands, memory_commands, server_commands, standalone_commands,
-    redirection_commands;
+    hotkeys_commands, debug_commands, memory_commands, server_commands, restore_commands,
+    discovery_commands, standalone_commands, redirection_commands;
 
 /* Redis's clock for idle times has 24 bits. */
 static inline int64_t lru_clock_of(int64_t unix_seconds)

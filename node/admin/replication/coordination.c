@@ -3,6 +3,7 @@
 
 #include "node/admin/common/info_text.h"
 #include "node/engine/coordination/orders.h"
+#include "replication/membership/retirement.h"
 
 #include <inttypes.h>
 
@@ -20,8 +21,19 @@ static void cmd_promote(struct call *call)
 
 static void cmd_forget(struct call *call)
 {
-    if (has_coordinator(call))
+    if (!has_coordinator(call))
+        return;
+    if (call->argc == 2) {
         order_forgetting(call, call->argv[1]);
+        return;
+    }
+    const char *refusal = call->argc == 3 && slice_is(call->argv[1], "shard")
+                              ? membership_forget_shard(call->engine->membership, call->argv[2])
+                              : "syntax error";
+    if (refusal != NULL)
+        reply_errorf(call->reply, "ERR %s", refusal);
+    else
+        reply_ok(call->reply);
 }
 
 static void cmd_shards(struct call *call)
@@ -49,8 +61,8 @@ static const struct command rows[] = {
     {"lapse.promote", cmd_promote, 1, ORDER, .syntax = "",
      .summary =
          "Makes this node its shard's primary whatever the record says. Writes may be lost."},
-    {"lapse.forget", cmd_forget, 2, ORDER, .syntax = "member",
-     .summary = "Removes a member that is not running from the shard's record."},
+    {"lapse.forget", cmd_forget, -2, ORDER, .syntax = "[SHARD] name",
+     .summary = "Takes a member, or a shard without slots, off the record once it is stopped."},
     {"lapse.shards", cmd_shards, 1, CMD_LOADING | CMD_STALE | CMD_NO_SCRIPT | CMD_DANGEROUS,
      .syntax = "", .summary = "Lists the records of all shards, as this node last heard of them."},
     {0},

@@ -48,9 +48,10 @@ static json_t *request_for(const char *prefix, const struct coordinator_write *w
     json_t *failure = json_array();
     for (size_t i = 0; i < count; i++) {
         json_t *key = field_from_key(prefix, writes[i].key);
-        json_array_append_new(compare, json_pack("{sOssssso}", "key", key, "target", "MOD",
-                                                 "result", "EQUAL", "mod_revision",
-                                                 field_from_number(writes[i].revision)));
+        if (writes[i].revision != ANY_REVISION)
+            json_array_append_new(compare, json_pack("{sOssssso}", "key", key, "target", "MOD",
+                                                     "result", "EQUAL", "mod_revision",
+                                                     field_from_number(writes[i].revision)));
         json_array_append_new(success, operation_for(&writes[i], key));
         json_array_append_new(failure, operation_for(&(struct coordinator_write){0}, key));
         json_decref(key);

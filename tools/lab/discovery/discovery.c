@@ -3,6 +3,7 @@
 #include "proto/memory.h"
 #include "proto/request.h"
 #include "tools/lab/base/loopback.h"
+#include "tools/lab/discovery/query.h"
 #include "tools/lab/discovery/session.h"
 
 #include <errno.h>
@@ -118,8 +119,8 @@ static void announce_switch(void *context, const struct node *former, const stru
 {
     struct discovery *discovery = context;
     struct buffer message = {0};
-    buffer_printf(&message, "%s " LOOPBACK " %d " LOOPBACK " %d", discovery->lab->options.name,
-                  former->port, successor->port);
+    sentinel_format_switch(&message, discovery->lab->options.name, discovery_address_of(former),
+                           discovery_address_of(successor));
     struct caller *caller;
     LIST_FOREACH (caller, &discovery->callers, siblings) {
         session_announce_switch(&caller->session, buffer_slice(&message));

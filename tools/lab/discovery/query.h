@@ -1,9 +1,10 @@
 /* The SENTINEL command, answered from the lab's own knowledge. */
 #pragma once
 
-#include "proto/reply.h"
+#include "proto/sentinel.h"
 #include "tools/lab/cluster/control.h"
 
-/* `service` is empty where the command names none. FAILOVER becomes an order to `control`. */
-void discovery_query(struct lab *lab, struct control *control, struct slice query,
-                     struct slice service, struct reply *out);
+/* FAILOVER becomes an order to `control`. */
+void discovery_query(struct lab *lab, struct control *control, const struct slice *argv,
+                     size_t argc, struct reply *out);
+struct sentinel_address discovery_address_of(const struct node *node);

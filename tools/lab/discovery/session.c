@@ -4,8 +4,6 @@
 #include "tools/lab/base/loopback.h"
 #include "tools/lab/discovery/query.h"
 
-#define SWITCH_CHANNEL "+switch-master"
-
 enum {
     SUBSCRIPTIONS_MAX = 1024
 };
@@ -138,7 +136,7 @@ void session_answer(struct session *session, const struct slice *arguments, size
             return;
         }
     if (slice_is(command, "sentinel")) {
-        discovery_query(session->lab, session->control, word(request, 1), word(request, 2), out);
+        discovery_query(session->lab, session->control, arguments, count, out);
     } else if (slice_is(command, "ping")) {
         answer_ping(session, request);
     } else if (slice_is(command, "hello")) {
@@ -170,16 +168,16 @@ static void publish_switch(struct session *session, struct slice pattern, struct
     reply_text(&session->out, pattern.data != NULL ? "pmessage" : "message");
     if (pattern.data != NULL)
         reply_bulk(&session->out, pattern);
-    reply_text(&session->out, SWITCH_CHANNEL);
+    reply_text(&session->out, SENTINEL_SWITCH_CHANNEL);
     reply_bulk(&session->out, message);
 }
 
 void session_announce_switch(struct session *session, struct slice message)
 {
-    if (json_object_get(session->channels, SWITCH_CHANNEL) != NULL)
+    if (json_object_get(session->channels, SENTINEL_SWITCH_CHANNEL) != NULL)
         publish_switch(session, (struct slice){NULL, 0}, message);
     for (void *at = json_object_iter(session->patterns); at != NULL;
          at = json_object_iter_next(session->patterns, at))
-        if (glob_match(key_at(at), SLICE(SWITCH_CHANNEL)))
+        if (glob_match(key_at(at), SLICE(SENTINEL_SWITCH_CHANNEL)))
             publish_switch(session, key_at(at), message);
 }
