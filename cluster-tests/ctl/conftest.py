@@ -1,0 +1,8 @@
+import pytest
+
+from .ctl import Ctl
+
+
+@pytest.fixture
+def ctl(build):
+    return Ctl(build / "lapse-ctl")

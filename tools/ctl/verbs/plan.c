@@ -1,0 +1,95 @@
+#include "tools/ctl/verbs/plan.h"
+
+#include "proto/memory.h"
+
+#include <sys/param.h>
+
+struct share {
+    struct shard *shard; /* NULL stands for nobody */
+    struct slot_set slots;
+    unsigned count;
+    unsigned wanted;
+};
+
+static int compare_counts(const void *left, const void *right)
+{
+    const struct share *a = left, *b = right;
+    return a->count != b->count ? (a->count < b->count) - (a->count > b->count)
+                                : strcmp(a->shard->name, b->shard->name);
+}
+
+/* The shares are in order, so the odd slots stay with those that have the most already. */
+static void even_out(struct share *shares, size_t count, unsigned slot_count)
+{
+    for (size_t i = 0; i < count; i++)
+        shares[i].wanted = slot_count / (unsigned)count + (i < slot_count % count);
+}
+
+/* Those that are above the level keep what they have. */
+static void fill_up(struct share *shares, size_t count, unsigned extra)
+{
+    unsigned total = extra;
+    for (size_t i = 0; i < count; i++)
+        total += shares[i].count;
+    size_t first = 0;
+    for (; first + 1 < count && shares[first].count > total / (count - first); first++)
+        total -= shares[first].wanted = shares[first].count;
+    even_out(shares + first, count - first, total);
+}
+
+/* The lowest, so that a new cluster's shards get one range each. */
+static struct slot_set take_slots(struct share *share, unsigned count)
+{
+    struct slot_set taken = {0};
+    struct slot_range range;
+    share->count -= count;
+    for (unsigned from = 0; count > 0 && slot_set_next_range(&share->slots, from, &range);
+         from = range.last + 1) {
+        range.last = MIN(range.last, range.first + count - 1);
+        count -= range.last - range.first + 1;
+        slot_set_add_range(&taken, range);
+    }
+    slot_set_remove(&share->slots, &taken);
+    return taken;
+}
+
+static void give_away(struct share *source, struct share *shares, size_t count,
+                      struct buffer *steps)
+{
+    for (struct share *target = shares; target < shares + count; target++) {
+        if (source->count <= source->wanted || target->count >= target->wanted)
+            continue;
+        unsigned moved = MIN(source->count - source->wanted, target->wanted - target->count);
+        *BUFFER_PUSH(steps, struct step) =
+            (struct step){source->shard, target->shard, take_slots(source, moved)};
+        target->count += moved;
+    }
+}
+
+static struct share share_of(struct shard *shard, struct slot_set slots)
+{
+    return (struct share){.shard = shard, .slots = slots, .count = slot_set_count(&slots)};
+}
+
+void plan_make(const struct survey *survey, const struct shard *drained, struct buffer *steps)
+{
+    struct share *shares =
+        memory_zeroed(BUFFER_COUNT(&survey->shards, struct shard *), sizeof *shares);
+    struct share leaving = share_of(NULL, survey_unowned_slots(survey));
+    size_t count = 0;
+    FOR_SHARDS (shard, survey) {
+        if (shard == drained)
+            leaving = share_of(shard, shard->record.slots);
+        else if (record_member_count(&shard->record) > 0)
+            shares[count++] = share_of(shard, shard->record.slots);
+    }
+    qsort(shares, count, sizeof *shares, compare_counts);
+    if (drained != NULL)
+        fill_up(shares, count, leaving.count);
+    else
+        even_out(shares, count, SLOT_COUNT);
+    give_away(&leaving, shares, count, steps);
+    for (size_t i = 0; i < count; i++)
+        give_away(&shares[i], shares, count, steps);
+    free(shares);
+}
