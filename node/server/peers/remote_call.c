@@ -6,7 +6,7 @@
 
 enum {
     IDLE_CONNECTIONS_MAX = 8,
-    READ_LEN = 4096,
+    READ_LEN = CHANNEL_READ_MIN,
     REPLY_LINE_MAX = 64 << 10,
 };
 #define IDLE_SECONDS 10.0
@@ -104,8 +104,8 @@ static bool reuse_connection(struct call_state *state)
     struct idle_connection *idle = find_idle(state->pool, buffer_slice(&state->identity));
     if (idle == NULL)
         return false;
-    char byte;
-    bool is_alive = channel_read(&idle->channel, &byte, 1) == CHANNEL_BLOCKED;
+    char room[READ_LEN];
+    bool is_alive = channel_read(&idle->channel, room, sizeof room) == CHANNEL_BLOCKED;
     if (is_alive)
         state->channel = take_channel(&idle->channel);
     close_idle(state->pool, idle);
@@ -224,7 +224,7 @@ static void on_dialled(void *context, struct channel channel, const char *proble
     }
     state->channel = channel;
     channel_tune(&state->channel, 0);
-    send_pipeline(state, true);
+    send_pipeline(state, state->call->setup.count > 0);
 }
 
 static void start_call(struct connection_pool *pool, struct remote_call *call, struct ev_loop *loop)
