@@ -96,8 +96,10 @@ class Shards:
                             for first, last in self.ranges(name))
             views = [node.call("CLUSTER", "SLOTS") for node in self.nodes]
             counts = {len(node.call("CLUSTER", "SHARDS")) for node in self.nodes}
-            return (all(view == views[0] for view in views) and counts == {len(self.groups)} and
-                    [(first, last, primary[1]) for first, last, primary, *_ in views[0]] == stored)
+            return counts <= {len(self.groups)} and all(
+                view == views[0] and
+                [(first, last, primary[1]) for first, last, primary, *_ in view] == stored
+                for view in views)
         wait_for(agree, "all nodes to know the layout")
 
 

@@ -83,7 +83,6 @@ static void cmd_slot_stats(struct call *call)
 static void cmd_failover(struct call *call)
 {
     struct engine *engine = call->engine;
-    const struct shard_member *self = cluster_own_member(engine);
     if (!call_takes_at_most(call, 3))
         return;
     if (call->argc == 3 && !slice_is(call->argv[2], "force") &&
@@ -96,7 +95,7 @@ static void cmd_failover(struct call *call)
                     "ERR An in-sync replica replaces a dead primary by itself. To make "
                     "another one lead, at the risk of losing writes, run lapse-ctl "
                     "promote");
-    } else if (self == NULL || !self->is_in_sync ||
+    } else if (engine->membership == NULL || !membership_is_in_sync(engine->membership) ||
                !replication_upstream_is(&engine->sync.replication, LINK_FOLLOWING)) {
         reply_error(call->reply, "ERR This replica is not in sync with its primary: see lapse-ctl "
                                  "status");

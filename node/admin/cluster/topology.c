@@ -50,8 +50,8 @@ static struct node_id id_of(const char *name, enum id_seed seed)
 
 static const char *own_name(const struct call *call)
 {
-    const struct shard_member *self = cluster_own_member(call->engine);
-    return self != NULL ? self->name : call->client->local_address;
+    const char *name = cluster_own_name(call->engine);
+    return name[0] != '\0' ? name : call->client->local_address;
 }
 
 struct node_id topology_own_id(const struct call *call)

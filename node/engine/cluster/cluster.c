@@ -23,21 +23,19 @@ void cluster_destroy(struct cluster *cluster)
     free(cluster);
 }
 
-/* Such keys come from the files, or from a primary that is not yet in cluster mode. */
-static void refuse_other_databases(struct engine *engine)
+bool cluster_check_databases(struct engine *engine)
 {
-    for (int database = 1; database < (int)engine->config->databases; database++) {
-        size_t count = engine->store->databases[database].keys.count;
-        if (count == 0)
+    const struct store *store = engine->store;
+    for (unsigned i = 1; i < store->database_count && engine->phase == PHASE_SERVING; i++) {
+        if (store->databases[i].keys.count == 0)
             continue;
         buffer_printf(&engine->load_error,
-                      "cluster-enabled is yes, but database %d has %zu key%s, and a cluster serves "
-                      "only database 0. Nothing was deleted. Start without cluster-enabled, and "
-                      "MOVE those keys to database 0 or delete them",
-                      database, count, count == 1 ? "" : "s");
+                      "Database %u has %zu keys, and a cluster has only database 0. Nothing is "
+                      "deleted: start without cluster-enabled to move them",
+                      i, store->databases[i].keys.count);
         engine->phase = PHASE_FAILED;
-        return;
     }
+    return engine->phase != PHASE_FAILED;
 }
 
 int64_t cluster_tick(struct engine *engine)
@@ -47,7 +45,7 @@ int64_t cluster_tick(struct engine *engine)
         return NEVER;
     if (engine->phase == PHASE_SERVING && engine->state.now_us >= cluster->check_databases_at_us) {
         cluster->check_databases_at_us = engine->state.now_us + DATABASE_CHECK_US;
-        refuse_other_databases(engine);
+        cluster_check_databases(engine);
     }
     int64_t broadcast_at_us = broadcast_tick(&cluster->broadcast);
     int64_t slots_at_us = cluster_review_slots(engine);

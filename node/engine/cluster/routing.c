@@ -140,7 +140,8 @@ static enum verdict move_to_own_primary(struct call *call, unsigned slot)
         engine->fresh_reads.stats.served--; /* nothing is read */
         is_linked = true;
     }
-    if (is_linked && own != NULL && record_primary(&own->record) != cluster_own_member(engine))
+    if (is_linked && own != NULL &&
+        strcmp(record_primary(&own->record)->name, cluster_own_name(engine)) != 0)
         return move_to(call, slot, own);
     return await_news(call, "MASTERDOWN This shard has had no primary for replica-wait-ms");
 }

@@ -49,15 +49,10 @@ static inline const struct directory_entry *cluster_own_shard(const struct engin
     return own != NULL && directory_entry_has_record(own) ? own : NULL;
 }
 
-/* This node in its shard's record, or NULL. */
-static inline const struct shard_member *cluster_own_member(const struct engine *engine)
+/* Empty until the coordinator has been reached. */
+static inline const char *cluster_own_name(const struct engine *engine)
 {
-    const struct directory_entry *own = cluster_own_shard(engine);
-    for (size_t i = 0; own != NULL && i < record_member_count(&own->record); i++) {
-        if (record_members(&own->record)[i].id == engine->sync.replication.node_id)
-            return &record_members(&own->record)[i];
-    }
-    return NULL;
+    return engine->membership != NULL ? engine->membership->name : "";
 }
 
 static inline const struct slot_map *cluster_map(struct engine *engine)

@@ -153,14 +153,13 @@ void shard_links_collect(struct shard_links *links)
 static void ask_for_switchover(struct shard_links *links)
 {
     struct engine *engine = links->server->engine;
-    const struct shard_member *self = cluster_own_member(engine);
+    const struct directory_entry *own = cluster_own_shard(engine);
     engine->cluster->wants_switchover = false;
-    if (self == NULL || links->own_primary.is_calling)
+    if (own == NULL || links->own_primary.is_calling)
         return;
     struct reply name = {0};
-    reply_text(&name, self->name);
-    call_primary(links, &links->own_primary, cluster_own_shard(engine), "FAILOVER",
-                 buffer_slice(&name.bytes), 1);
+    reply_text(&name, cluster_own_name(engine));
+    call_primary(links, &links->own_primary, own, "FAILOVER", buffer_slice(&name.bytes), 1);
     buffer_free(&name.bytes);
 }
 

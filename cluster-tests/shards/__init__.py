@@ -1,0 +1,1 @@
+"""Sharded clusters, as Redis Cluster's clients see them."""
