@@ -1,17 +1,15 @@
 """Redis Cluster's libraries and tools, unchanged, through moves and failovers."""
 
-import contextlib
 import itertools
 import json
-import queue
-import threading
+import shutil
 from pathlib import Path
 
 import pytest
-from redis.cluster import RedisCluster
-from redis.exceptions import RedisClusterException, RedisError
 
-from support import Shards, output_of, run, running, wait_for
+from support import Shards, find_peer, output_of, run, running, wait_for
+
+HERE = Path(__file__).resolve().parent
 
 
 def disturb(shards, errors_since):
@@ -31,11 +29,9 @@ def disturb(shards, errors_since):
             if any(code in error for code in ("CLUSTERDOWN", "TRYAGAIN", "ASK "))] == []
 
 
-@pytest.mark.parametrize("library", ["ioredis", "node-redis", "valkey-glide"])
-def test_node_library(npm, etcd, library):
+def disturb_program(etcd, *command, **options):
     shards = Shards(etcd, 3, 2)
-    with running("node", Path(__file__).with_name("clients.js"), library, shards.nodes[0].port,
-                 environment=npm) as process:
+    with running(*command, shards.nodes[0].port, **options) as process:
         def errors_since():
             process.stdin.write("\n")
             process.stdin.flush()
@@ -43,58 +39,15 @@ def test_node_library(npm, etcd, library):
         disturb(shards, errors_since)
 
 
-@contextlib.contextmanager
-def redis_py_at_work(port):
-    # With read_from_replicas, version 4.3 can fail on an index of its own after any MOVED.
-    client = RedisCluster("127.0.0.1", port)
-    is_asked, is_over, reports = threading.Event(), threading.Event(), queue.Queue()
-    acknowledged = dict.fromkeys((f"key:{index}" for index in range(30)), 0)
-
-    def play(number):
-        for key in acknowledged:
-            assert int(client.get(key) or 0) >= acknowledged[key], f"{key} has gone back"
-            client.set(key, number)
-            acknowledged[key] = number
-        assert client.mget_nonatomic(list(acknowledged)) == [b"%d" % number] * len(acknowledged)
-
-    def work():
-        errors = []
-        for number in itertools.takewhile(lambda _: not is_over.wait(0.005), itertools.count(1)):
-            was_asked = is_asked.is_set()
-            try:
-                play(number)
-            except (RedisError, RedisClusterException) as error:
-                errors.append(repr(error))
-                continue
-            except Exception as error:
-                reports.put(error)
-                return
-            if was_asked:
-                is_asked.clear()
-                reports.put(errors)
-                errors = []
-
-    def errors_since():
-        is_asked.set()
-        report = reports.get(timeout=60)
-        if isinstance(report, Exception):
-            raise report
-        return report
-
-    worker = threading.Thread(target=work)
-    worker.start()
-    try:
-        yield errors_since
-    finally:
-        is_over.set()
-        worker.join()
-        client.close()
+@pytest.mark.parametrize("library", ["ioredis", "node-redis", "valkey-glide"])
+def test_node_library(npm, etcd, library):
+    disturb_program(etcd, "node", HERE / "clients.js", library, environment=npm)
 
 
 def test_redis_py(etcd):
-    shards = Shards(etcd, 3, 2)
-    with redis_py_at_work(shards.nodes[0].port) as errors_since:
-        disturb(shards, errors_since)
+    if shutil.which("micromamba") is None:
+        pytest.skip("Debian 12's redis-py cannot get over a dead node: install micromamba")
+    disturb_program(etcd, find_peer("python"), "-I", HERE / "with_redis_py.py")
 
 
 def test_redis_cli_and_benchmark(etcd, redis):

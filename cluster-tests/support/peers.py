@@ -16,6 +16,7 @@ PACKAGES = {
     "valkey": ("valkey-server", "valkey-server=9.1"),
     "redis-7.4": ("redis-server", "redis-server=7.4"),
     "node": ("node", "nodejs=22"),
+    "python": ("python", "redis-py=7"),
 }
 
 

@@ -1,0 +1,30 @@
+"""with_redis_py.py PORT: as clients.js, for redis-py."""
+
+import itertools
+import json
+import select
+import sys
+
+from redis.cluster import LoadBalancingStrategy, RedisCluster
+from redis.exceptions import RedisClusterException, RedisError
+
+client = RedisCluster("127.0.0.1", int(sys.argv[1]),
+                      load_balancing_strategy=LoadBalancingStrategy.ROUND_ROBIN)
+acknowledged = dict.fromkeys((f"key:{index}" for index in range(30)), 0)
+errors = set()
+for number in itertools.count(1):
+    is_asked = select.select([sys.stdin], [], [], 0.005)[0]
+    try:
+        for key in acknowledged:
+            assert int(client.get(key) or 0) >= acknowledged[key], f"{key} has gone back"
+            client.set(key, number)
+            acknowledged[key] = number
+        assert client.mget_nonatomic(list(acknowledged)) == [b"%d" % number] * len(acknowledged)
+    except (RedisError, RedisClusterException) as error:
+        errors.add(repr(error))
+        continue
+    if is_asked:
+        if not sys.stdin.readline():
+            break
+        print(json.dumps(sorted(errors)), flush=True)
+        errors.clear()
