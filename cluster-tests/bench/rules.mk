@@ -9,7 +9,7 @@ test-programs bench-programs: $(BENCH_PROGRAMS)
 
 bench:
 	@.ci/install-packages build test
-	@$(MAKE) $(BUILD)/lapse-server bench-programs
+	@$(MAKE) $(BUILD)/lapse-server $(BUILD)/lapse-lab bench-programs
 	@PYTHONPATH=cluster-tests /usr/bin/python3 -m bench.driver --build $(BUILD) $(BENCH)
 
 cliffs:

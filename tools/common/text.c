@@ -27,12 +27,23 @@ static bool is_utf8(struct slice bytes)
     return valid;
 }
 
+/* The length of a C1 control character, or of a noncharacter that XML forbids. Otherwise 0. */
+static size_t unprintable_len(struct slice utf8)
+{
+    const unsigned char *at = (const unsigned char *)utf8.data;
+    if (at[0] == 0xc2 && at[1] < 0xa0)
+        return 2;
+    return at[0] == 0xef && at[1] == 0xbf && at[2] >= 0xbe ? 3 : 0;
+}
+
 void text_append_printable(struct buffer *out, struct slice bytes)
 {
     bool keeps_high_bytes = is_utf8(bytes);
-    for (size_t i = 0; i < bytes.len; i++) {
+    for (size_t i = 0, escaped_until = 0; i < bytes.len; i++) {
         unsigned char byte = (unsigned char)bytes.data[i];
-        if (isprint(byte) || (byte >= 0x80 && keeps_high_bytes))
+        if (keeps_high_bytes && i >= escaped_until)
+            escaped_until = i + unprintable_len(slice_after(bytes, i));
+        if (isprint(byte) || (byte >= 0x80 && keeps_high_bytes && i >= escaped_until))
             buffer_append_byte(out, (char)byte);
         else
             buffer_printf(out, "\\x%02x", byte);

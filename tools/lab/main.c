@@ -1,3 +1,4 @@
+#include "tools/lab/audit/audit.h"
 #include "tools/lab/base/output.h"
 #include "tools/lab/check/check.h"
 #include "tools/lab/cluster/order.h"
@@ -133,6 +134,8 @@ static const struct subcommand {
     {"run", "FILE", 1, 1, OPTIONS_CLUSTER | OPTIONS_STEP, cmd_file, "run a scenario file"},
     {"check", "", 0, 0, OPTIONS_CLUSTER | OPTIONS_CHECK, cmd_check,
      "count what readers and writers get wrong under random faults"},
+    {"audit", "-- COMMAND ...", 0, 0, OPTIONS_CLUSTER | OPTIONS_AUDIT, audit_run,
+     "run an application under faults, and report what it got wrong"},
 };
 
 static const struct subcommand order_subcommand = {
@@ -205,7 +208,7 @@ static int dispatch(const char *const *arguments, size_t count, struct failure *
         failure_set(failure, "unknown command '%s': see `lapse-lab --help`", arguments[0]);
         return EXIT_USAGE;
     }
-    for (size_t i = 1; i < count; i++)
+    for (size_t i = 1; i < count && strcmp(arguments[i], "--") != 0; i++)
         if (asks_for_help(arguments[i])) {
             print_help_of(subcommand, arguments[0]);
             return EXIT_SUCCESS;

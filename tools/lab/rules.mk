@@ -1,7 +1,7 @@
 LAB := tools/lab
 LAB_SOURCES := $(call sources_in,$(LAB) tools/common,-not -path '*/tests/*' -not -name main.c) \
 	$(patsubst %,proto/%.c,buffer glob memory number reply request sentinel words) proto/charconv.cc
-LAB_MODULES := hiredis jansson libmicrohttpd libxxhash libssl libcrypto
+LAB_MODULES := hiredis jansson libmicrohttpd libxxhash libxml-2.0 libssl libcrypto
 LAB_LIBRARIES := $(call libraries_of,$(LAB_MODULES)) -lev -lstdc++ -lm -lpthread
 REQUIRED_MODULES += $(LAB_MODULES)
 

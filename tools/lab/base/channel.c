@@ -38,16 +38,27 @@ static void channel_connect(struct channel *channel)
         redisAsyncCommand(connection, NULL, NULL, "AUTH " LAB_USER " %s", channel->login.password);
 }
 
-void channel_vsend(struct channel *channel, redisCallbackFn *done, void *context,
-                   const char *format, va_list arguments)
+void channel_send_request(struct channel *channel, redisCallbackFn *done, void *context,
+                          struct slice request)
 {
     if (channel->connection == NULL)
         channel_connect(channel);
-    if (channel->connection != NULL &&
-        redisvAsyncCommand(channel->connection, done, context, format, arguments) == REDIS_OK)
+    if (channel->connection != NULL && request.len > 0 &&
+        redisAsyncFormattedCommand(channel->connection, done, context, request.data, request.len) ==
+            REDIS_OK)
         channel->sent_count++;
     else if (done != NULL)
         done(NULL, NULL, context);
+}
+
+void channel_vsend(struct channel *channel, redisCallbackFn *done, void *context,
+                   const char *format, va_list arguments)
+{
+    char *request = NULL;
+    int len = redisvFormatCommand(&request, format, arguments);
+    channel_send_request(channel, done, context,
+                         (struct slice){request, len > 0 ? (size_t)len : 0});
+    redisFreeCommand(request);
 }
 
 void channel_send(struct channel *channel, redisCallbackFn *done, void *context, const char *format,

@@ -1,6 +1,7 @@
 /* A connection to a node on the event loop, made again whenever it is needed. */
 #pragma once
 
+#include "proto/slice.h"
 #include "tools/lab/base/login.h"
 
 #include <ev.h>
@@ -21,4 +22,7 @@ void channel_send(struct channel *channel, redisCallbackFn *done, void *context,
                   ...);
 void channel_vsend(struct channel *channel, redisCallbackFn *done, void *context,
                    const char *format, va_list arguments);
+/* The same for a request that is already in RESP. */
+void channel_send_request(struct channel *channel, redisCallbackFn *done, void *context,
+                          struct slice request);
 void channel_close(struct channel *channel);

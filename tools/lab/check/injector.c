@@ -30,15 +30,7 @@ static const struct fault {
     {{{"failover"}, {"hold"}}},
 };
 
-struct injector {
-    struct harness *harness;
-    const struct options *options;
-    FILE *progress;
-    int64_t began_ms;
-    char primary[16];
-    char replica[16];
-    int64_t hold_ms;
-};
+_Static_assert(COUNT_OF(faults) == FAULT_KINDS, "injector.h must count the faults");
 
 static bool has_primary(const struct harness *harness)
 {
@@ -60,12 +52,22 @@ static bool await_primary(struct harness *harness, struct failure *failure)
 
 static void report(const struct injector *injector, const char *text)
 {
-    fprintf(injector->progress, "  %5.1fs of %s  %s\n",
+    fprintf(injector->progress, "  %5.1fs%s%s  %s\n",
             (double)(monotonic_ms() - injector->began_ms) / 1000,
-            duration_format(injector->options->duration_ms).text, text);
+            injector->length_ms > 0 ? " of " : "",
+            injector->length_ms > 0 ? duration_format(injector->length_ms).text : "", text);
 }
 
-/* A refused order is part of the run: the progress shows it, and the run goes on. */
+void injector_order(struct injector *injector, const char *const *words, size_t count)
+{
+    struct buffer events = {0};
+    struct failure failure;
+    if (!harness_order(injector->harness, words, count, &events, &failure))
+        buffer_printf(&events, "%s was not carried out: %s", words[0], failure.text);
+    report(injector, text_of(&events));
+    buffer_free(&events);
+}
+
 static bool give_order(struct injector *injector, const char *const order[3],
                        struct failure *failure)
 {
@@ -77,11 +79,7 @@ static bool give_order(struct injector *injector, const char *const order[3],
     size_t count = 1 + (order[1] != NULL) + (order[2] != NULL);
     if (order[1] != NULL)
         words[1] = order[1][0] == 'P' ? injector->primary : injector->replica;
-    struct buffer events = {0};
-    if (!harness_order(injector->harness, words, count, &events, failure))
-        buffer_printf(&events, "%s was not carried out: %s", order[0], failure->text);
-    report(injector, text_of(&events));
-    buffer_free(&events);
+    injector_order(injector, words, count);
     return true;
 }
 
@@ -97,13 +95,49 @@ static void choose_nodes(struct injector *injector, int replica_number)
     }
 }
 
-static bool run_slot(struct injector *injector, const struct fault *fault, struct rng *rng,
-                     struct failure *failure)
+struct injector injector_new(struct harness *harness, const struct options *options, FILE *progress)
+{
+    struct injector injector = {.harness = harness,
+                                .options = options,
+                                .progress = progress,
+                                .began_ms = monotonic_ms(),
+                                .rng = rng_seeded(options->seed, 0)};
+    for (int i = 0; i < FAULT_KINDS; i++)
+        injector.shuffled[i] = i;
+    return injector;
+}
+
+bool injector_lag_primaries(struct injector *injector, const char *length, struct failure *failure)
 {
     if (!await_primary(injector->harness, failure))
         return false;
-    choose_nodes(injector, rng_between(rng, 1, (int)injector->options->replicas));
-    injector->hold_ms = rng_between(rng, 700, 1300);
+    size_t shard_count = json_array_size(json_object_get(injector->harness->status, "shards"));
+    for (size_t shard = 0; shard == 0 || shard < shard_count; shard++) {
+        char name[16];
+        snprintf(name, sizeof name, "primary:%s", shard_name(shard));
+        injector_order(injector, (const char *[]){"lag", name, length}, 3);
+    }
+    return true;
+}
+
+/* Without replacement, so that each kind comes once before any comes again. */
+static const struct fault *draw_fault(struct injector *injector)
+{
+    int top = (int)(injector->drawn_count++ % FAULT_KINDS);
+    int drawn = rng_between(&injector->rng, top, FAULT_KINDS - 1);
+    int kind = injector->shuffled[drawn];
+    injector->shuffled[drawn] = injector->shuffled[top];
+    injector->shuffled[top] = kind;
+    return &faults[kind];
+}
+
+bool injector_cause_next(struct injector *injector, struct failure *failure)
+{
+    const struct fault *fault = draw_fault(injector);
+    if (!await_primary(injector->harness, failure))
+        return false;
+    choose_nodes(injector, rng_between(&injector->rng, 1, (int)injector->options->replicas));
+    injector->hold_ms = rng_between(&injector->rng, 700, 1300);
     for (size_t i = 0; i < ORDERS_MAX && fault->orders[i][0] != NULL; i++)
         if (!give_order(injector, fault->orders[i], failure))
             return false;
@@ -113,21 +147,11 @@ static bool run_slot(struct injector *injector, const struct fault *fault, struc
 bool injector_run(struct harness *harness, const struct options *options, FILE *progress,
                   struct failure *failure)
 {
-    struct injector injector = {
-        .harness = harness, .options = options, .progress = progress, .began_ms = monotonic_ms()};
-    struct rng rng = rng_seeded(options->seed, 0);
-    /* Drawn without replacement, so that each kind comes once before any comes again. */
-    const struct fault *shuffled[COUNT_OF(faults)];
-    for (size_t i = 0; i < COUNT_OF(faults); i++)
-        shuffled[i] = &faults[i];
+    struct injector injector = injector_new(harness, options, progress);
+    injector.length_ms = options->duration_ms;
     for (int64_t slot = 0; slot * SLOT_MS + CALM_MS < options->duration_ms; slot++) {
-        int top = (int)(slot % (int64_t)COUNT_OF(shuffled));
-        int drawn = rng_between(&rng, top, (int)COUNT_OF(shuffled) - 1);
-        const struct fault *fault = shuffled[drawn];
-        shuffled[drawn] = shuffled[top];
-        shuffled[top] = fault;
         sleep_until_us((injector.began_ms + slot * SLOT_MS + CALM_MS) * 1000);
-        if (!run_slot(&injector, fault, &rng, failure))
+        if (!injector_cause_next(&injector, failure))
             return false;
     }
     sleep_until_us((injector.began_ms + options->duration_ms) * 1000);

@@ -162,6 +162,10 @@ struct lab {
     json_t *orders; /* see journal.h */
     int64_t order_count;
 
+    /* The judge and its findings, from judge/live/. NULL unless somebody has opened them. */
+    struct monitor *monitor;
+    struct tally *tally;
+
     int sentinel_port;
     int page_port;
     /* Told of each change of the first shard's primary, if set. */

@@ -72,6 +72,17 @@ static const struct option known_options[] = {
      "chooses the faults (default 1)"},
     {"--duration", "30s", OPTIONS_CHECK, OPTION_DURATION, FIELD(duration_ms), 3600000,
      "how long to run, up to an hour"},
+    {"--seed", "N", OPTIONS_AUDIT, OPTION_NUMBER, FIELD(audit.seed), INT64_MAX,
+     "repeats the faults of an earlier audit"},
+    {"--faults", "all|lag|none", OPTIONS_AUDIT, OPTION_TEXT, FIELD(audit.faults), 0,
+     "which faults the seed draws from (default all)"},
+    {"--scenario", "FILE", OPTIONS_AUDIT, OPTION_TEXT, FIELD(audit.scenario), 0,
+     "take the faults from this file"},
+    {"--timeout", "10m", OPTIONS_AUDIT, OPTION_DURATION, FIELD(audit.timeout_ms),
+     INT64_C(30) * 86400000, "end the command after so long"},
+    {"--junit", "FILE", OPTIONS_AUDIT, OPTION_TEXT, FIELD(audit.junit), 0,
+     "also write the report as JUnit XML"},
+    {"--page", "", OPTIONS_AUDIT, OPTION_FLAG, FIELD(page), 0, "serve the page meanwhile"},
     {"--step", "", OPTIONS_STEP, OPTION_FLAG, FIELD(step), 0, "wait for a key between steps"},
     {"--json", "", OPTIONS_JSON, OPTION_FLAG, FIELD(json), 0, "print JSON"},
 };
@@ -97,6 +108,7 @@ struct options options_default(void)
                             .sentinel_port = -1,
                             .page_port = -1,
                             .seed = 1,
+                            .audit = {.seed = -1, .timeout_ms = 600000},
                             .duration_ms = 30000};
 }
 
@@ -206,6 +218,12 @@ bool options_parse(struct options *options, unsigned groups, const char *const *
 {
     for (size_t i = 0; i < count; i++) {
         const char *argument = arguments[i];
+        if ((groups & OPTIONS_AUDIT) != 0 && strcmp(argument, "--") == 0) {
+            options->audit.command = arguments + i + 1;
+            break;
+        }
+        if ((groups & OPTIONS_AUDIT) != 0 && strncmp(argument, "--", 2) != 0)
+            return FAIL(failure, "write `--` before the command '%s'", argument);
         if (strncmp(argument, "--", 2) != 0) {
             if (options->operand_count == OPERANDS_MAX)
                 return FAIL(failure, "too many arguments, from '%s' on", argument);

@@ -26,8 +26,27 @@ enum option_group {
     OPTIONS_UP = 1 << 3,
     OPTIONS_JSON = 1 << 4,
     OPTIONS_CHECK = 1 << 5,
+    OPTIONS_AUDIT = 1 << 6,
     OPTIONS_PORT = 1 << 10,
     OPTIONS_STEP = 1 << 11,
+};
+
+struct lab;
+
+/* Runs in the lab's process, from when the cluster is ready until just before it stops. */
+struct companion {
+    bool (*open)(void *context, struct lab *lab, struct failure *failure);
+    void (*close)(void *context);
+    void *context;
+};
+
+struct audit_options {
+    const char *const *command; /* what follows `--`, up to a NULL */
+    const char *scenario;
+    const char *faults;
+    const char *junit;
+    int64_t seed; /* -1 if not given */
+    int64_t timeout_ms;
 };
 
 /* Texts are borrowed from the arguments. NULL, and -1 for a port, mean not given. */
@@ -58,6 +77,9 @@ struct options {
     bool step;
     bool real_clocks;
     bool json;
+    bool page; /* even for a private lab */
+    struct audit_options audit;
+    const struct companion *companion;
     const char *operands[OPERANDS_MAX];
     size_t operand_count;
     unsigned groups_given;

@@ -103,7 +103,7 @@ static bool prepare_sentinels(struct host *host, struct failure *failure)
 static bool prepare_page(struct host *host, struct failure *failure)
 {
     struct lab *lab = &host->lab;
-    if (host->mode == HOST_PRIVATE)
+    if (host->mode == HOST_PRIVATE && !lab->options.page)
         return true;
     int fd = open_side_port(lab, loopback_listen, lab->options.page_port, PAGE_PORT_GAP,
                             "--page-port", failure);
@@ -153,6 +153,9 @@ static bool serve(struct host *host, int starter_fd, struct failure *failure)
         !startup_prepare(lab, failure) || !prepare_sentinels(host, failure) ||
         !prepare_page(host, failure) || !startup_run(lab, failure))
         return false;
+    const struct companion *companion = lab->options.companion;
+    if (companion != NULL && !companion->open(companion->context, lab, failure))
+        return false;
     if (host->mode != HOST_PRIVATE)
         banner_print(lab);
     leave_starter(host, starter_fd);
@@ -161,6 +164,8 @@ static bool serve(struct host *host, int starter_fd, struct failure *failure)
             lab_turn(lab);
         supervisor_review(lab);
     }
+    if (companion != NULL)
+        companion->close(companion->context);
     return true;
 }
 

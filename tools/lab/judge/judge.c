@@ -31,9 +31,10 @@ struct record {
     bool is_being_asked;
     bool knows_expiry;
     struct span written;
-    int64_t doubtful_until_us; /* until a write that is sent later has been acknowledged */
-    int64_t former_life_us;    /* until when any earlier value might have lived */
-    int64_t updated_us;        /* the writes of any key before this are accounted for */
+    int64_t doubtful_until_us;  /* until a write that is sent later has been acknowledged */
+    int64_t former_life_us;     /* until when any earlier value might have lived */
+    int64_t updated_us;         /* the writes of any key before this are accounted for */
+    int64_t unsettled_until_us; /* it may have expired, or lost a field, at any time before */
     struct expiry expiry;
     uint64_t question;
     struct truth truth;
@@ -41,6 +42,7 @@ struct record {
 
 struct judge {
     struct record any;
+    int64_t any_deadline_us; /* when a write of any key last may have set one */
     struct span clock_jump;
     struct record records[RECORD_COUNT];
 };
@@ -109,18 +111,23 @@ static struct record *claim(struct judge *judge, uint64_t key)
         bool was_used = record->key != 0;
         record->key = key;
         record->expiry = NO_EXPIRY;
+        record->is_being_asked = false;
         record->is_deleted = !was_used;
         record->question = 0;
+        record->updated_us = 0;
         record->former_life_us = was_used ? NEVER : 0;
         record->has_overlap = record->pending_writes > 0;
         blur_expiry(record, was_used ? 0 : NEVER);
     }
     const struct record *any = &judge->any;
     if (any->written.answered_us > record->updated_us) {
+        bool may_be_new = judge->any_deadline_us > record->updated_us;
         record->updated_us = any->written.answered_us;
-        record->is_deleted = false;
-        record->former_life_us = NEVER;
-        blur_expiry(record, 0);
+        if (may_be_new) {
+            record->is_deleted = false;
+            record->former_life_us = NEVER;
+        }
+        blur_expiry(record, may_be_new ? 0 : NEVER);
     }
     return record;
 }
@@ -129,6 +136,7 @@ void judge_write_sent(struct judge *judge, uint64_t key)
 {
     struct record *record = key == ANY_KEY ? &judge->any : claim(judge, key);
     record->has_overlap = record->pending_writes++ > 0;
+    record->is_being_asked = false;
 }
 
 static void apply_effect(const struct judge *judge, struct record *record,
@@ -145,6 +153,7 @@ static void apply_effect(const struct judge *judge, struct record *record,
     record->is_deleted = is_last && write->effect == EFFECT_DELETES;
     if (is_last && write->effect != EFFECT_CHANGES) {
         expect_expiry(judge, record, write->span, write->ttl_ms);
+        record->unsettled_until_us = 0;
         return;
     }
     if (has_ended)
@@ -162,6 +171,8 @@ void judge_write_ended(struct judge *judge, uint64_t key, const struct write *wr
         return;
     if (key != ANY_KEY)
         apply_effect(judge, record, write);
+    else if (write->effect != EFFECT_DELETES)
+        judge->any_deadline_us = write->span.answered_us;
     if (write->outcome == WRITE_IN_DOUBT)
         record->doubtful_until_us = write->span.answered_us + LATE_WRITE_US;
     else
@@ -201,8 +212,7 @@ void judge_learn_lifetime(struct judge *judge, uint64_t key, const struct lifeti
         record->expiry.again_from_us = after(span.sent_us, lifetime->second_ms);
     }
     if (may_have_changed)
-        record->expiry = (struct expiry){from_us, span.answered_us, record->expiry.first_from_us,
-                                         EXPIRY_POSSIBLE};
+        record->unsettled_until_us = span.answered_us;
 }
 
 void judge_doubt_writes(struct judge *judge, int64_t since_us, int64_t now_us)
@@ -225,11 +235,12 @@ void judge_doubt_deadlines(struct judge *judge, struct span span)
             blur_expiry(record, span.sent_us);
 }
 
-static bool may_expire(const struct expiry *expiry, struct span span)
+static bool may_expire(const struct record *record, struct span span)
 {
+    const struct expiry *expiry = &record->expiry;
     int64_t end_us = span.answered_us + DEADLINE_MARGIN_US;
     return (expiry->first_from_us <= end_us && expiry->first_by_us >= span.sent_us) ||
-           expiry->again_from_us <= end_us;
+           expiry->again_from_us <= end_us || record->unsettled_until_us >= span.sent_us;
 }
 
 static bool has_expired(const struct record *record, int64_t moment_us)
@@ -267,9 +278,12 @@ static struct ruling rule_on_difference(struct judge *judge, const struct read *
     int64_t changed_us = 0;
     for (size_t i = 0; i < read->key_count; i++) {
         const struct record *record = settled_record(judge, read->keys[i], both.sent_us);
-        if (record == NULL || may_expire(&record->expiry, both))
+        if (record == NULL || may_expire(record, both))
             return unknown;
-        struct span written = record->written.sent_us != 0 ? record->written : judge->any.written;
+        bool was_flushed = judge->any.written.answered_us >
+                           MAX(judge->any_deadline_us, record->written.answered_us);
+        struct span written =
+            was_flushed || record->written.sent_us == 0 ? judge->any.written : record->written;
         int64_t last_us = has_expired(record, both.sent_us)
                               ? record->expiry.first_by_us - DEADLINE_MARGIN_US
                               : written.answered_us;
@@ -285,8 +299,6 @@ static struct ruling rule_on_difference(struct judge *judge, const struct read *
     }
     if (blamed == NULL)
         return unknown;
-    if (!ruling.eviction_excuses)
-        ruling.written_us = blamed->written.sent_us;
     ruling.age_us = read->span.sent_us - changed_us;
     ruling.verdict =
         lacks_values(&read->answer, &truth->answer) ? VERDICT_FALSE_MISS : VERDICT_STALE_READ;
@@ -328,8 +340,7 @@ static struct ruling rule_from_memory(struct judge *judge, const struct read *re
         truth = (struct truth){read->span, answer_of_nil()};
     } else if (is_same) {
         struct span since = {truth.span.sent_us, read->span.answered_us};
-        return may_expire(&record->expiry, since) ? unknown
-                                                  : (struct ruling){.verdict = VERDICT_RIGHT};
+        return may_expire(record, since) ? unknown : (struct ruling){.verdict = VERDICT_RIGHT};
     } else if (is_blank) {
         return unknown; /* it may have been evicted since */
     }

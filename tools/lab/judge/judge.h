@@ -52,7 +52,7 @@ enum write_outcome {
 enum write_effect {
     EFFECT_CHANGES,  /* and gives it no earlier deadline than ttl_ms says */
     EFFECT_REPLACES, /* with a value that lives for ttl_ms */
-    EFFECT_DELETES
+    EFFECT_DELETES   /* of ANY_KEY: some or all */
 };
 
 struct write {
@@ -93,11 +93,11 @@ struct truth {
 
 struct ruling {
     enum verdict verdict;
-    size_t key;         /* the index of the one to blame */
-    int64_t age_us;     /* of the write that it missed, or of the deadline */
-    int64_t written_us; /* when that key's last write was sent */
+    size_t key;     /* the index of the one to blame */
+    int64_t age_us; /* of the write that it missed, or of the deadline */
     /* If set, the verdict stands only if the primary has evicted nothing since written_us. */
     bool eviction_excuses;
+    int64_t written_us;
 };
 
 struct judge *judge_new(void);

@@ -1,0 +1,53 @@
+/* The judge of writes: the latest acknowledged ones, and where they lie in the replication stream.
+ * No I/O and no clock.
+ *
+ * A *term* is one node's time as the primary. A write is lost if its node had reached some offset
+ * before the write was sent, went further before it was next asked, and the next term goes on from
+ * no later than the first offset. */
+#pragma once
+
+#include "tools/lab/judge/judge.h"
+
+enum {
+    SHOWN_KEY_BYTES = 120,
+    SHOWN_CLIENT_BYTES = 40
+};
+
+/* Term 0 is a node that is not known to be a primary. */
+struct position {
+    int64_t term;
+    int64_t offset;
+};
+
+struct acknowledged_write {
+    struct position before;
+    int64_t offset_after; /* set by the ledger */
+    int64_t answered_us;
+    const void *primary;
+    bool is_evident; /* its reply does not rule out that it changed something */
+    /* For the report. */
+    const char *command;
+    const char *node;
+    int64_t database;
+    char client[SHOWN_CLIENT_BYTES];
+    size_t key_len; /* of the whole key */
+    char key[SHOWN_KEY_BYTES];
+};
+
+typedef void ledger_loss_fn(void *context, const struct acknowledged_write *write);
+
+struct ledger *ledger_new(ledger_loss_fn *on_loss, void *context);
+void ledger_free(struct ledger *ledger);
+
+/* Room for one more, to be filled in, in place of the oldest. */
+struct acknowledged_write *ledger_add(struct ledger *ledger);
+/* How many were ever added. */
+int64_t ledger_count(const struct ledger *ledger);
+/* The primary has reported that position, asked when ledger_count was `end`. `first` is the `end`
+ * of its report before. */
+void ledger_confirm(struct ledger *ledger, const void *primary, int64_t first, int64_t end,
+                    struct position position);
+/* When the first write was acknowledged that the term may not have had at that offset, or NEVER. */
+int64_t ledger_first_beyond(const struct ledger *ledger, struct position position);
+/* The term was kept only up to that offset. Reports its losses, also those confirmed later. */
+void ledger_end_term(struct ledger *ledger, struct position kept);
