@@ -94,8 +94,8 @@ static bool serve(struct node *node, struct buffer *error)
     bool has_run = admin_rename_commands(node->admin, error) &&
                    admin_load_users(node->admin, error) && tls_load(node->server->tls, error) &&
                    etcd_client_open(node->server->etcd, error) &&
-                   listeners_open(node->server->listeners, error) &&
-                   metrics_port_open(node->metrics_port, error) && load_and_serve(node, error);
+                   metrics_port_open(node->metrics_port, error) &&
+                   listeners_open(node->server->listeners, error) && load_and_serve(node, error);
     if (has_run)
         log_notice(&node->log, "Stopped");
     else if (node->config.logfile[0] != '\0')
