@@ -8,9 +8,10 @@ WORKDIR /src
 COPY .ci .ci
 RUN .ci/install-packages build
 COPY . .
-RUN make && strip build/lapse-*
+RUN make && strip build/lapse-server build/lapse-lab build/lapse-ctl
 # The packages that hold the libraries of the programs, but for those that the server loads itself.
-RUN objdump -p build/lapse-* | awk '$1 == "NEEDED" { print "*/" $2 }' | \
+RUN objdump -p build/lapse-server build/lapse-lab build/lapse-ctl | \
+    awk '$1 == "NEEDED" { print "*/" $2 }' | \
     xargs dpkg-query --search | cut -d: -f1 | sort -u >build/packages
 
 FROM ${BASE} AS runtime
@@ -45,7 +46,8 @@ RUN apt-get update && \
     xargs apt-get install -y --no-install-recommends libfaketime libcurl4 libmicrohttpd12 \
         ca-certificates </tmp/packages && \
     rm -rf /var/lib/apt/lists/* /tmp/packages
-COPY --from=build /src/build/lapse-* /usr/local/bin/
+COPY --from=build /src/build/lapse-server /src/build/lapse-lab /src/build/lapse-ctl \
+    /usr/local/bin/
 # Lua and its libraries are linked statically, so their notices ship with the program.
 COPY --from=build /usr/share/doc/liblua5.1-0-dev/copyright /usr/share/doc/lapse/copyright.lua
 COPY --from=build /usr/share/doc/lua-cjson-dev/copyright /usr/share/doc/lapse/copyright.lua-cjson
