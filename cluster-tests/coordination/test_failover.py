@@ -135,3 +135,13 @@ def test_a_replica_that_was_paused_does_not_take_its_primary_for_silent(etcd):
         wait_for(lambda: state(primary, "is_serving") == "0", "the lease to run out")
     assert primary.call("INCR", "k") == 1
     assert etcd.record()["epoch"] == record["epoch"]
+
+
+def test_a_long_script_is_not_silence(etcd):
+    primary, _ = etcd.group(2, failover_after_ms=500)
+    epoch = etcd.record()["epoch"]
+    assert primary.call("EVAL", """
+        local start = os.clock()
+        while os.clock() - start < 1.2 do end
+        return redis.call('INCR', KEYS[1])""", 1, "k") == 1
+    assert etcd.record()["epoch"] == epoch
