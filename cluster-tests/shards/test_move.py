@@ -3,9 +3,7 @@
 import random
 import threading
 
-import pytest
-
-from support import Error, Push, dump, wait_for
+from support import Error, Push, dump, free_port, wait_for
 from support.dump import differences
 from support.shards import Router, Shards, slot_of
 
@@ -201,16 +199,20 @@ def test_a_redis_follower_gets_only_keys_that_its_shard_owns(cluster, etcd, redi
              "the followers to have their shards' keys")
 
 
-@pytest.mark.parametrize("password", ["right", "wrong"])
-def test_the_link_logs_in_as_a_replica_does(etcd, password):
-    shards = Shards(etcd, 2)
-    source, target = shards.primaries
-    fill(source, MOVES, 10)
-    target.call("CONFIG", "SET", "requirepass", "right")
-    source.call("CONFIG", "SET", "masterauth", password)
+def test_the_link_logs_in_as_a_replica_does_and_over_tls(etcd, authority):
+    source, target = nodes = [etcd.node(
+        shard=name, cluster_enabled="yes", port=0, tls_port=free_port(), tls_replication="yes",
+        masteruser="peer", masterauth="wrong", user=("peer", "on", ">secret", "+psync"),
+        requirepass="other", **authority.directives()) for name in ("s0", "s1")]
+    for node in nodes:
+        node.tls = authority.client_context(authority.issue("client"))
+        node.call("AUTH", "other")
+    wait_for(lambda: len(source.call("CLUSTER", "SHARDS")) == 2, "the shards to meet")
+    source.call("LAPSE.SLOTS", "ASSIGN", *MOVED)
+    fill(source, MOVES, 3000, 100)
     start(source)
-    ended = outcome(source)
-    if password == "right":
-        assert ended["state"] == "done"
-    else:
-        assert "WRONGPASS" in ended["error"] and source.call("DBSIZE") == 10
+    assert "refused the link: WRONGPASS" in outcome(source)["error"]
+    source.call("CONFIG", "SET", "masterauth", "secret")
+    start(source)
+    assert outcome(source)["state"] == "done"
+    assert target.call("EXISTS", "{b}2999") == 1

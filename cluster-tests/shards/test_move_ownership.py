@@ -1,5 +1,6 @@
 """How a shard comes by slots without a move, and data that is not its own."""
 
+import json
 import shutil
 
 import pytest
@@ -69,6 +70,20 @@ def test_shards_take_their_slots_back_from_an_etcd_that_has_lost_them(etcd):
         wait_for(lambda: node.attempt("LAPSE.PROMOTE") == "OK", "the promotion")
         wait_for(lambda: node.attempt("GET", f"{tag}1") == b"1.........", "its slots")
     assert [shards.ranges(name) for name in shards.groups] == [[[0, 8191]], [[8192, 16383]]]
+
+
+def test_a_record_that_loses_slots_by_mistake_costs_no_key(etcd):
+    shards = Shards(etcd, 2)
+    node = shards.primaries[0]
+    fill(node, MOVES, 10)
+    records = {name: etcd.record(name) for name in shards.groups}
+    for name, slots in ("s1", [[0, 16383]]), ("s0", []):
+        etcd.put(f"lapse/shards/{name}", json.dumps({**records[name], "slots": slots}))
+    wait_for(lambda: "has lost 8192 slots without a move" in node.log(), "the warning")
+    assert node.attempt("GET", "{b}1").code == "MOVED"
+    for name, record in records.items():
+        etcd.put(f"lapse/shards/{name}", json.dumps(record))
+    wait_for(lambda: node.attempt("GET", "{b}1") == b"1.........", "the slots to be served")
 
 
 def assert_refuses(node, *flags, error, needs_promotion=False):

@@ -2,7 +2,6 @@
 
 #include "node/admin/common/internal.h"
 #include "node/engine/moves/moves.h"
-#include "node/engine/moves/reconcile.h"
 #include "proto/field.h"
 
 #define ERR_SLOT "ERR Invalid or out of range slot"

@@ -148,7 +148,9 @@ static void hold_if_caught_up(struct export *export)
     const struct engine *engine = export->engine;
     bool is_close = sending_unconfirmed_bytes(export) <= CAUGHT_UP_BYTES ||
                     engine->state.now_us - export->phase_began_at_us > CATCH_UP_US;
-    if (export->confirmed_bytes < export->settle_bytes || !is_close || !records_let_write(engine) ||
+    /* A MIGRATE that is under way will delete its keys. */
+    if (export->confirmed_bytes < export->settle_bytes || !is_close ||
+        key_locks_exist(&engine->key_locks) || !records_let_write(engine) ||
         records_is_writing(engine))
         return;
     export->held_at_us = engine->state.now_us;

@@ -1,7 +1,6 @@
 #include "node/engine/moves/moves.h"
 
 #include "node/engine/cluster/ownership.h"
-#include "node/engine/moves/reconcile.h"
 #include "node/store/keyspace/slot_sweep.h"
 #include "proto/memory.h"
 
@@ -64,7 +63,7 @@ static void reconcile_if_due(struct engine *engine)
     if ((are_current(moves->reconciled, engine) && !engine->store->has_frozen_slots) ||
         !records_let_write(engine) || records_is_writing(engine))
         return;
-    bool is_done = reconcile(engine, &moves->export, &moves->imports);
+    bool is_done = reconcile(&moves->reconciler, engine, &moves->export, &moves->imports);
     moves->reconciled = is_done ? causes_of(engine) : (struct slot_causes){0};
 }
 

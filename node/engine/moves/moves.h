@@ -3,8 +3,7 @@
 #pragma once
 
 #include "node/engine/moves/assignment.h"
-#include "node/engine/moves/export.h"
-#include "node/engine/moves/import.h"
+#include "node/engine/moves/reconcile.h"
 
 /* What the slots that a node serves depend on. */
 struct slot_causes {
@@ -16,6 +15,7 @@ struct moves {
     struct export export;
     struct imports imports;
     struct assignments assignments;
+    struct reconciler reconciler;
     struct slot_causes published;
     struct slot_causes reconciled; /* zeroes while there is more to do */
 };

@@ -187,21 +187,51 @@ static bool give_up_unnoted(struct engine *engine, struct slot_state *state, str
     return true;
 }
 
-static bool settle_leaving(struct engine *engine, const struct export *export)
+static struct slot_set lost_slots(const struct engine *engine)
+{
+    struct slot_set lost = store_slot_state(engine->store)->owned;
+    slot_set_remove(&lost, &records_own(engine)->slots);
+    return lost;
+}
+
+static void settle_leaving(struct engine *engine, const struct export *export)
 {
     struct slot_state state = *store_slot_state(engine->store);
-    struct slot_set lost = state.owned;
-    slot_set_remove(&lost, &records_own(engine)->slots);
-    if (slot_set_is_empty(&lost) &&
-        (slot_set_is_empty(&state.leaving.slots) || export_holds(export)))
-        return true;
-    if (state.is_leaving_counted && slot_set_equal(&lost, &state.leaving.slots))
+    bool has_left = state.is_leaving_counted &&
+                    !slot_set_overlaps(&state.leaving.slots, &records_own(engine)->slots);
+    if (slot_set_is_empty(&state.leaving.slots) || (!has_left && export_holds(export)))
+        return;
+    if (has_left) {
+        slot_set_remove(&state.owned, &state.leaving.slots);
         slot_state_discard(&state, &state.leaving);
-    else if (!slot_set_is_empty(&lost) && !give_up_unnoted(engine, &state, lost))
-        return false;
-    slot_set_remove(&state.owned, &lost);
+    }
     state.leaving = (struct slot_part){0};
     state.is_leaving_counted = false;
+    set_state(engine, &state);
+}
+
+/* Slots that the record lacks, though the data knows of no move. */
+static bool settle_lost(struct engine *engine, struct reconciler *reconciler)
+{
+    struct slot_state state = *store_slot_state(engine->store);
+    struct slot_set lost = lost_slots(engine);
+    unsigned count = slot_set_count(&lost);
+    if (reconciler->epoch == records_own(engine)->epoch) {
+        /* Only this node could have moved them. */
+        if (count > reconciler->withheld_count)
+            log_warning(engine->log,
+                        "The shard's record has lost %u slots without a move. Their keys are kept, "
+                        "and are served again if the record is put right before this node is "
+                        "replaced",
+                        count);
+        reconciler->withheld_count = count;
+        return true;
+    }
+    if (count == 0)
+        return true;
+    if (!give_up_unnoted(engine, &state, lost))
+        return false;
+    slot_set_remove(&state.owned, &lost);
     set_state(engine, &state);
     return true;
 }
@@ -221,12 +251,16 @@ static void take_empty_slots(struct engine *engine)
     set_state(engine, &state);
 }
 
-bool reconcile(struct engine *engine, const struct export *export, const struct imports *imports)
+bool reconcile(struct reconciler *reconciler, struct engine *engine, const struct export *export,
+               const struct imports *imports)
 {
-    if ((!reconcile_knows_data(engine) && !adopt_data(engine)) ||
-        !settle_arriving(engine, imports) || !settle_leaving(engine, export))
+    if ((!reconcile_knows_data(engine) && !adopt_data(engine)) || !settle_arriving(engine, imports))
+        return false;
+    settle_leaving(engine, export);
+    if (!settle_lost(engine, reconciler))
         return false;
     take_empty_slots(engine);
+    reconciler->epoch = records_own(engine)->epoch;
     return true;
 }
 

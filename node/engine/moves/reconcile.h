@@ -5,10 +5,16 @@
 #include "node/engine/moves/export.h"
 #include "node/engine/moves/import.h"
 
+struct reconciler {
+    uint64_t epoch;          /* in which it last succeeded */
+    unsigned withheld_count; /* of slots that it has warned of */
+};
+
 /* Whether the data has been reconciled with this shard's record before. */
 bool reconcile_knows_data(const struct engine *engine);
 /* For a node that may write, with no write of the record under way. False if it has to be called
  * again even if nothing changes. */
-bool reconcile(struct engine *engine, const struct export *export, const struct imports *imports);
+bool reconcile(struct reconciler *reconciler, struct engine *engine, const struct export *export,
+               const struct imports *imports);
 /* For a node without cluster-enabled whose data has been in a cluster. */
 void reconcile_leave_cluster(struct engine *engine);
