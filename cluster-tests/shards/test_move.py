@@ -7,7 +7,7 @@ from support import Error, Push, dump, free_port, wait_for
 from support.dump import differences
 from support.shards import Router, Shards, slot_of
 
-from moving import MOVED, MOVES, STAYS, THEIRS, copied, fill, outcome, start, status, stored_keys
+from .moving import MOVED, MOVES, STAYS, THEIRS, copied, fill, outcome, start, status, stored_keys
 
 LIBRARY = "#!lua name=kit\nredis.register_function('read', function(k) return {} end)"
 

@@ -5,7 +5,7 @@ import pytest
 from support import Error, wait_for
 from support.shards import Router, Shards
 
-from moving import MOVED, MOVES, STAYS, THEIRS, copied, fill, outcome, start, status, stored_keys
+from .moving import MOVED, MOVES, STAYS, THEIRS, copied, fill, outcome, start, status, stored_keys
 
 COUNT = 500
 

@@ -9,7 +9,7 @@ from support import wait_for
 from support.processes import Process
 from support.shards import Shards
 
-from moving import MOVES, THEIRS, copied, fill, status
+from .moving import MOVES, THEIRS, copied, fill, status
 
 
 def test_bad_commands_are_refused_by_name(etcd, node):
