@@ -177,7 +177,7 @@ redisReply *connection_call(struct connection *connection, const char *format, .
     return connection_receive(connection);
 }
 
-static bool has_worked(struct connection *connection)
+bool connection_receive_ok(struct connection *connection)
 {
     redisReply *reply = connection_receive(connection);
     bool is_answered = reply != NULL;
@@ -188,14 +188,14 @@ static bool has_worked(struct connection *connection)
 bool connection_order(struct connection *connection, const char *format, ...)
 {
     SEND_ARGUMENTS(connection, format);
-    return has_worked(connection);
+    return connection_receive_ok(connection);
 }
 
 bool connection_order_words(struct connection *connection, const char **words, size_t count)
 {
     char *command;
     long long len = redisFormatCommandArgv(&command, (int)count, words, NULL);
-    return send_formatted(connection, command, len) && has_worked(connection);
+    return send_formatted(connection, command, len) && connection_receive_ok(connection);
 }
 
 char *connection_info(struct connection *connection)

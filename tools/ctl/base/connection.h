@@ -26,6 +26,7 @@ bool connection_send(struct connection *connection, const char *format, ...);
 redisReply *connection_receive(struct connection *connection);
 redisReply *connection_call(struct connection *connection, const char *format, ...);
 /* For a command whose reply says nothing but that it worked. */
+bool connection_receive_ok(struct connection *connection);
 bool connection_order(struct connection *connection, const char *format, ...);
 bool connection_order_words(struct connection *connection, const char **words, size_t count);
 /* The text of INFO, for free(), or NULL. */

@@ -247,9 +247,11 @@ static bool run_job(struct ctl *ctl, struct survey *survey, const char *drained)
     if (!survey->is_cluster)
         return STOP(ctl, "only a cluster has slots to move, and %s lacks `cluster-enabled yes`",
                     survey->seed->name);
-    if (survey->seed->shard->record.members.len == 0)
-        return STOP(ctl, "%s has no record from the coordinator yet: see `lapse-ctl status`",
-                    survey->seed->name);
+    while (record_member_count(&survey->seed->shard->record) == 0) {
+        failure_set(&job.cause, "%s has no record from the coordinator yet", survey->seed->name);
+        if (!look_again(&job))
+            return false;
+    }
     if (ctl_has(ctl, OPTION_DRY_RUN))
         return show_plan(&job);
     if (let_moves_end(&job) && show_plan(&job) && take_rounds(&job))

@@ -151,7 +151,15 @@ static bool check_presence(struct restore *restore, struct target *target)
 
 /* Replacing */
 
-static bool commit(struct restore *restore, struct target *target)
+/* No shard waits for another's replicas. A failure shows when the reply is read. */
+static bool send_commit(struct restore *restore, struct target *target)
+{
+    (void)restore;
+    connection_send(&target->connection, "LAPSE.RESTORE COMMIT");
+    return true;
+}
+
+static bool await_commit(struct restore *restore, struct target *target)
 {
     struct ctl *ctl = restore->ctl;
     struct connection *connection = &target->connection;
@@ -159,8 +167,7 @@ static bool commit(struct restore *restore, struct target *target)
     int64_t epoch = node_number(primary, "epoch", 0);
     ctl_progress(ctl, "Replacing the data of shard %s", target->shard->name);
     /* Under sync-replicas, a full copy may well take longer than sync-timeout-ms. */
-    if (!connection_order(connection, "LAPSE.RESTORE COMMIT") &&
-        !connection_was_refused(connection, "UNCONFIRMED"))
+    if (!connection_receive_ok(connection) && !connection_was_refused(connection, "UNCONFIRMED"))
         return node_fail(primary, ctl, connection);
     redisReply *reply = connection_call(connection, "LAPSE.POSITION");
     if (reply == NULL)
@@ -254,7 +261,8 @@ static bool take_steps(struct restore *restore)
         return false;
     if (!for_each_target(restore, check_presence))
         return STOP(ctl, "%s. Nothing was changed", ctl->failure.text);
-    if (!for_each_target(restore, commit))
+    for_each_target(restore, send_commit);
+    if (!for_each_target(restore, await_commit))
         return STOP(ctl, "%s. The data may have been replaced, in some shards: run this again",
                     ctl->failure.text);
     return for_each_target(restore, settle) ||
