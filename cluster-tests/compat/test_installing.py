@@ -36,7 +36,7 @@ def test_an_edited_configuration_outlasts_install_and_uninstall(make, tmp_path):
     places = f"DESTDIR={tmp_path}/with space", "PREFIX=/opt/x"
     make("install", *places)
     prefix = tmp_path / "with space/opt/x"
-    assert {"bin/lapse-lab", "share/man/man1/lapse-server.1"} <= files_in(prefix)
+    assert {"bin/lapse-ctl", "bin/lapse-lab", "share/man/man1/lapse-server.1"} <= files_in(prefix)
     assert "\nExecStart=/opt/x/bin/lapse-server /opt/x/etc/lapse/lapse.conf " in (
         prefix / "lib/systemd/system/lapse.service").read_text()
     config = prefix / "etc/lapse/lapse.conf"
@@ -61,9 +61,13 @@ def test_the_package_holds_a_server_that_runs(make, build, cluster, tmp_path):
     assert f"_{node.info('server')['lapse_version']}_" in package.name
 
 
-def test_systemd_accepts_the_unit_and_finds_it_hardened(make, tmp_path):
+@pytest.mark.parametrize("name", ["lapse", "lapse@"])
+def test_systemd_accepts_the_unit_and_finds_it_hardened(make, tmp_path, name):
     make("install", f"PREFIX={tmp_path}")
-    unit = tmp_path / "lib/systemd/system/lapse.service"
+    unit = tmp_path / f"lib/systemd/system/{name}.service"
+    own = {"StateDirectory=lapse/%i", "WorkingDirectory=/var/lib/lapse/%i",
+           "RuntimeDirectory=lapse-%i", f"{tmp_path}/etc/lapse/%i.conf"}
+    assert own & set(unit.read_text().split()) == (own if "@" in name else set())
     quiet_output_of("systemd-analyze", "verify", "--man=no", "--recursive-errors=no", unit)
     quiet_output_of("systemd-analyze", "security", "--offline=yes", "--threshold=15", unit)
 
@@ -98,7 +102,7 @@ def test_a_daemon_that_cannot_start_says_why(lapse, node, tmp_path):
     assert result.returncode == 1 and "Address already in use" in result.stderr
 
 
-@pytest.mark.parametrize("program", ["lapse-server", "lapse-lab"])
+@pytest.mark.parametrize("program", ["lapse-server", "lapse-ctl", "lapse-lab"])
 def test_a_man_page_has_all_that_the_help_has(build, program):
     page = quiet_output_of("groff", "-ww", "-man", "-Tascii", "-P-cbou", "-rHY=0",
                            DOCS / f"man/{program}.1")

@@ -124,6 +124,9 @@ def test_restore_needs_the_rights_of_an_admin(ctl, node, backup):
     login = ["--user", "app", "-a", "secret"]
     assert "NOPERM" in ctl(node, *login, "restore", backup, "--yes", code=FAILED)["error"]
     assert "NOPERM" in ctl(node, *login, "backup", backup, code=FAILED)["error"]
+    node.call("ACL", "SETUSER", "app", "-@all", "+@admin", "+@dangerous", "+@connection")
+    ctl(node, *login, "restore", backup, "--yes")
+    ctl(node, *login, "backup", backup)
 
 
 def test_a_restore_belongs_to_one_connection_of_a_primary(cluster, backup):

@@ -81,6 +81,7 @@ def test_switchover_needs_a_replica_that_may_lead(ctl, cluster):
     preferred = cluster.replica(primary, replica_priority=1)
     cluster.replica(primary)
     with primary.connect() as sentinel:
+        sentinel.call("CLIENT", "SETNAME", "sentinel-0a1b2c3d-pubsub")
         sentinel.call("SUBSCRIBE", "__sentinel__:hello")
         assert "SENTINEL FAILOVER" in ctl(primary, "switchover", code=FAILED)["error"]
         sentinel.call("UNSUBSCRIBE")

@@ -16,8 +16,9 @@ static bool is_free_of_sentinel(struct ctl *ctl, const struct survey *survey,
 {
     if (survey->is_coordinated)
         return true;
-    redisReply *reply = connection_call(connection, "PUBSUB NUMSUB __sentinel__:hello");
-    bool is_watched = reply != NULL && reply->elements == 2 && reply->element[1]->integer > 0;
+    redisReply *reply = connection_call(connection, "CLIENT LIST TYPE pubsub");
+    bool is_watched =
+        reply != NULL && reply->str != NULL && strstr(reply->str, " name=sentinel-") != NULL;
     freeReplyObject(reply);
     return !is_watched ||
            STOP(ctl, "Sentinel decides these nodes' roles: send it SENTINEL FAILOVER instead");
