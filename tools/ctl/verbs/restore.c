@@ -212,6 +212,12 @@ static bool await_replica(struct ctl *ctl, struct node *replica, const char *pos
             patience = patience_begin(ctl);
         }
     }
+    /* A long copy has taken it out of the in-sync set, and until it is back no failover can happen.
+     */
+    patience = patience_begin(ctl);
+    while (has_it && node_refresh(replica, &connection) && node_says(replica, "in_sync", "0") &&
+           patience_pause(&patience))
+        ctl_progress(ctl, "Waiting for %s to be in sync", replica->name);
     if (has_it && !await_snapshot(&connection))
         ctl_warn(ctl, "%s has not saved the restored data: %s", replica->name,
                  connection.failure.text);
