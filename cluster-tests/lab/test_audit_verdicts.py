@@ -178,6 +178,35 @@ def test_what_the_application_was_warned_of_is_no_finding(lab):
     assert (audit.status, audit.report["unjudged_reads"]) == (0, 2)
 
 
+def test_a_write_whose_wait_fell_short_was_not_acknowledged(lab):
+    with audited(lab, "--faults", "none") as audit:
+        primary = audit.connect(0)
+        audit.order("partition", "n1")
+        assert primary.pipeline([("SET", "pipelined", 1), ("WAIT", 2, 1)]) == ["OK", 0]
+        primary.call("SET", "warned", 1)
+        assert primary.call("WAIT", 2, 1) == 0
+        primary.call("SET", "trusted", 1)
+        assert primary.call("WAIT", 0, 1) == 0
+        audit.order("kill", "n1")
+    assert keys_of(audit, "lost acknowledged write") == {"trusted"}
+
+
+def test_an_expired_read_is_found_while_the_primary_is_paused(lab):
+    with audited(lab, "--faults", "none", "--set", "replica-max-lag-ms=0") as audit:
+        primary, naive, default = (audit.connect(index) for index in range(3))
+        naive.call("CONFIG", "SET", "replica-expiry", "naive")
+        primary.call("SET", "k", "v", "PX", 2000)
+        primary.call("SET", "later", "v", "PX", 2300)
+        audit.order("sync")
+        assert naive.call("GET", "k") == b"v"
+        audit.order("pause", "n1")
+        wait_for(lambda: default.call("PTTL", "later") == -2, "the keys to expire")
+        assert (naive.call("GET", "k"), default.call("GET", "k")) == (b"v", None)
+    assert [(finding["node"], finding["fault"]) for finding in audit.findings("expired read")] == [
+        ("n2", "pause n1")]
+    assert audit.report["right_reads"] == 2
+
+
 def test_a_key_that_the_primary_evicted_is_not_stale(lab):
     with audited(lab, "--faults", "none", "--set", "replica-max-lag-ms=0") as audit:
         primary, behind = audit.connect(0), audit.connect(1)

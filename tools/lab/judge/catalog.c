@@ -58,6 +58,7 @@ static const struct {
     {"discard", .form = FORM_DISCARD},
     {"select", .form = FORM_SELECT},
     {"reset", .form = FORM_RESET},
+    {"wait", .form = FORM_WAIT},
     {"lapse.await", .form = FORM_AWAIT},
 };
 

@@ -36,6 +36,7 @@ enum command_form {
     FORM_SELECT,
     FORM_RESET,
     FORM_AWAIT,
+    FORM_WAIT,
     FORM_CONTAINER,
 };
 

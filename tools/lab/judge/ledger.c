@@ -34,6 +34,7 @@ struct acknowledged_write *ledger_add(struct ledger *ledger)
 {
     struct acknowledged_write *write = &ledger->writes[ledger->count++ % WRITES_KEPT];
     write->offset_after = NEVER;
+    write->is_withheld = false;
     return write;
 }
 
@@ -50,10 +51,19 @@ static int64_t oldest_of(const struct ledger *ledger)
 static void report_if_lost(const struct ledger *ledger, const struct acknowledged_write *write)
 {
     const struct position *kept = &ledger->ends[write->before.term % ENDS_KEPT];
-    if (write->is_evident && kept->term == write->before.term &&
+    if (write->is_evident && !write->is_withheld && kept->term == write->before.term &&
         write->before.offset >= kept->offset && write->offset_after != NEVER &&
         write->offset_after > write->before.offset)
         ledger->on_loss(ledger->context, write);
+}
+
+void ledger_withhold(struct ledger *ledger, int64_t index, bool is_withheld)
+{
+    struct acknowledged_write *write = &ledger->writes[index % WRITES_KEPT];
+    if (index < oldest_of(ledger) || write->is_withheld == is_withheld)
+        return;
+    write->is_withheld = is_withheld;
+    report_if_lost(ledger, write);
 }
 
 void ledger_confirm(struct ledger *ledger, const void *primary, int64_t first, int64_t end,

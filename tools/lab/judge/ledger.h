@@ -25,6 +25,7 @@ struct acknowledged_write {
     int64_t answered_us;
     const void *primary;
     bool is_evident; /* its reply does not rule out that it changed something */
+    bool is_withheld;
     /* For the report. */
     const char *command;
     const char *node;
@@ -43,6 +44,9 @@ void ledger_free(struct ledger *ledger);
 struct acknowledged_write *ledger_add(struct ledger *ledger);
 /* How many were ever added. */
 int64_t ledger_count(const struct ledger *ledger);
+/* While a WAIT after the write with that index has not succeeded, its client does not rely on it.
+ */
+void ledger_withhold(struct ledger *ledger, int64_t index, bool is_withheld);
 /* The primary has reported that position, asked when ledger_count was `end`. `first` is the `end`
  * of its report before. */
 void ledger_confirm(struct ledger *ledger, const void *primary, int64_t first, int64_t end,

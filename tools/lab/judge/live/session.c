@@ -9,7 +9,8 @@
 
 enum {
     HEALTHY_READS_PER_SECOND = 500,
-    TROUBLED_READS_PER_SECOND = 5000
+    TROUBLED_READS_PER_SECOND = 5000,
+    UNWAITED_MAX = 2048
 };
 
 enum step_kind {
@@ -21,6 +22,7 @@ enum step_kind {
     STEP_EXEC,
     STEP_SELECT,
     STEP_AWAIT,
+    STEP_WAIT,
 };
 
 struct step {
@@ -29,6 +31,7 @@ struct step {
         struct inquiry *inquiry;
         struct open_write *write;
         struct buffer *queue; /* of struct step */
+        int64_t replicas;
     };
     uintptr_t turn;
 };
@@ -39,6 +42,8 @@ struct session {
     int64_t database;
     struct buffer *queue; /* inside MULTI */
     bool is_known_behind; /* LAPSE.AWAIT has failed in this pipeline */
+    int waits_open;
+    struct buffer unwaited; /* of int64_t: the ledger's indexes of the writes since the last WAIT */
     char address[16];
     /* Of struct step: the requests that are not answered yet, from `answered_count` on. */
     struct buffer steps;
@@ -50,6 +55,13 @@ static const char *name_of(const struct front_client *client)
 {
     const struct session *session = client->note;
     return client->name[0] != '\0' ? client->name : session->address;
+}
+
+static void withhold_writes(struct session *session, bool are_withheld)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(&session->unwaited, int64_t); i++)
+        ledger_withhold(session->all->witnesses.ledger,
+                        BUFFER_ITEMS(&session->unwaited, int64_t)[i], are_withheld);
 }
 
 static struct step plan_read(struct session *session, const struct meaning *meaning,
@@ -79,6 +91,13 @@ static struct step plan(struct session *session, const struct meaning *meaning,
                                                 session->database, meaning, request->arguments)};
     if ((meaning->flags & COMMAND_READS) != 0)
         return plan_read(session, meaning, request);
+    int64_t replicas;
+    if (meaning->command->form == FORM_WAIT && request->count == 3 &&
+        number_parse_integer(request->arguments[1], &replicas)) {
+        if (session->waits_open++ == 0)
+            withhold_writes(session, true);
+        return (struct step){STEP_WAIT, .replicas = replicas};
+    }
     if (meaning->command->form != FORM_SELECT || request->count != 2)
         return (struct step){.kind =
                                  meaning->command->form == FORM_AWAIT ? STEP_AWAIT : STEP_OTHER};
@@ -112,6 +131,33 @@ static void finish_read(struct session *session, struct step step, const char *c
         inquiry_answer(step.inquiry, answer_take(&rest), reply->bytes, client, reply->at_us);
     else
         inquiry_abandon(step.inquiry);
+}
+
+static void finish_write(struct session *session, struct step step, const char *client,
+                         const struct front_reply *reply)
+{
+    struct ledger *ledger = session->all->witnesses.ledger;
+    int64_t index = ledger_count(ledger);
+    write_end(step.write, client, reply);
+    if (ledger_count(ledger) == index)
+        return;
+    if (BUFFER_COUNT(&session->unwaited, int64_t) == UNWAITED_MAX)
+        buffer_drop_front(&session->unwaited, session->unwaited.len / 2);
+    *BUFFER_PUSH(&session->unwaited, int64_t) = index;
+    if (session->waits_open > 0)
+        ledger_withhold(ledger, index, true);
+}
+
+static void finish_wait(struct session *session, struct step step, const struct front_reply *reply)
+{
+    struct slice rest = reply->bytes;
+    struct resp_item item = {0};
+    int64_t count;
+    resp_take(&rest, &item);
+    if (item.type == ':' && number_parse_integer(item.text, &count) && count >= step.replicas)
+        withhold_writes(session, false);
+    session->unwaited.len = 0;
+    session->waits_open--;
 }
 
 static void finish(struct session *session, struct step step, const char *client,
@@ -154,7 +200,10 @@ static void finish(struct session *session, struct step step, const char *client
         finish_read(session, step, client, reply);
         break;
     case STEP_WRITE:
-        write_end(step.write, client, reply);
+        finish_write(session, step, client, reply);
+        break;
+    case STEP_WAIT:
+        finish_wait(session, step, reply);
         break;
     case STEP_QUEUED_WRITE:
         /* MULTI was refused, so it ran. */
@@ -265,6 +314,7 @@ static void on_close(void *context, struct front_client *client, int64_t at_us)
     struct session *session = client->note;
     discard_queue(session, at_us);
     buffer_free(&session->steps);
+    buffer_free(&session->unwaited);
     free(session);
 }
 
