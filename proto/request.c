@@ -10,6 +10,8 @@ enum {
     UNAUTHENTICATED_ARGUMENTS_MAX = 10,
     UNAUTHENTICATED_ARGUMENT_LEN_MAX = 16384,
     SHORTEST_ARGUMENT_LEN = sizeof "$0\r\n\r\n" - 1,
+    SHORT_NUMBER_MAX = 9999,
+    SHORT_HEADER_LEN_MAX = sizeof "$9999\r" - 1,
     KEPT_ARGUMENTS_BYTES_MAX = 1 << 20,
 };
 
@@ -40,26 +42,42 @@ static enum request_status read_any_header(struct request_parser *parser, const 
     return REQUEST_COMPLETE;
 }
 
-/* Nearly every header has one or two digits. */
+/* A line with a number of up to four digits, or NULL. */
+static inline const char *after_short_header(const char *at, const char *end, char type,
+                                             size_t *number)
+{
+    if (end - at < SHORT_HEADER_LEN_MAX || at[0] != type)
+        return NULL;
+    size_t value = (unsigned char)at[1] - (unsigned)'0';
+    *number = value;
+    if (at[2] == '\r')
+        return value <= 9 ? at + 4 : NULL;
+    if (value - 1 > 8)
+        return NULL;
+#pragma GCC unroll 3
+    for (size_t i = 2; i <= 4; i++) {
+        size_t digit = (unsigned char)at[i] - (unsigned)'0';
+        if (digit > 9)
+            return NULL;
+        *number = value = value * 10 + digit;
+        if (at[i + 1] == '\r')
+            return i < 4 || end - at > SHORT_HEADER_LEN_MAX ? at + i + 3 : NULL;
+    }
+    return NULL;
+}
+
 static inline enum request_status read_header(struct request_parser *parser, const char **at,
                                               const char *end, char type, int64_t *number)
 {
-    const char *line = *at;
-    if (end - line >= 5 && line[0] == type) {
-        unsigned first = (unsigned char)line[1] - (unsigned)'0';
-        unsigned second = (unsigned char)line[2] - (unsigned)'0';
-        if (first <= 9 && line[2] == '\r') {
-            *number = first;
-            *at = line + 4;
-            return REQUEST_COMPLETE;
-        }
-        if (first - 1 <= 8 && second <= 9 && line[3] == '\r') {
-            *number = first * 10 + second;
-            *at = line + 5;
-            return REQUEST_COMPLETE;
-        }
+    size_t short_number;
+    const char *line = after_short_header(*at, end, type, &short_number);
+    if (line != NULL) {
+        *at = line;
+        *number = (int64_t)short_number;
+        return REQUEST_COMPLETE;
     }
     /* Copies, so that the caller's variables can stay in registers. */
+    line = *at;
     int64_t any_number = 0;
     enum request_status status = read_any_header(parser, &line, end, type, &any_number);
     *at = line;
@@ -78,6 +96,7 @@ static inline enum request_status read_arguments(struct request_parser *parser,
         parser->unauthenticated ? UNAUTHENTICATED_ARGUMENT_LEN_MAX : parser->argument_len_max;
     enum request_status status = REQUEST_COMPLETE;
     size_t left = progress->arguments_left;
+    size_t awaited_len = 0;
     for (; left > 0; left--) {
         const char *at = checked;
         int64_t len;
@@ -89,6 +108,7 @@ static inline enum request_status read_arguments(struct request_parser *parser,
                                          ? "invalid bulk length"
                                          : "unauthenticated bulk length");
         if (end - at < len + 2) {
+            awaited_len = (size_t)(at - input.data) + (size_t)len + 2;
             status = REQUEST_INCOMPLETE;
             break;
         }
@@ -96,7 +116,7 @@ static inline enum request_status read_arguments(struct request_parser *parser,
             *stored++ = (struct slice){at, (size_t)len};
         checked = at + len + 2;
     }
-    *progress = (struct request_progress){(size_t)(checked - input.data), left};
+    *progress = (struct request_progress){(size_t)(checked - input.data), left, awaited_len};
     return status;
 }
 
@@ -115,7 +135,7 @@ static inline enum request_status parse_array(struct request_parser *parser,
         return malformed(parser, "unauthenticated multibulk length");
 
     size_t declared = count > 0 ? (size_t)count : 0;
-    struct request_progress reached = {(size_t)(at - input.data), declared};
+    struct request_progress reached = {(size_t)(at - input.data), declared, 0};
     /* Room is made for the arguments whose bytes can be here, never for a mere claim. */
     size_t possible = input.len / SHORTEST_ARGUMENT_LEN;
     size_t room_len = (declared < possible ? declared : possible) * sizeof(struct slice);
@@ -150,8 +170,9 @@ static enum request_status parse_inline(struct request_parser *parser, struct sl
     return REQUEST_COMPLETE;
 }
 
-enum request_status request_parse(struct request_parser *parser, struct request_progress *progress,
-                                  struct slice input, size_t *used_len)
+static __attribute__((noinline)) enum request_status parse_any(struct request_parser *parser,
+                                                               struct request_progress *progress,
+                                                               struct slice input, size_t *used_len)
 {
     if (input.len == 0)
         return REQUEST_INCOMPLETE;
@@ -163,6 +184,32 @@ enum request_status request_parse(struct request_parser *parser, struct request_
             return status;
     }
     return parse_array(parser, progress, input, used_len);
+}
+
+/* Nearly every request is a whole array of short arguments, which can break no limit. */
+enum request_status request_parse(struct request_parser *parser, struct request_progress *progress,
+                                  struct slice input, size_t *used_len)
+{
+    const char *end = input.data + input.len;
+    size_t count;
+    const char *at = input.len > 0 ? after_short_header(input.data, end, '*', &count) : NULL;
+    struct buffer *arguments = &parser->arguments;
+    if (at == NULL || progress->arguments_left > 0 || parser->unauthenticated ||
+        parser->argument_len_max < SHORT_NUMBER_MAX ||
+        arguments->capacity - arguments->len <= count * sizeof(struct slice))
+        return parse_any(parser, progress, input, used_len);
+    struct slice *stored = (struct slice *)(void *)(arguments->data + arguments->len);
+    for (const struct slice *last = stored + count; stored < last; stored++) {
+        size_t len;
+        at = after_short_header(at, end, '$', &len);
+        if (at == NULL || end - at < (ptrdiff_t)len + 2)
+            return parse_any(parser, progress, input, used_len);
+        *stored = (struct slice){at, len};
+        at += len + 2;
+    }
+    arguments->len = (size_t)((char *)stored - arguments->data);
+    *used_len = (size_t)(at - input.data);
+    return REQUEST_COMPLETE;
 }
 
 void request_parser_reset(struct request_parser *parser)

@@ -18,6 +18,7 @@ enum request_status {
 struct request_progress {
     size_t checked_len;
     size_t arguments_left;
+    size_t awaited_len; /* up to the end of an argument that is cut short, or 0 */
 };
 
 struct request_parser {

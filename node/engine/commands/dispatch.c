@@ -133,23 +133,35 @@ static inline __attribute__((always_inline)) bool serve(struct engine *engine,
     return true;
 }
 
+struct window {
+    struct served_command *commands[WINDOW_REQUESTS_MAX];
+    const struct table_guess *first_guesses[WINDOW_REQUESTS_MAX];
+    struct table_guess guesses[LOOKAHEAD_KEYS_MAX + 1];
+};
+
 /* Looks up the commands of the next few requests and prefetches their keys. Returns how many. */
-static size_t prepare_window(struct engine *engine, const struct request *requests, size_t count,
-                             struct served_command **commands)
+static __attribute__((noinline)) size_t prepare_window(struct engine *engine,
+                                                       const struct request *requests, size_t count,
+                                                       struct window *window)
 {
     struct lookahead ahead;
     ahead.count = 0;
     size_t taken = 0;
     for (; taken < count && taken < WINDOW_REQUESTS_MAX && !lookahead_is_full(&ahead); taken++) {
         const struct request *request = &requests[taken];
-        commands[taken] = request->argc > 0
-                              ? command_resolve(&engine->commands, request->argv, request->argc)
+        struct served_command *command =
+            request->argc > 0 ? command_resolve(&engine->commands, request->argv, request->argc)
                               : NULL;
-        if (commands[taken] != NULL)
-            lookahead_add(&ahead, commands[taken]->row, request->client->database, request->argv,
+        window->commands[taken] = command;
+        window->first_guesses[taken] = &window->guesses[ahead.count];
+        if (command != NULL)
+            lookahead_add(&ahead, command->row, request->client->database, request->argv,
                           request->argc);
     }
-    lookahead_prefetch(&ahead, engine->store);
+    /* A lone lookup has nothing to overlap with. */
+    window->guesses[0] = window->guesses[1] = NO_GUESS;
+    if (ahead.count > 1)
+        store_guess(engine->store, ahead.hints, ahead.count, window->guesses);
     return taken;
 }
 
@@ -179,37 +191,51 @@ only_reads_follow(struct engine *engine, const struct request *requests, size_t 
     return at > 1;
 }
 
+/* False if the batch is abandoned. */
+static inline bool serve_window(struct engine *engine, const struct request *requests, size_t count,
+                                const struct window *window, size_t window_count)
+{
+    struct store *store = engine->store;
+    store->guessed_moves = store->entry_moves;
+    engine->time_is_stale = true;
+    for (size_t i = 0; i < window_count; i++) {
+        const struct request *request = &requests[i];
+        struct served_command *command = window->commands[i];
+        struct client *client = request->client;
+        if (client->state != CLIENT_READY) {
+            if (join_burst(engine, client, command, request->argv, request->argc))
+                client->consumed_len += request->wire_len;
+            continue;
+        }
+        if (engine->time_is_stale)
+            engine_read_time(engine);
+        store->guess = window->first_guesses[i];
+        client->consumed_len += request->wire_len;
+        size_t mark = client->reply.bytes.len;
+        if (request->argc > 0 && !serve(engine, client, command, request->argv, request->argc))
+            client->consumed_len -= request->wire_len;
+        if (engine->batch_abandoned)
+            return false;
+        if (client_wants_pacing(client, mark) && only_reads_follow(engine, request, count - i))
+            client_pace(client);
+        if (request->wire_len > engine->unlogged_request_len)
+            log_request(engine, request, command);
+    }
+    return true;
+}
+
 void dispatch_requests(struct engine *engine, const struct request *requests, size_t count)
 {
     engine->batch_abandoned = false;
     while (count > 0) {
-        struct served_command *commands[WINDOW_REQUESTS_MAX];
-        size_t window = prepare_window(engine, requests, count, commands);
-        engine->time_is_stale = true;
-        for (size_t i = 0; i < window; i++) {
-            const struct request *request = &requests[i];
-            struct client *client = request->client;
-            if (client->state != CLIENT_READY) {
-                if (join_burst(engine, client, commands[i], request->argv, request->argc))
-                    client->consumed_len += request->wire_len;
-                continue;
-            }
-            if (engine->time_is_stale)
-                engine_read_time(engine);
-            client->consumed_len += request->wire_len;
-            size_t mark = client->reply.bytes.len;
-            if (request->argc > 0 &&
-                !serve(engine, client, commands[i], request->argv, request->argc))
-                client->consumed_len -= request->wire_len;
-            if (engine->batch_abandoned)
-                return;
-            if (client_wants_pacing(client, mark) && only_reads_follow(engine, request, count - i))
-                client_pace(client);
-            if (request->wire_len > engine->unlogged_request_len)
-                log_request(engine, request, commands[i]);
-        }
-        requests += window;
-        count -= window;
+        struct window window;
+        size_t taken = prepare_window(engine, requests, count, &window);
+        bool goes_on = serve_window(engine, requests, count, &window, taken);
+        store_forget_guesses(engine->store);
+        if (!goes_on)
+            return;
+        requests += taken;
+        count -= taken;
     }
 }
 

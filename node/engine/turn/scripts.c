@@ -16,6 +16,7 @@ static void yield(struct script_host *host, const char *busy)
     if (busy == NULL)
         return;
     engine_read_time(engine);
+    store_forget_guesses(engine->store);
     engine->host.serve_while_busy(engine->host.context);
     engine->batch_abandoned = true;
     shutdown_while_busy(engine);

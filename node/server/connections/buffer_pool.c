@@ -13,6 +13,19 @@ struct buffer buffer_pool_take(struct buffer_pool *pool)
     return buffer;
 }
 
+struct buffer buffer_pool_take_for(struct buffer_pool *pool, size_t len)
+{
+    for (size_t i = pool->count; i-- > 0;) {
+        struct buffer roomy = pool->buffers[i];
+        if (roomy.capacity > len) {
+            pool->buffers[i] = pool->buffers[pool->count - 1];
+            pool->buffers[pool->count - 1] = roomy;
+            break;
+        }
+    }
+    return buffer_pool_take(pool);
+}
+
 void buffer_pool_give(struct buffer_pool *pool, struct buffer *buffer)
 {
     if (buffer->capacity == 0)

@@ -16,6 +16,8 @@ struct buffer_pool {
 
 /* All zeroes if there is none. */
 struct buffer buffer_pool_take(struct buffer_pool *pool);
+/* Prefers one that will not have to grow to hold so much. */
+struct buffer buffer_pool_take_for(struct buffer_pool *pool, size_t len);
 /* Keeps the buffer's memory or frees it, and leaves the buffer without any. */
 void buffer_pool_give(struct buffer_pool *pool, struct buffer *buffer);
 void buffer_pool_free(struct buffer_pool *pool);

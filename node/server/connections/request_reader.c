@@ -86,8 +86,9 @@ static void keep_rest(struct client_socket *socket, size_t consumed_len)
     if (input->len > 0) {
         socket->input_start += consumed_len;
     } else if (rest.len > 0) {
+        size_t expected_len = MAX(rest.len, socket->progress.awaited_len);
         if (rest.len >= LARGE_REST_LEN && input->capacity == 0)
-            *input = buffer_pool_take(&socket->io->buffers);
+            *input = buffer_pool_take_for(&socket->io->buffers, expected_len);
         buffer_append(input, rest);
     }
     if (socket->input_start >= rest.len && socket->input_start > 0) {
@@ -200,6 +201,10 @@ static void read_after_kept_input(struct client_socket *socket)
     char *room = buffer_reserve(input, input->len < READ_LEN ? input->len + least_len : READ_LEN);
     /* Reading far ahead of what can run would only move the kernel's buffer here. */
     size_t room_len = MIN(input->capacity - input->len, MAX(kept_input(socket).len, READ_LEN));
+    /* What is read beyond a large argument would have to be moved to the front afterwards. */
+    size_t awaited_len = socket->progress.awaited_len;
+    if (awaited_len > READ_LEN && awaited_len > kept_input(socket).len)
+        room_len = MIN(room_len, awaited_len - kept_input(socket).len + least_len);
     size_t len = receive(socket, room, room_len);
     if (len == 0)
         return;

@@ -108,6 +108,7 @@ static bool move_some(struct compactor *compactor)
                               ? &store->databases[compactor->database].keys
                               : &store->functions;
     size_t entries_left = STEP_BLOCKS;
+    store->entry_moves++;
     compactor->cursor = table_compact(table, compactor->cursor, move_entry, &step, &entries_left);
     compactor->database += compactor->cursor == 0;
     return true;

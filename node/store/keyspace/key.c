@@ -108,6 +108,7 @@ static struct entry *install(struct key_ref *ref, struct entry *entry)
         recount_timed_members(ref, old, -1);
         entry->usage = old->usage;
         table_update(table_of(ref), ref->hash, old, entry);
+        ref->store->entry_moves++;
     } else {
         usage_start(ref->store, entry, ref->hash);
         table_insert(table_of(ref), ref->hash, entry);
@@ -124,6 +125,7 @@ static struct entry *uninstall(struct key_ref *ref)
     recount_timed_members(ref, old, -1);
     table_remove(table_of(ref), ref->hash, old);
     ref->store->key_count--;
+    ref->store->entry_moves++;
     if (table_of(ref)->count == 0)
         store_refresh_alarm(ref->store, ref->database);
     ref->entry = NULL;
@@ -138,12 +140,20 @@ static inline void emit_and_reclaim(const struct key_ref *ref, struct change cha
         reclaim_entry(ref->store->reclaimer, old);
 }
 
+static inline void reshape_entry(struct key_ref *ref, size_t value_len, int64_t deadline_ms,
+                                 size_t kept_len)
+{
+    struct entry *entry =
+        table_reshape(table_of(ref), ref->hash, ref->entry, value_len, deadline_ms, kept_len);
+    ref->store->entry_moves += entry != ref->entry;
+    ref->entry = entry;
+}
+
 static inline void reshape(struct key_ref *ref, size_t value_len, int64_t deadline_ms,
                            size_t kept_len)
 {
     recount_deadline(ref, entry_deadline(ref->entry), deadline_ms);
-    ref->entry =
-        table_reshape(table_of(ref), ref->hash, ref->entry, value_len, deadline_ms, kept_len);
+    reshape_entry(ref, value_len, deadline_ms, kept_len);
 }
 
 void key_set_string(struct key_ref *ref, struct slice value, int64_t deadline_ms, enum event event)
@@ -286,9 +296,8 @@ void key_changed(struct key_ref *ref, enum event event)
 char *key_resize_value(struct key_ref *ref, size_t value_len)
 {
     size_t old_len = entry_value(ref->entry).len;
-    ref->entry =
-        table_reshape(table_of(ref), ref->hash, ref->entry, value_len, entry_deadline(ref->entry),
-                      old_len < value_len ? old_len : value_len);
+    reshape_entry(ref, value_len, entry_deadline(ref->entry),
+                  old_len < value_len ? old_len : value_len);
     return entry_value_bytes(ref->entry);
 }
 

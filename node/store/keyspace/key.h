@@ -24,14 +24,29 @@ static inline struct key_ref key_find_stored(struct store *store, unsigned datab
     return (struct key_ref){store, database, key, hash, table_find(keys, key, hash)};
 }
 
+static inline __attribute__((always_inline)) struct key_ref
+key_find_guessed(struct store *store, unsigned database, struct slice key)
+{
+    const struct table *keys = &store->databases[database].keys;
+    const struct table_guess *guess = store->guess;
+    if (guess->key.data != key.data || guess->key.len != key.len || guess->table != keys)
+        return key_find_stored(store, database, key);
+    store->guess++;
+    struct entry *entry = guess->entry;
+    if (store->guessed_moves != store->entry_moves || entry == NULL || !entry_has_key(entry, key))
+        entry = table_find(keys, key, guess->hash);
+    return (struct key_ref){store, database, key, guess->hash, entry};
+}
+
 /* For key_find: what is left to see of an entry whose alarm has passed. */
 struct entry *key_settle_alarm(struct store *store, unsigned database, struct slice key);
 
 /* The one lookup that commands use. An expired key is deleted, hidden or served, by the store's
  * rule. It counts neither as a use of the key nor as a hit. */
-static inline struct key_ref key_find(struct store *store, unsigned database, struct slice key)
+static inline __attribute__((always_inline)) struct key_ref
+key_find(struct store *store, unsigned database, struct slice key)
 {
-    struct key_ref ref = key_find_stored(store, database, key);
+    struct key_ref ref = key_find_guessed(store, database, key);
     if (ref.entry != NULL && store->now_ms > entry_alarm(ref.entry))
         ref.entry = key_settle_alarm(store, database, key);
     return ref;

@@ -2,47 +2,56 @@
 #include "node/store/keyspace/usage.h"
 #include "node/store/keyspace/value.h"
 
+#include <sys/param.h>
+
 enum {
     CACHE_LINE = 64,
     VALUE_BYTES_MAX = 512
 };
 
-static void prefetch_window(const struct store *store, const struct key_hint *hints, size_t count)
+const struct table_guess NO_GUESS;
+
+static inline void prefetch_value(const struct entry *entry, size_t wanted_offset)
 {
-    uint64_t hashes[PREFETCH_WINDOW];
-    const struct entry *entries[PREFETCH_WINDOW];
-    for (size_t i = 0; i < count; i++) {
-        const struct table *keys = &store->databases[hints[i].database].keys;
-        hashes[i] = table_hash(keys, hints[i].key);
-        table_prefetch_bucket(keys, hashes[i]);
+    size_t size = entry_size(entry);
+    if (size <= CACHE_LINE)
+        return;
+    if (wanted_offset > 0 && size > VALUE_BYTES_MAX) {
+        if (wanted_offset < entry_value(entry).len)
+            prefetch_line(entry_value(entry).data + wanted_offset);
+        return;
     }
-    for (size_t i = 0; i < count; i++)
-        entries[i] = table_prefetch_entry(&store->databases[hints[i].database].keys, hashes[i]);
+    size = size < VALUE_BYTES_MAX ? size : VALUE_BYTES_MAX;
+    for (size_t offset = CACHE_LINE; offset < size; offset += CACHE_LINE)
+        prefetch_line((const char *)entry + offset + CACHE_LINE - 1);
+}
+
+static void prefetch_window(const struct store *store, const struct key_hint *hints, size_t count,
+                            struct table_guess *guesses)
+{
+    for (size_t i = 0; i < count; i++) {
+        guesses[i].table = &store->databases[hints[i].database].keys;
+        guesses[i].key = hints[i].key;
+    }
+    table_guess_all(guesses, count);
 
     size_t indirect[PREFETCH_WINDOW];
     size_t indirect_count = 0;
     for (size_t i = 0; i < count; i++) {
-        if (entries[i] == NULL) {
-            ghosts_prefetch(&store->usage->ghosts, hashes[i]);
+        const struct entry *entry = guesses[i].entry;
+        if (entry == NULL) {
+            ghosts_prefetch(&store->usage->ghosts, guesses[i].hash);
             continue;
         }
-        size_t size = entry_size(entries[i]);
-        if (hints[i].offset > 0 && size > VALUE_BYTES_MAX) {
-            if (hints[i].offset < entry_value(entries[i]).len)
-                prefetch_line(entry_value(entries[i]).data + hints[i].offset);
-            continue;
-        }
-        size = size < VALUE_BYTES_MAX ? size : VALUE_BYTES_MAX;
-        for (size_t offset = CACHE_LINE; offset < size; offset += CACHE_LINE)
-            prefetch_line((const char *)entries[i] + offset + CACHE_LINE - 1);
-        if (entries[i]->indirect && value_ops_of(entries[i]->type)->prefetch != NULL) {
-            prefetch_line(entry_pointer(entries[i]));
+        prefetch_value(entry, hints[i].offset);
+        if (entry->indirect && value_ops_of(entry->type)->prefetch != NULL) {
+            prefetch_line(entry_pointer(entry));
             indirect[indirect_count++] = i;
         }
     }
     for (unsigned round = 0; round < 2; round++) {
         for (size_t i = 0; i < indirect_count; i++) {
-            const struct entry *entry = entries[indirect[i]];
+            const struct entry *entry = guesses[indirect[i]].entry;
             value_ops_of(entry->type)->prefetch(entry, hints[indirect[i]].member, round);
         }
     }
@@ -50,8 +59,15 @@ static void prefetch_window(const struct store *store, const struct key_hint *hi
 
 void store_prefetch(const struct store *store, const struct key_hint *hints, size_t count)
 {
-    for (size_t done = 0; done < count; done += PREFETCH_WINDOW) {
-        size_t left = count - done;
-        prefetch_window(store, hints + done, left < PREFETCH_WINDOW ? left : PREFETCH_WINDOW);
-    }
+    struct table_guess guesses[PREFETCH_WINDOW];
+    for (size_t done = 0; done < count; done += PREFETCH_WINDOW)
+        prefetch_window(store, hints + done, MIN(count - done, PREFETCH_WINDOW), guesses);
+}
+
+void store_guess(const struct store *store, const struct key_hint *hints, size_t count,
+                 struct table_guess *guesses)
+{
+    for (size_t done = 0; done < count; done += PREFETCH_WINDOW)
+        prefetch_window(store, hints + done, MIN(count - done, PREFETCH_WINDOW), guesses + done);
+    guesses[count] = NO_GUESS;
 }

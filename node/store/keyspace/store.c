@@ -17,6 +17,7 @@ static struct store *create_on(struct heap *heap, struct reclaimer *reclaimer, s
         .seed = seed,
         .reclaimer = reclaimer,
         .usage = usage,
+        .guess = &NO_GUESS,
     };
     for (unsigned i = 0; i < database_count; i++)
         table_init(&store->databases[i].keys, heap, seed);
@@ -46,6 +47,7 @@ struct store *store_create_staging(struct store *store)
 static void empty_database(struct store *store, unsigned index)
 {
     struct database *database = &store->databases[index];
+    store->entry_moves++;
     reclaim_table(store->reclaimer, &database->keys);
     *database = (struct database){.keys = database->keys};
     store_refresh_alarm(store, index);
@@ -128,6 +130,7 @@ void store_swap(struct store *store, unsigned first, unsigned second)
     struct database held = store->databases[first];
     store->databases[first] = store->databases[second];
     store->databases[second] = held;
+    store->entry_moves++;
     store_refresh_alarm(store, first);
     store_refresh_alarm(store, second);
     store_emit(store, &(struct change){.kind = CHANGE_SWAP, .database = first, .detail = second});

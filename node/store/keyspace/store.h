@@ -61,6 +61,11 @@ struct store {
     struct heap *heap;
     uint64_t seed; /* for every table */
     struct random random;
+    /* The next key that is expected to be looked up, and the entry_moves at which that was guessed.
+     */
+    const struct table_guess *guess;
+    uint64_t guessed_moves;
+    uint64_t entry_moves;  /* moves when an entry leaves its table or its place */
     struct moment *moment; /* while a snapshot is taken */
     struct store_observer *observers;
     /* Optional. While it is false, observers need to know only which keys change, and not how. */
@@ -137,8 +142,20 @@ struct key_hint {
 };
 
 enum {
-    PREFETCH_WINDOW = 32
+    PREFETCH_WINDOW = TABLE_GUESSES_MAX
 };
 
 /* Warms the cache for lookups that are about to happen. Best with a window's worth at a time. */
 void store_prefetch(const struct store *store, const struct key_hint *hints, size_t count);
+/* The same, and keeps what it learns, with an end mark behind. While store->guess points into
+ * these, lookups of the very same slices skip those steps, so their bytes must not change. */
+void store_guess(const struct store *store, const struct key_hint *hints, size_t count,
+                 struct table_guess *guesses);
+/* The end mark. */
+extern const struct table_guess NO_GUESS;
+
+static inline void store_forget_guesses(struct store *store)
+{
+    store->guess = &NO_GUESS;
+    store->entry_moves++;
+}

@@ -104,6 +104,29 @@ static inline struct slice entry_value(const struct entry *entry)
                           wide_value_len(entry)};
 }
 
+static inline uint64_t words_differ(const char *a, const char *b, size_t offset)
+{
+    uint64_t first, second;
+    memcpy(&first, a + offset, sizeof first);
+    memcpy(&second, b + offset, sizeof second);
+    return first ^ second;
+}
+
+/* Keys of the usual lengths are compared in overlapping words, without a call. */
+static inline __attribute__((always_inline)) bool entry_has_key(const struct entry *entry,
+                                                                struct slice key)
+{
+    struct slice own = entry_key(entry);
+    if (own.len != key.len || key.len < 8 || key.len > 32)
+        return slice_equal(own, key);
+    uint64_t difference =
+        words_differ(own.data, key.data, 0) | words_differ(own.data, key.data, key.len - 8);
+    if (key.len > 16)
+        difference |=
+            words_differ(own.data, key.data, 8) | words_differ(own.data, key.data, key.len - 16);
+    return difference == 0;
+}
+
 static inline char *entry_value_bytes(struct entry *entry)
 {
     return (char *)entry_value(entry).data;

@@ -15,9 +15,14 @@ void table_init(struct table *table, struct heap *heap, uint64_t seed)
     *table = (struct table){.heap = heap, .seed = seed};
 }
 
+static inline __attribute__((always_inline)) uint64_t hash_key(struct slice key, uint64_t seed)
+{
+    return hash_skewed(XXH3_64bits_withSeed(key.data, key.len, seed));
+}
+
 uint64_t table_hash(const struct table *table, struct slice key)
 {
-    return hash_skewed(XXH3_64bits_withSeed(key.data, key.len, table->seed));
+    return hash_key(key, table->seed);
 }
 
 struct entry *table_find(const struct table *table, struct slice key, uint64_t hash)
@@ -32,7 +37,7 @@ struct entry *table_find(const struct table *table, struct slice key, uint64_t h
         const struct bucket *bucket = &route_segment(route)->buckets[index];
         for (unsigned slots = bucket_matches(bucket, tag); slots != 0;) {
             struct entry *entry = bucket_entry(table->heap, bucket, slots_pop(&slots));
-            if (slice_equal(entry_key(entry), key))
+            if (entry_has_key(entry, key))
                 return entry;
         }
         if ((bucket->passed_filter & tag_filter_bit(tag)) == 0)
@@ -53,7 +58,16 @@ void table_prefetch_bucket(const struct table *table, uint64_t hash)
     prefetch_line(home + 1);
 }
 
-const struct entry *table_prefetch_entry(const struct table *table, uint64_t hash)
+static inline struct entry *prefetch_entry(const struct heap *heap, const struct bucket *bucket,
+                                           unsigned slots)
+{
+    struct entry *entry = bucket_entry(heap, bucket, slots_pop(&slots));
+    prefetch_line(entry);
+    prefetch_line((const char *)entry + 63);
+    return entry;
+}
+
+struct entry *table_prefetch_entry(const struct table *table, uint64_t hash)
 {
     if (table->count == 0)
         return NULL;
@@ -72,10 +86,34 @@ const struct entry *table_prefetch_entry(const struct table *table, uint64_t has
         index = route_next(route, index);
         bucket = &route_segment(route)->buckets[index];
     }
-    const struct entry *entry = bucket_entry(table->heap, bucket, slots_pop(&slots));
-    prefetch_line(entry);
-    prefetch_line((const char *)entry + 63);
-    return entry;
+    return prefetch_entry(table->heap, bucket, slots);
+}
+
+__attribute__((flatten)) void table_guess_all(struct table_guess *guesses, size_t count)
+{
+    static const struct bucket EMPTY;
+    const struct bucket *homes[TABLE_GUESSES_MAX];
+    uint16_t tags[TABLE_GUESSES_MAX];
+    for (size_t i = 0; i < count; i++) {
+        const struct table *table = guesses[i].table;
+        uint64_t hash = guesses[i].hash = hash_key(guesses[i].key, table->seed);
+        if (table->count == 0) {
+            homes[i] = &EMPTY;
+            tags[i] = 1;
+            continue;
+        }
+        struct route route = table->routes[route_index(table, hash)];
+        tags[i] = route_tag(route, hash);
+        homes[i] = &route_segment(route)->buckets[route_home(route, tags[i])];
+        prefetch_line(homes[i]);
+        prefetch_line(homes[i] + 1);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct table *table = guesses[i].table;
+        unsigned slots = bucket_matches(homes[i], tags[i]);
+        guesses[i].entry = slots != 0 ? prefetch_entry(table->heap, homes[i], slots)
+                                      : table_prefetch_entry(table, guesses[i].hash);
+    }
 }
 
 static inline void put(struct table *table, size_t index, struct place place,

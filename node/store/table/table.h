@@ -55,7 +55,22 @@ struct entry *table_reshape(struct table *table, uint64_t hash, struct entry *en
 /* The two steps of a lookup, to overlap the cache misses of several. The second returns the likely
  * entry, or NULL. */
 void table_prefetch_bucket(const struct table *table, uint64_t hash);
-const struct entry *table_prefetch_entry(const struct table *table, uint64_t hash);
+struct entry *table_prefetch_entry(const struct table *table, uint64_t hash);
+
+/* What the first steps of a lookup have found out. */
+struct table_guess {
+    const struct table *table;
+    struct slice key;
+    uint64_t hash;
+    struct entry *entry; /* likely to be the key's, or NULL */
+};
+
+enum {
+    TABLE_GUESSES_MAX = 32
+};
+
+/* Both steps for up to that many lookups, of which the table and key are given. */
+void table_guess_all(struct table_guess *guesses, size_t count);
 
 /* Visits a few entries, in order of their hashes' buckets, and returns the next cursor; 0 starts
  * and ends a scan. An entry that is there from start to end is visited, however the table changes

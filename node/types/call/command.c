@@ -76,6 +76,7 @@ void command_table_add(struct command_table *table, const struct command_family 
         }
         index_name(table, command);
     }
+    memset(table->spellings, 0, sizeof table->spellings);
 }
 
 void command_table_free(struct command_table *table)
@@ -87,6 +88,7 @@ void command_table_free(struct command_table *table)
 void command_rename(struct command_table *table, struct served_command *command, const char *name)
 {
     command->name_in_use = name;
+    memset(table->spellings, 0, sizeof table->spellings);
     memset((void *)table->by_name, 0, sizeof table->by_name);
     for (struct served_command *each = table->commands; each < table->commands + table->count;
          each++)
@@ -130,10 +132,37 @@ struct served_command *command_find_full(struct command_table *table, struct sli
     return command_find_sub(command, slice_after(name, len + 1));
 }
 
+/* All the bytes of a name that has 2 to 8, some of them twice. */
+static inline uint64_t word_of(struct slice name)
+{
+    if (name.len < sizeof(uint32_t)) {
+        uint16_t start;
+        memcpy(&start, name.data, sizeof start);
+        return (uint32_t)start << 8 | (uint8_t)name.data[name.len - 1];
+    }
+    uint32_t start, end;
+    memcpy(&start, name.data, sizeof start);
+    memcpy(&end, name.data + name.len - sizeof end, sizeof end);
+    return (uint64_t)start << 32 | end;
+}
+
+static inline struct served_command *find_by_spelling(struct command_table *table,
+                                                      struct slice name)
+{
+    if (name.len < 2 || name.len > sizeof(uint64_t))
+        return command_find(table, name);
+    uint64_t word = word_of(name);
+    struct spelling *spelling =
+        &table->spellings[word * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SPELLING_BITS)];
+    if (__builtin_expect(spelling->word != word || spelling->len != name.len, 0))
+        *spelling = (struct spelling){word, name.len, command_find(table, name)};
+    return spelling->command;
+}
+
 struct served_command *command_resolve(struct command_table *table, const struct slice *argv,
                                        size_t argc)
 {
-    struct served_command *command = command_find(table, argv[0]);
+    struct served_command *command = find_by_spelling(table, argv[0]);
     if (command == NULL || command->subcommand_count == 0 || argc == 1)
         return command;
     return command_find_sub(command, argv[1]);

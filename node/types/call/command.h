@@ -152,7 +152,8 @@ static inline bool command_is(const struct served_command *command, const char *
 
 enum {
     COMMANDS_MAX = 512,
-    COMMAND_SLOTS = 2048
+    COMMAND_SLOTS = 2048,
+    SPELLING_BITS = 7,
 };
 
 /* All zeroes is an empty table. */
@@ -160,6 +161,12 @@ struct command_table {
     struct served_command commands[COMMANDS_MAX];
     size_t count;
     struct served_command *by_name[COMMAND_SLOTS];
+    /* Short names, byte for byte as they were lately sent. */
+    struct spelling {
+        uint64_t word;
+        size_t len;
+        struct served_command *command;
+    } spellings[1 << SPELLING_BITS];
 };
 
 /* Handlers of the family find the context in call->context. */

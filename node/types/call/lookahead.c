@@ -6,7 +6,7 @@ struct request_keys {
     const struct slice *argv;
 };
 
-static void add_key(void *context, size_t position, enum key_access access)
+static inline void add_key(void *context, size_t position, enum key_access access)
 {
     (void)access;
     const struct request_keys *request = context;
@@ -16,27 +16,17 @@ static void add_key(void *context, size_t position, enum key_access access)
             (struct key_hint){request->database, request->argv[position], SLICE(""), 0};
 }
 
-/* Apart, so that a command with one key needs no frame for it. */
-static __attribute__((noinline)) void add_each_key(struct lookahead *ahead,
-                                                   const struct command *row, unsigned database,
-                                                   const struct slice *argv, size_t argc)
+void lookahead_add_several(struct lookahead *ahead, const struct command *row, unsigned database,
+                           const struct slice *argv, size_t argc)
 {
-    command_each_key(row, argv, argc, add_key, &(struct request_keys){ahead, database, argv});
-}
-
-void lookahead_add(struct lookahead *ahead, const struct command *row, unsigned database,
-                   const struct slice *argv, size_t argc)
-{
-    if (row->keys[0].first == 0 || !command_takes(row, argc))
-        return;
-    if (row->keys[0].last != 1 || row->keys[0].first != 1 || row->keys[1].first != 0) {
-        add_each_key(ahead, row, database, argv, argc);
+    struct request_keys request = {ahead, database, argv};
+    struct key_range range = row->keys[0];
+    if (range.last != -1 || row->keys[1].first != 0 || row->find_keys != NULL) {
+        command_each_key(row, argv, argc, add_key, &request);
         return;
     }
-    size_t member = row->member_at != 0 ? row->member_at : 2;
-    ahead->hints[ahead->count++] =
-        (struct key_hint){database, argv[1], member < argc ? argv[member] : SLICE(""),
-                          row->offset_for != NULL ? row->offset_for(argv, argc) : 0};
+    for (size_t position = (size_t)range.first; position < argc; position += (size_t)range.step)
+        add_key(&request, position, range.access);
 }
 
 void lookahead_arguments(const struct store *store, unsigned database, const struct slice *argv,
