@@ -51,7 +51,8 @@ def test_redis_shows_the_pitfall_and_lacks_the_cure(lab, redis, name, pitfall, l
 
 
 def test_the_example_in_the_manual_holds(lab, scenario):
-    assert "promoted" in lab.run("run", scenario(code_blocks("lab.md")["failover.scenario"]))
+    text = code_blocks("lab-scenarios.md")["failover.scenario"]
+    assert "promoted" in lab.run("run", scenario(text))
 
 
 def in_capitals(text):

@@ -3,6 +3,7 @@
 #include "tools/lab/base/loopback.h"
 
 #include <poll.h>
+#include <string.h>
 
 static bool was_closed(const redisContext *connection)
 {
@@ -49,6 +50,12 @@ redisReply *client_call(struct client *client, const char *format, ...)
     redisvAppendCommand(client->connection, format, arguments);
     va_end(arguments);
     return client_receive(client);
+}
+
+bool client_is_error(const redisReply *reply, const char *code)
+{
+    return reply != NULL && reply->type == REDIS_REPLY_ERROR &&
+           strncmp(reply->str, code, strlen(code)) == 0;
 }
 
 void client_close(struct client *client)

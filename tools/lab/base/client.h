@@ -4,6 +4,7 @@
 #include "tools/lab/base/login.h"
 
 #include <hiredis/hiredis.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct client {
@@ -19,4 +20,6 @@ redisContext *client_connection(struct client *client);
 redisReply *client_receive(struct client *client);
 /* One command in hiredis's format, and its reply as from client_receive. */
 redisReply *client_call(struct client *client, const char *format, ...);
+/* Whether it is an error with that code. NULL is none. */
+bool client_is_error(const redisReply *reply, const char *code);
 void client_close(struct client *client);

@@ -3,6 +3,6 @@
 
 #include "tools/lab/cluster/options.h"
 
-/* Prints the report. False if the run broke off, or if a node served an expired or foreign value:
- * the other anomalies are the price of asynchronous replication. */
+/* Prints the report. False if the run broke off, or if a node served an expired or foreign value.
+ * The other anomalies count only under etcd: they are the price of asynchronous replication. */
 bool check_run(const struct options *options, struct failure *failure);

@@ -1,39 +1,32 @@
 #include "tools/lab/check/injector.h"
 
+#include "proto/memory.h"
 #include "tools/common/duration.h"
 #include "tools/common/text.h"
-#include "tools/lab/base/rng.h"
+#include "tools/lab/cluster/order.h"
 #include "tools/lab/cluster/status.h"
 
 enum {
-    SLOT_MS = 2700, /* so that the default duration has each fault once */
+    SLOT_MS = 2700, /* so that without etcd the default duration has each fault once */
     CALM_MS = 500,
-    ORDERS_MAX = 5,
-    ELECTION_TIMEOUT_MS = 60000
+    ELECTION_TIMEOUT_MS = 60000,
+    USUAL_FAILOVER_MS = 1000,
+    MOVED_SLOTS_MAX = 2000
 };
 
-/* In an order, R is a replica and P the primary, as at the start of the slot. "hold" lets the
- * fault act for about a second. */
-static const struct fault {
-    const char *orders[ORDERS_MAX][3];
-} faults[] = {
-    {{{"lag", "R", "300ms"}, {"hold"}, {"heal"}}},
-    {{{"partition", "R"}, {"hold"}, {"heal"}}},
-    {{{"cut", "R"}, {"hold"}, {"heal"}}},
-    {{{"pause", "R"}, {"hold"}, {"resume", "R"}}},
-    {{{"skew", "R", "-5s"}, {"lag", "R", "300ms"}, {"hold"}, {"heal"}, {"skew", "R", "0"}}},
-    {{{"skew", "R", "5s"}, {"hold"}, {"skew", "R", "0"}}},
-    {{{"kill", "R"}, {"hold"}, {"restart", "R"}}},
-    {{{"kill", "P"}, {"hold"}, {"restart", "P"}}},
-    {{{"lag", "P", "300ms"}, {"hold"}, {"kill", "P"}, {"heal"}, {"restart", "P"}}},
-    {{{"restart", "P"}, {"hold"}}},
-    {{{"failover"}, {"hold"}}},
+/* What the placeholders of one fault stand for. */
+struct cast {
+    json_t *words;
+    int64_t hold_ms;
+    int64_t blink_ms;
 };
-
-_Static_assert(COUNT_OF(faults) == FAULT_KINDS, "injector.h must count the faults");
 
 static bool has_primary(const struct harness *harness)
 {
+    const json_t *shards = json_object_get(harness->status, "shards");
+    for (size_t i = 0; i < json_array_size(shards); i++)
+        if (*status_text(json_array_get(shards, i), "primary") == '\0')
+            return false;
     return *status_text(harness->status, "primary") != '\0';
 }
 
@@ -68,31 +61,94 @@ void injector_order(struct injector *injector, const char *const *words, size_t 
     buffer_free(&events);
 }
 
-static bool give_order(struct injector *injector, const char *const order[3],
+static bool give_order(struct injector *injector, const struct cast *cast, char *order,
                        struct failure *failure)
 {
-    if (strcmp(order[0], "hold") == 0) {
-        sleep_ms(injector->hold_ms);
-        return injector->options->no_failover || await_primary(injector->harness, failure);
+    const char *words[ORDER_WORDS_MAX] = {""};
+    size_t count = 0;
+    for (char *word, *rest; (word = strtok_r(count == 0 ? order : NULL, " ", &rest)) != NULL;) {
+        const char *meaning = status_text(cast->words, word);
+        words[count++] = *meaning != '\0' ? meaning : word;
     }
-    const char *words[3] = {order[0], order[1], order[2]};
-    size_t count = 1 + (order[1] != NULL) + (order[2] != NULL);
-    if (order[1] != NULL)
-        words[1] = order[1][0] == 'P' ? injector->primary : injector->replica;
-    injector_order(injector, words, count);
-    return true;
+    if (strcmp(words[0], "hold") != 0 && strcmp(words[0], "blink") != 0) {
+        injector_order(injector, words, count);
+        return true;
+    }
+    sleep_ms(strcmp(words[0], "hold") == 0 ? cast->hold_ms : cast->blink_ms);
+    return injector->options->no_failover || injector->options->etcd ||
+           await_primary(injector->harness, failure);
 }
 
-static void choose_nodes(struct injector *injector, int replica_number)
+static void assign(struct cast *cast, const char *placeholder, const char *word)
+{
+    json_object_set_new(cast->words, placeholder, json_string(word));
+}
+
+static const json_t *draw_item(struct injector *injector, const json_t *list)
+{
+    return json_array_get(list,
+                          (size_t)rng_between(&injector->rng, 0, (int)json_array_size(list) - 1));
+}
+
+static bool has_slots(const json_t *shard)
+{
+    return json_array_size(json_object_get(shard, "slots")) > 0;
+}
+
+/* Returns the shard that the fault is to hit: one with slots, if there is such a one. */
+static const json_t *cast_shards(struct injector *injector, struct cast *cast, const json_t *shards)
+{
+    size_t count = json_array_size(shards);
+    size_t index = (size_t)rng_between(&injector->rng, 0, (int)count - 1);
+    for (size_t i = 0; i < count && !has_slots(json_array_get(shards, index)); i++)
+        index = (index + 1) % count;
+    size_t other = index + (size_t)rng_between(&injector->rng, 1, (int)count - 1);
+    const json_t *source = json_array_get(shards, index);
+    const json_t *target = json_array_get(shards, other < count ? other : other - count);
+    const json_t *range = draw_item(injector, json_object_get(source, "slots"));
+    int first = (int)json_integer_value(json_array_get(range, 0));
+    int last = (int)json_integer_value(json_array_get(range, 1));
+    int longest = last - first < MOVED_SLOTS_MAX ? last - first : MOVED_SLOTS_MAX;
+    assign(cast, "T", status_text(target, "name"));
+    assign(cast, "U", status_text(target, "primary"));
+    json_object_set_new(cast->words, "FIRST", json_sprintf("%d", first));
+    json_object_set_new(
+        cast->words, "LAST",
+        json_sprintf("%d", first + rng_between(&injector->rng, longest / 2, longest)));
+    return source;
+}
+
+static void cast_nodes(struct injector *injector, struct cast *cast, const json_t *shard)
+{
+    const json_t *nodes = json_object_get(injector->harness->status, "nodes");
+    const char *primary = status_text(shard, "primary");
+    int replica_number = rng_between(&injector->rng, 1, (int)injector->options->replicas);
+    assign(cast, "P", primary);
+    for (size_t i = 0; i < json_array_size(nodes); i++) {
+        const json_t *node = json_array_get(nodes, i);
+        if (strcmp(status_text(node, "shard"), status_text(shard, "name")) == 0 &&
+            strcmp(status_text(node, "name"), primary) != 0 && --replica_number == 0)
+            assign(cast, "R", status_text(node, "name"));
+    }
+}
+
+static struct cast draw_cast(struct injector *injector)
 {
     const json_t *status = injector->harness->status;
-    const json_t *nodes = json_object_get(status, "nodes");
-    snprintf(injector->primary, sizeof injector->primary, "%s", status_text(status, "primary"));
-    for (size_t i = 0; i < json_array_size(nodes); i++) {
-        const char *name = status_text(json_array_get(nodes, i), "name");
-        if (strcmp(name, injector->primary) != 0 && --replica_number == 0)
-            snprintf(injector->replica, sizeof injector->replica, "%s", name);
+    const json_t *shards = json_object_get(status, "shards");
+    struct cast cast = {.words = json_object()};
+    cast_nodes(injector, &cast,
+               json_array_size(shards) > 0 ? cast_shards(injector, &cast, shards) : status);
+    if (!injector->options->etcd) {
+        cast.hold_ms = rng_between(&injector->rng, 700, 1300);
+        return cast;
     }
+    const char *setting = options_setting(injector->options, "failover-after-ms");
+    int64_t failover_ms = setting != NULL ? strtol(setting, NULL, 10) : USUAL_FAILOVER_MS;
+    assign(&cast, "E", status_text(draw_item(injector, json_object_get(status, "etcd")), "name"));
+    cast.hold_ms = failover_ms * rng_between(&injector->rng, 30, 220) / 100;
+    cast.blink_ms = rng_between(&injector->rng, 0, 600);
+    return cast;
 }
 
 struct injector injector_new(struct harness *harness, const struct options *options, FILE *progress)
@@ -102,8 +158,7 @@ struct injector injector_new(struct harness *harness, const struct options *opti
                                 .progress = progress,
                                 .began_ms = monotonic_ms(),
                                 .rng = rng_seeded(options->seed, 0)};
-    for (int i = 0; i < FAULT_KINDS; i++)
-        injector.shuffled[i] = i;
+    injector.kind_count = repertoire_for(options, injector.shuffled);
     return injector;
 }
 
@@ -121,40 +176,60 @@ bool injector_lag_primaries(struct injector *injector, const char *length, struc
 }
 
 /* Without replacement, so that each kind comes once before any comes again. */
-static const struct fault *draw_fault(struct injector *injector)
+static const char *draw_fault(struct injector *injector)
 {
-    int top = (int)(injector->drawn_count++ % FAULT_KINDS);
-    int drawn = rng_between(&injector->rng, top, FAULT_KINDS - 1);
-    int kind = injector->shuffled[drawn];
+    int top = (int)(injector->drawn_count++ % injector->kind_count);
+    int drawn = rng_between(&injector->rng, top, (int)injector->kind_count - 1);
+    const char *fault = injector->shuffled[drawn];
     injector->shuffled[drawn] = injector->shuffled[top];
-    injector->shuffled[top] = kind;
-    return &faults[kind];
+    injector->shuffled[top] = fault;
+    return fault;
+}
+
+static bool await_calm(struct harness *harness, struct failure *failure)
+{
+    return await_primary(harness, failure) &&
+           harness_order(harness, (const char *[]){"sync"}, 1, NULL, failure);
 }
 
 bool injector_cause_next(struct injector *injector, struct failure *failure)
 {
-    const struct fault *fault = draw_fault(injector);
     if (!await_primary(injector->harness, failure))
         return false;
-    choose_nodes(injector, rng_between(&injector->rng, 1, (int)injector->options->replicas));
-    injector->hold_ms = rng_between(&injector->rng, 700, 1300);
-    for (size_t i = 0; i < ORDERS_MAX && fault->orders[i][0] != NULL; i++)
-        if (!give_order(injector, fault->orders[i], failure))
-            return false;
-    return true;
+    char *orders = memory_copy_text(slice_of(draw_fault(injector)));
+    struct cast cast = draw_cast(injector);
+    bool ran = true;
+    for (char *rest = orders, *order; ran && (order = strsep(&rest, ";")) != NULL;)
+        ran = give_order(injector, &cast, order, failure);
+    json_decref(cast.words);
+    free(orders);
+    return ran;
+}
+
+/* Without etcd each fault has a slot of time, so that every server meets it at the same moment. */
+static bool await_next_fault(const struct injector *injector)
+{
+    const struct options *options = injector->options;
+    int64_t drawn_count = (int64_t)injector->drawn_count;
+    bool is_scheduled = !options->etcd && options->fault_count == 0;
+    int64_t due_ms =
+        CALM_MS + (is_scheduled ? drawn_count * SLOT_MS : monotonic_ms() - injector->began_ms);
+    bool is_wanted = options->fault_count > 0 ? drawn_count < options->fault_count
+                                              : due_ms < options->duration_ms;
+    if (!is_wanted && options->fault_count == 0)
+        due_ms = options->duration_ms;
+    sleep_until_us((injector->began_ms + due_ms) * 1000);
+    return is_wanted;
 }
 
 bool injector_run(struct harness *harness, const struct options *options, FILE *progress,
                   struct failure *failure)
 {
     struct injector injector = injector_new(harness, options, progress);
-    injector.length_ms = options->duration_ms;
-    for (int64_t slot = 0; slot * SLOT_MS + CALM_MS < options->duration_ms; slot++) {
-        sleep_until_us((injector.began_ms + slot * SLOT_MS + CALM_MS) * 1000);
-        if (!injector_cause_next(&injector, failure))
+    injector.length_ms = options->fault_count > 0 ? 0 : options->duration_ms;
+    while (await_next_fault(&injector))
+        if (!injector_cause_next(&injector, failure) ||
+            (options->etcd && !await_calm(harness, failure)))
             return false;
-    }
-    sleep_until_us((injector.began_ms + options->duration_ms) * 1000);
-    return await_primary(harness, failure) &&
-           harness_order(harness, (const char *[]){"sync"}, 1, NULL, failure);
+    return await_calm(harness, failure);
 }

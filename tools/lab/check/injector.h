@@ -3,13 +3,10 @@
 #pragma once
 
 #include "tools/lab/base/rng.h"
+#include "tools/lab/check/repertoire.h"
 #include "tools/lab/host/harness.h"
 
 #include <stdio.h>
-
-enum {
-    FAULT_KINDS = 11
-};
 
 struct injector {
     struct harness *harness;
@@ -18,11 +15,9 @@ struct injector {
     int64_t began_ms;
     int64_t length_ms; /* for the progress; 0 if the run has no set end */
     struct rng rng;
-    int shuffled[FAULT_KINDS];
-    int64_t drawn_count;
-    char primary[16];
-    char replica[16];
-    int64_t hold_ms;
+    const char *shuffled[FAULT_KINDS_MAX];
+    size_t kind_count;
+    size_t drawn_count;
 };
 
 struct injector injector_new(struct harness *harness, const struct options *options,
@@ -33,6 +28,7 @@ bool injector_lag_primaries(struct injector *injector, const char *length, struc
 /* Lets one fault act for about a second, and undoes it. */
 bool injector_cause_next(struct injector *injector, struct failure *failure);
 
-/* The checker's run: returns after options->duration_ms, with every node running and in sync. */
+/* The checker's run: returns after its faults or its duration, with every node running and in
+ * sync. */
 bool injector_run(struct harness *harness, const struct options *options, FILE *progress,
                   struct failure *failure);

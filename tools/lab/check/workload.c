@@ -3,8 +3,7 @@
 #include "proto/memory.h"
 #include "tools/common/duration.h"
 #include "tools/common/text.h"
-#include "tools/lab/base/client.h"
-#include "tools/lab/base/rng.h"
+#include "tools/lab/check/routes.h"
 #include "tools/lab/cluster/status.h"
 
 #include <pthread.h>
@@ -16,6 +15,14 @@ enum {
     TTL_MIN_MS = 100,
     TTL_MAX_MS = 800,
     REPLY_TIMEOUT_MS = 2000,
+    /* Under etcd, values outlive a failover, and clients give up sooner than it takes: the writer
+     * is then at the new primary while readers still ask the old one. */
+    COORDINATED_TTL_MAX_MS = 4000,
+    COORDINATED_TIMEOUT_MS = 500,
+    /* A node may hold an unanswered write for a fault's length and replica-wait-ms. To write its
+     * key again meanwhile would let it overwrite a newer value, and rightly so. */
+    KEY_REST_US = 10000000,
+    REDIRECTS_MAX = 4,
     SURVIVOR_TIMEOUT_MS = 10000,
     SURVIVOR_BATCH = 1000,
 };
@@ -23,7 +30,7 @@ enum {
 struct worker {
     struct workload *workload;
     pthread_t thread;
-    struct client node;
+    struct client node; /* a reader's */
     struct rng rng;
     struct buffer records;
     int64_t refusals;
@@ -31,63 +38,75 @@ struct worker {
 
 struct workload {
     atomic_bool stopping;
-    struct client sentinel;
-    char *service;
+    bool is_sharded;
+    struct routes routes;
+    int64_t resting_until_us[HISTORY_KEYS];
     struct worker writer;
     struct worker readers[NODES_MAX];
-    size_t reader_count;
 };
 
-static void find_primary(struct worker *writer)
-{
-    struct workload *workload = writer->workload;
-    redisReply *address =
-        client_call(&workload->sentinel, "SENTINEL GET-MASTER-ADDR-BY-NAME %s", workload->service);
-    int64_t port;
-    if (address != NULL && address->elements == 2 &&
-        text_to_integer(address->element[1]->str, &port)) {
-        client_close(&writer->node);
-        writer->node.port = (int)port;
-    }
-    freeReplyObject(address);
-}
+struct attempt {
+    bool acknowledged;
+    bool is_in_doubt;
+    struct route *redirect;
+};
 
 /* Each write also leaves a receipt without a TTL, which shows later whether it was lost. */
-static bool send_write(struct client *node, const struct write_record *write, size_t number)
+static struct attempt send_write(struct routes *routes, struct client *node,
+                                 const struct write_record *write, int number)
 {
+    struct attempt attempt = {0};
     redisContext *connection = client_connection(node);
     if (connection == NULL)
-        return false;
+        return attempt;
     redisAppendCommand(connection, "MULTI");
-    redisAppendCommand(connection, "SET check:%d %d PX %d", write->key, (int)number, write->ttl_ms);
-    redisAppendCommand(connection, "SET receipt:%d 1", (int)number);
+    redisAppendCommand(connection, "SET check:{%d} %d PX %d", write->key, number, write->ttl_ms);
+    redisAppendCommand(connection, "SET receipt:{%d}:%d 1", write->key, number);
     redisAppendCommand(connection, "EXEC");
-    bool acknowledged = false;
     for (int i = 0; i < 4; i++) {
         redisReply *reply = client_receive(node);
-        acknowledged = reply != NULL && reply->elements == 2 &&
-                       reply->element[0]->type == REDIS_REPLY_STATUS &&
-                       reply->element[1]->type == REDIS_REPLY_STATUS;
+        attempt.acknowledged = reply != NULL && reply->elements == 2 &&
+                               reply->element[0]->type == REDIS_REPLY_STATUS &&
+                               reply->element[1]->type == REDIS_REPLY_STATUS;
+        attempt.is_in_doubt = reply == NULL || client_is_error(reply, "UNCONFIRMED");
+        if (attempt.redirect == NULL)
+            attempt.redirect = routes_follow(routes, write->key, reply);
         freeReplyObject(reply);
     }
-    return acknowledged;
+    return attempt;
+}
+
+static void write_once(struct worker *writer, struct write_record write)
+{
+    struct workload *workload = writer->workload;
+    struct routes *routes = &workload->routes;
+    struct attempt attempt = {.redirect = routes_choose(routes, write.key, &writer->rng)};
+    write.sent_us = monotonic_us();
+    for (int i = 0; attempt.redirect != NULL && i < REDIRECTS_MAX; i++) {
+        struct route *route = attempt.redirect;
+        attempt = send_write(routes, &route->client, &write,
+                             (int)BUFFER_COUNT(&writer->records, struct write_record));
+        routes_note_outcome(routes, route, attempt.acknowledged || attempt.redirect != NULL);
+    }
+    write.acknowledged = attempt.acknowledged;
+    write.answered_us = monotonic_us();
+    if (attempt.is_in_doubt && routes->is_coordinated)
+        workload->resting_until_us[write.key] = write.answered_us + KEY_REST_US;
+    *BUFFER_PUSH(&writer->records, struct write_record) = write;
 }
 
 static void *keep_writing(void *context)
 {
     struct worker *writer = context;
-    for (bool trusts_node = false; !writer->workload->stopping;) {
-        if (!trusts_node)
-            find_primary(writer);
-        struct write_record write = {.key = rng_between(&writer->rng, 0, HISTORY_KEYS - 1),
-                                     .ttl_ms = rng_between(&writer->rng, TTL_MIN_MS, TTL_MAX_MS),
-                                     .sent_us = monotonic_us()};
-        write.acknowledged =
-            send_write(&writer->node, &write, BUFFER_COUNT(&writer->records, struct write_record));
-        write.answered_us = monotonic_us();
-        *BUFFER_PUSH(&writer->records, struct write_record) = write;
-        trusts_node = write.acknowledged;
-        sleep_until_us(write.sent_us + WRITE_GAP_US);
+    struct workload *workload = writer->workload;
+    int ttl_max_ms = workload->routes.is_coordinated ? COORDINATED_TTL_MAX_MS : TTL_MAX_MS;
+    while (!workload->stopping) {
+        int64_t began_us = monotonic_us();
+        struct write_record write = {.key = rng_between(&writer->rng, 0, HISTORY_KEYS - 1)};
+        write.ttl_ms = rng_between(&writer->rng, TTL_MIN_MS, ttl_max_ms);
+        if (workload->resting_until_us[write.key] <= began_us)
+            write_once(writer, write);
+        sleep_until_us(began_us + WRITE_GAP_US);
     }
     return NULL;
 }
@@ -106,12 +125,14 @@ static void *keep_reading(void *context)
 {
     struct worker *reader = context;
     while (!reader->workload->stopping) {
+        if (reader->workload->is_sharded && reader->node.connection == NULL)
+            freeReplyObject(client_call(&reader->node, "READONLY"));
         struct read_record read = {.key = rng_between(&reader->rng, 0, HISTORY_KEYS - 1),
                                    .sent_us = monotonic_us()};
-        redisReply *reply = client_call(&reader->node, "GET check:%d", read.key);
+        redisReply *reply = client_call(&reader->node, "GET check:{%d}", read.key);
         read.answered_us = monotonic_us();
         if (reply != NULL && reply->type == REDIS_REPLY_ERROR) {
-            reader->refusals++;
+            reader->refusals += !client_is_error(reply, "MOVED");
         } else if (reply != NULL) {
             read.value = value_of(reply);
             *BUFFER_PUSH(&reader->records, struct read_record) = read;
@@ -122,12 +143,10 @@ static void *keep_reading(void *context)
     return NULL;
 }
 
-static void start_worker(struct workload *workload, struct worker *worker, const json_t *node,
-                         struct rng rng, void *(*work)(void *))
+static void start_worker(struct workload *workload, struct worker *worker, struct rng rng,
+                         void *(*work)(void *))
 {
     worker->workload = workload;
-    worker->node =
-        (struct client){.port = (int)status_number(node, "port"), .timeout_ms = REPLY_TIMEOUT_MS};
     worker->rng = rng;
     if (pthread_create(&worker->thread, NULL, work, worker) != 0)
         memory_exhausted(0);
@@ -136,58 +155,79 @@ static void start_worker(struct workload *workload, struct worker *worker, const
 struct workload *workload_start(const json_t *status, int64_t seed)
 {
     struct workload *workload = memory_zeroed(1, sizeof *workload);
-    const json_t *nodes = json_object_get(status, "nodes");
-    workload->sentinel = (struct client){.port = (int)status_number(status, "sentinel_port"),
-                                         .timeout_ms = REPLY_TIMEOUT_MS};
-    workload->service = memory_copy_text(slice_of(status_text(status, "service")));
-    workload->reader_count = json_array_size(nodes);
-    start_worker(workload, &workload->writer, json_array_get(nodes, 0), rng_seeded(seed, 1),
-                 keep_writing);
-    for (unsigned i = 0; i < workload->reader_count; i++)
-        start_worker(workload, &workload->readers[i], json_array_get(nodes, i),
-                     rng_seeded(seed, 2 + i), keep_reading);
+    routes_open(&workload->routes, status,
+                status_is_coordinated(status) ? COORDINATED_TIMEOUT_MS : REPLY_TIMEOUT_MS);
+    workload->is_sharded = json_array_size(json_object_get(status, "shards")) > 0;
+    for (unsigned i = 0; i < workload->routes.count; i++) {
+        workload->readers[i].node = workload->routes.nodes[i].client;
+        start_worker(workload, &workload->readers[i], rng_seeded(seed, 2 + i), keep_reading);
+    }
+    start_worker(workload, &workload->writer, rng_seeded(seed, 1), keep_writing);
     return workload;
-}
-
-static void join_worker(struct worker *worker)
-{
-    pthread_join(worker->thread, NULL);
-    client_close(&worker->node);
 }
 
 struct recording workload_stop(struct workload *workload)
 {
     workload->stopping = true;
-    join_worker(&workload->writer);
+    pthread_join(workload->writer.thread, NULL);
     struct recording recording = {.writes = workload->writer.records};
-    for (size_t i = 0; i < workload->reader_count; i++) {
+    for (size_t i = 0; i < workload->routes.count; i++) {
         struct worker *reader = &workload->readers[i];
-        join_worker(reader);
+        pthread_join(reader->thread, NULL);
+        client_close(&reader->node);
         buffer_append(&recording.reads, buffer_slice(&reader->records));
         buffer_free(&reader->records);
         recording.refused_reads += reader->refusals;
     }
-    client_close(&workload->sentinel);
-    free(workload->service);
+    routes_close(&workload->routes);
     free(workload);
     return recording;
 }
 
-bool workload_find_survivors(struct recording *recording, int primary_port, struct failure *failure)
+static struct client *find_owner(struct routes *routes, int key)
 {
-    struct client primary = {.port = primary_port, .timeout_ms = SURVIVOR_TIMEOUT_MS};
-    struct write_record *writes = BUFFER_ITEMS(&recording->writes, struct write_record);
-    size_t count = BUFFER_COUNT(&recording->writes, struct write_record);
-    bool answered = client_connection(&primary) != NULL;
-    for (size_t sent = 0, received = 0; answered && received < count; received++) {
-        for (; received % SURVIVOR_BATCH == 0 && sent < count && sent < received + SURVIVOR_BATCH;
-             sent++)
-            redisAppendCommand(primary.connection, "EXISTS receipt:%d", (int)sent);
-        redisReply *reply = client_receive(&primary);
-        answered = reply != NULL && reply->type == REDIS_REPLY_INTEGER;
-        writes[received].survived = answered && reply->integer == 1;
+    struct route *owner = routes->primary;
+    for (int i = 0; i < REDIRECTS_MAX; i++) {
+        redisReply *reply = client_call(&owner->client, "EXISTS check:{%d}", key);
+        struct route *named = routes_follow(routes, key, reply);
         freeReplyObject(reply);
+        if (named == NULL)
+            break;
+        owner = named;
     }
-    client_close(&primary);
+    return &owner->client;
+}
+
+static bool find_survivors_of(struct client *owner, int key, struct buffer *history)
+{
+    struct write_record *writes = BUFFER_ITEMS(history, struct write_record);
+    size_t count = BUFFER_COUNT(history, struct write_record);
+    bool answered = client_connection(owner) != NULL;
+    for (size_t sent = 0, received = 0; answered && received < count;) {
+        for (int batch = 0; sent < count && batch < SURVIVOR_BATCH; sent++)
+            if (writes[sent].key == key) {
+                redisAppendCommand(owner->connection, "EXISTS receipt:{%d}:%d", key, (int)sent);
+                batch++;
+            }
+        for (; answered && received < sent; received++)
+            if (writes[received].key == key) {
+                redisReply *reply = client_receive(owner);
+                answered = reply != NULL && reply->type == REDIS_REPLY_INTEGER;
+                writes[received].survived = answered && reply->integer == 1;
+                freeReplyObject(reply);
+            }
+    }
+    return answered;
+}
+
+bool workload_find_survivors(struct recording *recording, const json_t *status,
+                             struct failure *failure)
+{
+    struct routes routes;
+    routes_open(&routes, status, SURVIVOR_TIMEOUT_MS);
+    bool answered = true;
+    for (int key = 0; answered && key < HISTORY_KEYS; key++)
+        answered = find_survivors_of(find_owner(&routes, key), key, &recording->writes);
+    routes_close(&routes);
     return answered || FAIL(failure, "the last primary did not say which writes it has");
 }

@@ -85,19 +85,24 @@ uint64_t lab_find_nodes(struct lab *lab, const char *name, struct failure *failu
     return named != NULL ? named->faults.self : mask;
 }
 
+struct node *lab_node_at(struct lab *lab, int64_t port)
+{
+    for (EACH_NODE(node, lab))
+        if (port == node->port || port == node_link_port(node))
+            return node;
+    return NULL;
+}
+
 struct node *lab_upstream_of(const struct node *node)
 {
-    int port = node->report.upstream_port;
-    for (EACH_NODE(upstream, node->lab))
-        if (port == upstream->port || port == node_link_port(upstream))
-            return upstream;
-    return NULL;
+    return lab_node_at(node->lab, node->report.upstream_port);
 }
 
 void lab_adopt_primary(struct lab *lab, struct node *successor)
 {
     const struct node *former = node_primary(successor);
     lab->primaries[successor->shard] = successor;
+    lab->failover_count++;
     lab->mark_count = 0;
     successor->misdirected = false;
     if (lab->on_switch != NULL && successor->shard == 0)

@@ -5,6 +5,7 @@
  * the loop while it waits, so that the relays and the front never stop. */
 #pragma once
 
+#include "proto/slots.h"
 #include "tools/lab/base/certificates.h"
 #include "tools/lab/base/channel.h"
 #include "tools/lab/base/network.h"
@@ -110,6 +111,7 @@ struct node {
     struct channel channel;
     int probes_pending;
     struct report report;
+    uint8_t slot_owners[SLOT_COUNT]; /* as it last said: a shard, or SHARDS_MAX for none */
     /* Missed a change of primary, and is told as soon as it can be reached. */
     bool misdirected;
 };
@@ -151,6 +153,7 @@ struct lab {
         struct node *primaries[SHARDS_MAX];
         struct node *primary; /* of the first or only shard */
     };
+    int64_t failover_count;
     bool review_due;
     bool traced_a_link;
 
@@ -193,6 +196,8 @@ struct node *lab_find_node(struct lab *lab, const char *name, struct failure *fa
 /* The same, or `etcd` for its members, or `all` for the data nodes, as a mask. 0 if unknown. */
 uint64_t lab_find_nodes(struct lab *lab, const char *name, struct failure *failure);
 bool lab_is_group(const char *name);
+/* The data node with that public or link port, or NULL. */
+struct node *lab_node_at(struct lab *lab, int64_t port);
 struct node *lab_upstream_of(const struct node *node);
 /* The primary at the top of the node's chain, or NULL. */
 struct node *lab_root_of(struct node *node);

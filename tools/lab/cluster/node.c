@@ -66,6 +66,7 @@ bool node_prepare(struct node *node, struct lab *lab, enum node_kind kind, int p
                       .relay = {.loop = lab->loop, .target = &node->faults},
                       .front = {.name = node->name, .socket_path = node->socket_path}};
     snprintf(node->name, sizeof node->name, "%s%zu", name_letter(kind), index % NODES_MAX + 1);
+    memset(node->slot_owners, SHARDS_MAX, SLOT_COUNT);
     lab->node_count += kind == NODE_DATA;
     if (!ports_reserve(node, port_holder_fd, failure) ||
         (lab->options.namespaces && !enter_network(node, failure)))

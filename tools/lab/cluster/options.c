@@ -72,6 +72,8 @@ static const struct option known_options[] = {
      "chooses the faults (default 1)"},
     {"--duration", "30s", OPTIONS_CHECK, OPTION_DURATION, FIELD(duration_ms), 3600000,
      "how long to run, up to an hour"},
+    {"--faults", "N", OPTIONS_CHECK, OPTION_NUMBER, FIELD(fault_count), 1000,
+     "run so many faults, however long they take"},
     {"--seed", "N", OPTIONS_AUDIT, OPTION_NUMBER, FIELD(audit.seed), INT64_MAX,
      "repeats the faults of an earlier audit"},
     {"--faults", "all|lag|none", OPTIONS_AUDIT, OPTION_TEXT, FIELD(audit.faults), 0,

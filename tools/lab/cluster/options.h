@@ -67,6 +67,7 @@ struct options {
     int64_t page_port;
     int64_t seed;
     int64_t duration_ms;
+    int64_t fault_count; /* 0 to go by the duration */
     bool detach;
     bool no_failover;
     bool sentinel;

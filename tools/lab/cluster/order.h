@@ -5,7 +5,7 @@
 #include "tools/lab/cluster/verbs/verb.h"
 
 enum {
-    ORDER_WORDS_MAX = 4
+    ORDER_WORDS_MAX = 5
 };
 
 bool order_is_verb(const char *word);

@@ -137,8 +137,27 @@ static void on_info(redisAsyncContext *connection, void *answer, void *context)
         read_data_node(node, reply->str);
 }
 
+static void on_slots(redisAsyncContext *connection, void *answer, void *context)
+{
+    (void)connection;
+    struct node *node = context;
+    const redisReply *ranges = answer;
+    if (ranges == NULL || ranges->type != REDIS_REPLY_ARRAY)
+        return;
+    memset(node->slot_owners, SHARDS_MAX, SLOT_COUNT);
+    for (size_t i = 0; i < ranges->elements; i++) {
+        redisReply *const *range = ranges->element[i]->element;
+        const struct node *owner = lab_node_at(node->lab, range[2]->element[1]->integer);
+        if (owner != NULL)
+            memset(node->slot_owners + range[0]->integer, (int)owner->shard,
+                   (size_t)(range[1]->integer - range[0]->integer + 1));
+    }
+}
+
 static void send_probe(struct node *node)
 {
+    if (node->lab->options.shards > 0)
+        channel_send(&node->channel, on_slots, node, "CLUSTER SLOTS");
     node->probes_pending++;
     channel_send(&node->channel, on_info, node, "INFO");
 }

@@ -6,6 +6,7 @@
 #include "tools/lab/base/output.h"
 #include "tools/lab/cluster/access.h"
 #include "tools/lab/cluster/probe.h"
+#include "tools/lab/cluster/shards.h"
 
 #include <unistd.h>
 
@@ -130,11 +131,22 @@ static json_t *primary_name(const struct node *primary)
     return leads ? json_string(primary->name) : json_null();
 }
 
+static json_t *describe_slots(const struct lab *lab, size_t shard)
+{
+    json_t *ranges = json_array();
+    struct slot_range rest = {0, SLOT_COUNT - 1};
+    for (struct slot_range found; shards_find_range(lab, shard, rest, &found);
+         rest.first = found.last + 1)
+        json_array_append_new(ranges, json_pack("[ii]", (int)found.first, (int)found.last));
+    return ranges;
+}
+
 static json_t *describe_shards(const struct lab *lab)
 {
     json_t *shards = json_array();
     for (size_t i = 0; lab->options.shards > 0 && i < lab->shard_count; i++)
-        json_array_append_new(shards, json_pack("{ssso}", "name", shard_name(i), "primary",
+        json_array_append_new(shards, json_pack("{sssoso}", "name", shard_name(i), "slots",
+                                                describe_slots(lab, i), "primary",
                                                 primary_name(lab->primaries[i])));
     return shards;
 }
@@ -164,10 +176,11 @@ static json_t *describe_tls(const struct access *access)
 json_t *status_describe(struct lab *lab)
 {
     json_t *status =
-        json_pack("{sososososososO}", "nodes", describe_nodes(lab, NODE_DATA), "sentinels",
-                  describe_nodes(lab, NODE_SENTINEL), "etcd", describe_nodes(lab, NODE_ETCD),
-                  "shards", describe_shards(lab), "primary", primary_name(lab->primary), "clients",
-                  describe_named_clients(&lab->front), "orders", lab->orders);
+        json_pack("{sIsososososososO}", "failovers", (json_int_t)lab->failover_count, "nodes",
+                  describe_nodes(lab, NODE_DATA), "sentinels", describe_nodes(lab, NODE_SENTINEL),
+                  "etcd", describe_nodes(lab, NODE_ETCD), "shards", describe_shards(lab), "primary",
+                  primary_name(lab->primary), "clients", describe_named_clients(&lab->front),
+                  "orders", lab->orders);
     json_object_update_new(
         status,
         json_pack("{sssbsssssiso*sosIsIsiso}", "server", lab->programs.title, "is_lapse",
@@ -228,6 +241,11 @@ const json_t *status_find_node(const json_t *status, const char *name)
     for (size_t i = 0; found == NULL && i < COUNT_OF(lists); i++)
         found = find_named(json_object_get(status, lists[i]), name);
     return found;
+}
+
+bool status_is_coordinated(const json_t *status)
+{
+    return json_array_size(json_object_get(status, "etcd")) > 0;
 }
 
 bool status_means_primary(const char *name)

@@ -1,4 +1,4 @@
-/* The state of a lab as JSON. docs/lab-reference.md lists the fields. */
+/* The state of a lab as JSON. docs/lab-json.md lists the fields. */
 #pragma once
 
 #include "tools/lab/base/client.h"
@@ -13,6 +13,7 @@ const char *status_text(const json_t *object, const char *name);
 int64_t status_number(const json_t *object, const char *name);
 /* Any process by its name, as "primary" or as "primary:SHARD", or NULL. */
 const json_t *status_find_node(const json_t *status, const char *name);
+bool status_is_coordinated(const json_t *status);
 bool status_means_primary(const char *name);
 /* A client of that node, through the front, which gets past TLS and passwords. */
 struct client status_client(const json_t *status, const json_t *node, int64_t timeout_ms);

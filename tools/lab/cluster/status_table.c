@@ -88,8 +88,22 @@ static void print_rows(const json_t *nodes, bool is_coordinated)
     }
 }
 
+static void print_slots(const json_t *shard)
+{
+    const json_t *ranges = json_object_get(shard, "slots");
+    printf("Shard %s has %s", status_text(shard, "name"),
+           json_array_size(ranges) > 0 ? "slots" : "no slots");
+    for (size_t i = 0; i < json_array_size(ranges); i++)
+        printf(" %lld-%lld", json_integer_value(json_array_get(json_array_get(ranges, i), 0)),
+               json_integer_value(json_array_get(json_array_get(ranges, i), 1)));
+    puts(".");
+}
+
 static void print_remarks(const json_t *status)
 {
+    const json_t *shards = json_object_get(status, "shards");
+    for (size_t i = 0; i < json_array_size(shards); i++)
+        print_slots(json_array_get(shards, i));
     const json_t *nodes = json_object_get(status, "nodes");
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         const json_t *node = json_array_get(nodes, i);
@@ -112,7 +126,7 @@ static void print_remarks(const json_t *status)
 
 void status_print(const json_t *status)
 {
-    bool is_coordinated = strcmp(status_text(status, "failover"), "etcd") == 0;
+    bool is_coordinated = status_is_coordinated(status);
     printf("%-5s %-6s %-9s %-8s %-5s%s %9s %9s  %s\n", "NODE", "PORT", "ROLE", "FOLLOWS", "LINK",
            is_coordinated ? " SHARD IN-SYNC" : "", "LAG", "KEYS", "FAULTS");
     print_rows(json_object_get(status, "nodes"), is_coordinated);

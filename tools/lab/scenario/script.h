@@ -1,4 +1,5 @@
-/* A scenario file, read and checked before anything runs. docs/lab.md describes the language. */
+/* A scenario file, read and checked before anything runs. docs/lab-scenarios.md
+ * has the language. */
 #pragma once
 
 #include "tools/lab/cluster/options.h"

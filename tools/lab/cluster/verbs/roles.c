@@ -1,4 +1,3 @@
-#include "proto/slots.h"
 #include "tools/common/text.h"
 #include "tools/lab/cluster/catch_up.h"
 #include "tools/lab/cluster/shards.h"
@@ -26,6 +25,9 @@ static bool parse_move(struct order *order, const char *const *words, size_t cou
         slots[0] < 0 || slots[0] > slots[1] || slots[1] >= SLOT_COUNT)
         return FAIL(failure, "slots run from 0 to %d, the lower first, not from '%s' to '%s'",
                     SLOT_COUNT - 1, words[1], words[2]);
+    order->numbers[2] = count > 3;
+    if (count > 3 && strcasecmp(words[3], "background") != 0)
+        return FAIL(failure, "only `background` can follow the slots, not '%s'", words[3]);
     return verb_parse_word(order, words, count, failure);
 }
 
@@ -40,12 +42,13 @@ static bool run_move(const struct request *request)
         return FAIL(request->failure, "unknown shard '%s': this lab has a to %s", order->word,
                     shard_name(lab->shard_count - 1));
     struct slot_range range = {(unsigned)order->numbers[0], (unsigned)order->numbers[1]};
-    return shards_move(lab, shard, range, request->failure);
+    return shards_move(lab, shard, range, order->numbers[2] != 0, request->failure);
 }
 
 const struct verb role_verbs[] = {
     {"failover", "[NODE]", 0, 1, TAKES_NODE, NULL, run_failover, "change the primary"},
-    {"move", "SHARD FIRST LAST", 3, 3, 0, parse_move, run_move, "move those slots to that shard"},
+    {"move", "SHARD FIRST LAST", 3, 4, 0, parse_move, run_move,
+     "move those slots there; a last word `background` only starts it"},
     {"sync", "[NODE]", 0, 1, TAKES_NODE, NULL, run_sync, "wait until replicas have caught up"},
     {0},
 };

@@ -11,7 +11,7 @@ struct order {
     char node[16];                    /* empty if not given */
     char client[CLIENT_NAME_MAX + 1]; /* given in place of a node */
     char word[160];
-    int64_t numbers[2];
+    int64_t numbers[3];
 };
 
 struct request {
