@@ -214,7 +214,7 @@ static enum verdict judge_in_script(struct call *call, const struct destination 
                               "slot");
 }
 
-enum verdict routing_judge(struct call *call, unsigned flags)
+enum verdict routing_admit(struct call *call, unsigned flags)
 {
     const struct engine *engine = call->engine;
     struct cluster *cluster = engine->cluster;

@@ -3,17 +3,15 @@
 
 #include "node/engine/cluster/state.h"
 
-enum verdict routing_judge(struct call *call, unsigned flags);
-
 /* Lets it pass, parks it, or replies with MOVED, CROSSSLOT or the like. */
-static inline enum verdict routing_admit(struct call *call, unsigned flags)
+enum verdict routing_admit(struct call *call, unsigned flags);
+
+/* For a client's request: true if it is the usual one, which routing_admit would let pass. */
+static inline bool routing_is_plain(const struct engine *engine, const struct call *call)
 {
-    const struct cluster *cluster = call->engine->cluster;
-    if (cluster->routes[call->command->id] == ROUTE_ONE_KEY && call->origin == ORIGIN_CLIENT &&
-        !call->engine->state.is_replica &&
-        (cluster->is_all_open || slot_set_has(&cluster->open, slot_of_key(call->argv[1]))))
-        return VERDICT_RUN;
-    return routing_judge(call, flags);
+    const struct cluster *cluster = engine->cluster;
+    return cluster->routes[call->command->id] == ROUTE_ONE_KEY && !engine->state.is_replica &&
+           (cluster->is_all_open || slot_set_has(&cluster->open, slot_of_key(call->argv[1])));
 }
 
 /* Whether it has neither keys nor shard channels. */

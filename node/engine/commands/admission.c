@@ -292,8 +292,11 @@ static inline __attribute__((always_inline)) enum verdict judge(struct call *cal
                  (transaction->any_flags & EFFECT_FLAGS) |
                  (transaction->watched.count > 0 ? CMD_MAY_READ : 0);
 
-    enum verdict verdict =
-        (*flags & engine->detour_flags) != 0 ? check_guards(call, *flags) : VERDICT_RUN;
+    /* Only in a cluster does a command take the detour without a guarded flag. */
+    enum verdict verdict = VERDICT_RUN;
+    if ((*flags & engine->detour_flags) != 0 &&
+        !(is_request && (*flags & engine->guarded_flags) == 0 && routing_is_plain(engine, call)))
+        verdict = check_guards(call, *flags);
     if (verdict == VERDICT_RUN && (*flags & engine->memory_limit.guarded_flags) != 0)
         verdict = memory_limit_admit(&engine->memory_limit, call, *flags);
     return verdict;
