@@ -1,5 +1,7 @@
 """Who serves a slot, and what the others say."""
 
+import json
+
 import pytest
 
 from support import Error, Push, Router, Shards, key_in, slot_of, wait_for
@@ -142,3 +144,52 @@ def test_clients_hear_of_a_slot_that_leaves(etcd, copy):
     router.close()
     assert list(unmoved.read()) == [stays.encode()]
     assert listener.read() == Push([b"smessage", stays.encode(), b"still here"])
+
+
+def test_a_target_that_has_not_heard_of_the_move_sends_nobody_back(cluster, etcd):
+    shards = Shards(etcd, 1)
+    relay = cluster.relay(etcd.members[0])
+    source, (target,) = shards.nodes[0], shards.add(
+        "late", coordinator=f"http://127.0.0.1:{relay.port}")
+    key = key_in(0, 100)
+    source.call("SET", key, "v")
+    relay.stall()
+    source.call("LAPSE.SLOTS", "MOVE", "late", 0, 100)
+    wait_for(lambda: source.attempt("GET", key) == moved(key, target), "the move")
+    follower = target.connect()
+    follower.send("GET", key)
+    wait_for(lambda: b"cmd=get" in target.call("CLIENT", "LIST"), "the request to arrive")
+    relay.heal()
+    assert follower.read() == b"v"
+
+
+def test_clients_find_their_way_after_etcd_has_lost_its_data(etcd):
+    shards = Shards(etcd, 2, 2)
+    (primary, replica), key, far = shards.groups["s0"], shards.key_of("s0"), shards.key_of("s1")
+    layout = primary.call("CLUSTER", "SLOTS")
+    for name in reversed(shards.groups):
+        etcd.delete(f"lapse/shards/{name}")
+    wait_for(lambda: all("lapse-ctl promote" in node.log() for node in shards.nodes), "the news")
+    assert [node.call("CLUSTER", "SLOTS") for node in shards.nodes] == [layout] * 4
+    assert replica.attempt("SET", key, "v") == moved(key, primary)
+    assert primary.attempt("SET", far, "v") == moved(far, shards.primaries[1])
+
+
+def test_five_hundred_shards_are_listed(etcd):
+    shards = Shards(etcd, 1, assign=False)
+    node, record = shards.nodes[0], etcd.record("s0")
+    for index in range(500):
+        # Nothing dials these, since nothing is published.
+        members = [{"name": f"127.0.0.1:{1 + 3 * index + copy}", "id": f"{index:08}{copy + 1:08}",
+                    "in_sync": True} for copy in range(3)]
+        etcd.put(f"lapse/shards/other{index}", json.dumps({
+            **record, "members": members, "primary": members[0]["name"],
+            "slots": [[32 * index, 32 * index + 31]]}))
+    wait_for(lambda: cluster_info(node)["cluster_size"] == "500", "all records")
+    for _ in "made", "kept":
+        assert [(first, last, primary[1], len(replicas)) for first, last, primary, *replicas
+                in node.call("CLUSTER", "SLOTS")] == [
+                    (32 * index, 32 * index + 31, 1 + 3 * index, 2) for index in range(500)]
+        lines = node.call("CLUSTER", "NODES").splitlines()
+        assert len({line.split()[0] for line in lines}) == len(lines) == 1501
+        assert len(node.call("CLUSTER", "SHARDS")) == 501

@@ -30,10 +30,10 @@ static void forget_if_outdated(struct topology *topology, const struct engine *e
 }
 
 /* NULL if it has no record. */
-static const struct directory_entry *shard_at(const struct engine *engine, size_t index)
+static const struct directory_entry *shard_at(struct engine *engine, size_t index)
 {
     const struct directory_entry *shard = directory_at(&engine->directory, index);
-    return directory_entry_has_record(shard) ? shard : NULL;
+    return slot_map_has_shard(cluster_map(engine), shard) ? shard : NULL;
 }
 
 /* Ids */
@@ -250,7 +250,7 @@ static void append_shard(struct buffer *text, const struct call *call,
 
 void topology_reply_nodes(struct topology *topology, struct call *call)
 {
-    const struct engine *engine = call->engine;
+    struct engine *engine = call->engine;
     const struct directory_entry *own = cluster_own_shard(engine);
     forget_if_outdated(topology, engine);
     bool is_kept = topology->other_nodes.len > 0;

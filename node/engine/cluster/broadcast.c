@@ -61,9 +61,11 @@ static struct slice tag_own_message(void *context)
                                               broadcast->end - broadcast->first + 1});
 }
 
-void broadcast_init(struct broadcast *broadcast, struct engine *engine, uint64_t seed)
+void broadcast_init(struct broadcast *broadcast, struct engine *engine, struct slot_map *map,
+                    uint64_t seed)
 {
-    *broadcast = (struct broadcast){.engine = engine, .origin = XXH3_64bits(&seed, sizeof seed)};
+    *broadcast =
+        (struct broadcast){.engine = engine, .map = map, .origin = XXH3_64bits(&seed, sizeof seed)};
     engine->pubsub.tag_message = tag_own_message;
     engine->pubsub.tag_context = broadcast;
 }
@@ -208,8 +210,9 @@ static void add_new_peers(struct broadcast *broadcast)
 
 static bool is_receiver(const struct broadcast *broadcast, const struct broadcast_peer *peer)
 {
-    return directory_entry_has_record(peer->shard) &&
-           strcmp(peer->shard->name, broadcast->engine->config->shard) != 0;
+    const char *own = broadcast->engine->config->shard;
+    const struct slot_map *map = slot_map_of(broadcast->map, &broadcast->engine->directory, own);
+    return slot_map_has_shard(map, peer->shard) && strcmp(peer->shard->name, own) != 0;
 }
 
 static void skip_dropped(struct broadcast *broadcast, struct broadcast_peer *peer)

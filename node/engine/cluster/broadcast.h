@@ -5,6 +5,7 @@
  * is unknown. Replicas keep those that some shard may still lack, and send them once promoted. */
 #pragma once
 
+#include "node/engine/cluster/slot_map.h"
 #include "node/engine/state/engine.h"
 
 enum {
@@ -25,6 +26,7 @@ struct broadcast_peer {
 
 struct broadcast {
     struct engine *engine;
+    struct slot_map *map;
     uint64_t origin;
     uint64_t last_serial;
     char tag[MESSAGE_TAG_LEN];
@@ -46,7 +48,8 @@ struct broadcast {
     uint64_t lost_count; /* once for each shard that missed a message */
 };
 
-void broadcast_init(struct broadcast *broadcast, struct engine *engine, uint64_t seed);
+void broadcast_init(struct broadcast *broadcast, struct engine *engine, struct slot_map *map,
+                    uint64_t seed);
 void broadcast_free(struct broadcast *broadcast);
 /* Returns when to call it again at the latest. */
 int64_t broadcast_tick(struct broadcast *broadcast);

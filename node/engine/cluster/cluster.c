@@ -13,7 +13,7 @@ void cluster_create(struct engine *engine, uint64_t seed)
     struct cluster *cluster = engine->cluster = memory_zeroed(1, sizeof *cluster);
     cluster->follows_record = true;
     cluster->changed_at_us = engine->state.now_us;
-    broadcast_init(&cluster->broadcast, engine, seed);
+    broadcast_init(&cluster->broadcast, engine, &cluster->map, seed);
 }
 
 void cluster_destroy(struct cluster *cluster)
@@ -23,7 +23,8 @@ void cluster_destroy(struct cluster *cluster)
     free(cluster);
 }
 
-bool cluster_check_databases(struct engine *engine)
+/* Such keys come from the files, or from a primary that is not yet in cluster mode. */
+static void refuse_other_databases(struct engine *engine)
 {
     const struct store *store = engine->store;
     for (unsigned i = 1; i < store->database_count && engine->phase == PHASE_SERVING; i++) {
@@ -35,7 +36,6 @@ bool cluster_check_databases(struct engine *engine)
                       i, store->databases[i].keys.count);
         engine->phase = PHASE_FAILED;
     }
-    return engine->phase != PHASE_FAILED;
 }
 
 int64_t cluster_tick(struct engine *engine)
@@ -45,7 +45,7 @@ int64_t cluster_tick(struct engine *engine)
         return NEVER;
     if (engine->phase == PHASE_SERVING && engine->state.now_us >= cluster->check_databases_at_us) {
         cluster->check_databases_at_us = engine->state.now_us + DATABASE_CHECK_US;
-        cluster_check_databases(engine);
+        refuse_other_databases(engine);
     }
     int64_t broadcast_at_us = broadcast_tick(&cluster->broadcast);
     int64_t slots_at_us = cluster_review_slots(engine);

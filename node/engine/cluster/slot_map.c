@@ -16,21 +16,25 @@ static void add_shard(struct slot_map *map, const struct directory_entry *shard)
         for (unsigned slot = range.first; slot <= range.last; slot++) {
             const struct directory_entry **owner = &map->owners[slot];
             map->assigned_count += *owner == NULL;
-            if (*owner == NULL || (*owner)->revision < shard->revision)
+            if (*owner == NULL || (*owner)->is_deleted ||
+                (!shard->is_deleted && (*owner)->revision < shard->revision))
                 *owner = shard;
         }
     }
 }
 
-const struct slot_map *slot_map_of(struct slot_map *map, const struct directory *directory)
+const struct slot_map *slot_map_of(struct slot_map *map, const struct directory *directory,
+                                   const char *own_shard)
 {
     if (map->owners != NULL && map->change_count == directory->change_count)
         return map;
     slot_map_free(map);
     map->owners = memory_zeroed(SLOT_COUNT, sizeof(const struct directory_entry *));
     map->change_count = directory->change_count;
+    const struct directory_entry *own = directory_find(directory, slice_of(own_shard));
+    map->keeps_deleted = own != NULL && own->is_deleted;
     for (size_t i = 0; i < directory_count(directory); i++) {
-        if (directory_entry_has_record(directory_at(directory, i)))
+        if (slot_map_has_shard(map, directory_at(directory, i)))
             add_shard(map, directory_at(directory, i));
     }
     return map;

@@ -46,7 +46,7 @@ static inline const struct directory_entry *cluster_own_shard(const struct engin
 {
     const struct directory_entry *own =
         directory_find(&engine->directory, slice_of(engine->config->shard));
-    return own != NULL && directory_entry_has_record(own) ? own : NULL;
+    return own != NULL && record_member_count(&own->record) > 0 ? own : NULL;
 }
 
 /* Empty until the coordinator has been reached. */
@@ -57,7 +57,7 @@ static inline const char *cluster_own_name(const struct engine *engine)
 
 static inline const struct slot_map *cluster_map(struct engine *engine)
 {
-    return slot_map_of(&engine->cluster->map, &engine->directory);
+    return slot_map_of(&engine->cluster->map, &engine->directory, engine->config->shard);
 }
 
 /* The shard that the coordinator gives the slot to, unless that is this node's. Or NULL. */

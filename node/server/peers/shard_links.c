@@ -135,7 +135,7 @@ void shard_links_collect(struct shard_links *links)
         struct broadcast_peer *peer = broadcast_peer_at(broadcast, i);
         struct shard_link *link = link_at(links, i);
         if (link->is_calling &&
-            (remote_call_is_over(&link->call) || !directory_entry_has_record(peer->shard) ||
+            (remote_call_is_over(&link->call) ||
              strcmp(link->name, record_primary(&peer->shard->record)->name) != 0)) {
             broadcast_end_batch(broadcast, peer, failure_of(&link->call));
             end_call(links, link);
