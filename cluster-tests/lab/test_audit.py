@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support import fetch, running, wait_for
+from support import Connection, fetch, running, wait_for
 
 from .audited import audited
 
@@ -101,6 +101,16 @@ def test_the_addresses_are_all_that_a_client_needs(lab, options):
     report = json.loads(lab.run(*NO_FAULTS, "--json", "--set", "replica-reads=fresh", *options,
                                 "--", sys.executable, "-c", client))
     assert (report["acknowledged_writes"], report["right_reads"]) == (1, 2)
+
+
+def test_each_shard_is_judged_by_its_own_primary(lab):
+    with audited(lab, "--faults", "none", "--shards", 2, "--replicas", 1) as audit:
+        nodes = json.loads(audit.order("status", "--json"))["nodes"]
+        for key, primary, replica in ("b", *nodes[:2]), ("a", *nodes[2:]):
+            with Connection(primary["port"]) as writer, Connection(replica["port"]) as reader:
+                writer.call("SET", key, key)
+                assert reader.pipeline([("READONLY",), ("GET", key)]) == ["OK", key.encode()]
+    assert (audit.status, audit.report["right_reads"]) == (0, 2)
 
 
 @pytest.mark.parametrize("command, status, cause", [
