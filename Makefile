@@ -136,10 +136,11 @@ test-threads:
 test-programs: programs $(TEST_PROGRAMS)
 
 SIM_SEEDS ?= 50000
+SIMULATIONS := $(filter %/test_simulation,$(TEST_PROGRAMS))
 soak:
 	@.ci/install-packages build test
-	@$(MAKE) $(BUILD)/node/tests/sim/test_simulation
-	SIM_SEEDS=$(SIM_SEEDS) $(BUILD)/node/tests/sim/test_simulation
+	@$(MAKE) $(SIMULATIONS)
+	$(foreach program,$(SIMULATIONS),SIM_SEEDS=$(SIM_SEEDS) $(program) &&) true
 
 lint:
 	@.ci/install-packages build test lint
@@ -158,13 +159,21 @@ $(BUILD)/lapse-server: $(call objects_of,node/main.c) $(NODE_OBJECTS)
 	@echo "  LINK $@"
 	@$(LINK) -o $@ $^ $(ALLOCATOR) $(NODE_LIBRARIES)
 
-$(BUILD)/libnode.a: $(NODE_OBJECTS)
+# For the unit tests, these are built again so that a rule can be removed: see replication/rules.h.
+RULE_SOURCES := replication/leases.c $(wildcard replication/membership/*.c)
+TESTED_OBJECTS := $(filter-out $(call objects_of,$(RULE_SOURCES)),$(NODE_OBJECTS)) \
+	$(RULE_SOURCES:%.c=$(BUILD)/objects/%.tested.o)
+$(BUILD)/objects/%.tested.o: %.c | requirements $(GENERATED)
+	@mkdir -p $(@D)
+	@$(COMPILE) -DRULES_CAN_BE_REMOVED -MMD -MP -c -o $@ $<
+
+$(BUILD)/libnode.a: $(TESTED_OBJECTS)
 $(BUILD)/libsupport.a: $(call objects_of,$(UNIT_SUPPORT))
 $(BUILD)/%.a:
 	@rm -f $@ && $(AR) qcsT $@ $^
 
 # Link-time optimisation runs once for all unit tests, not once for each.
-$(BUILD)/node.o: $(NODE_OBJECTS)
+$(BUILD)/node.o: $(TESTED_OBJECTS)
 	@$(CC) $(VARIANT_FLAGS) $(CFLAGS) -r $(if $(IS_CLANG),,-flinker-output=nolto-rel) -o $@ $^
 $(call objects_of,$(UNIT_SOURCES) $(UNIT_SUPPORT)): COMPILE += -fno-lto $(LITTLE_OPTIMISATION)
 

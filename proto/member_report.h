@@ -14,6 +14,7 @@ struct member_report {
 
     /* The rest is 0 unless it misses the primary of this epoch, or is fenced. */
     uint64_t epoch;
+    bool is_orphaned; /* it has seen that every in-sync node has restarted, so this is final */
     bool is_whole;
     uint64_t data_epoch;
     uint64_t offset;

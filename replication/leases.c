@@ -9,6 +9,10 @@ enum {
     HEARTBEATS_PER_LEASE = 5
 };
 
+#ifdef RULES_CAN_BE_REMOVED
+enum rule removed_rule;
+#endif
+
 int64_t replication_heartbeat_us(const struct replication *replication)
 {
     const struct leases *leases = &replication->leases;
@@ -52,8 +56,13 @@ bool leases_would_lose_data(const struct link *link)
 {
     const struct replication *replication = link->replication;
     const struct history *history = &link->hello.history;
-    return KEEPS(RULE_FOUNDER_KEEPS_DATA) && link->hello.candidacy.is_stranger &&
-           !history_has_write(&replication->history, replication->log.end, history->written) &&
+    if (!replication->leases.is_on || !KEEPS(RULE_FOUNDER_KEEPS_DATA) ||
+        history_has_write(&replication->history, replication->log.end, history->written))
+        return false;
+    /* A node that only follows is protected unless an operator has just pointed it here. */
+    if (!link_is_from_member(link))
+        return link->hello.returning && !was_written_under_coordinator(history);
+    return link->hello.candidacy.is_stranger &&
            (!was_written_under_coordinator(history) ||
             !history_is_related(&replication->history, history));
 }
@@ -85,8 +94,10 @@ void replication_lead_epoch(struct replication *replication, bool awaits_data)
 void leases_describe(const struct replication *replication, struct hello *hello)
 {
     const struct leases *leases = &replication->leases;
-    if (!leases->is_on || !replication->replica)
+    if (leases->epoch == 0 || !replication->replica)
         return;
+    memcpy(hello->host, leases->name->host, sizeof hello->host);
+    hello->port = leases->name->port;
     hello->candidacy = (struct candidacy){leases->epoch, leases->primary_id, leases->is_stranger};
     /* The record accounts for all other data. */
     hello->returning =

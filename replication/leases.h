@@ -10,8 +10,8 @@ struct leases {
     uint64_t cluster_id;
     uint64_t epoch;
     uint64_t primary_id;
-    const char *host;  /* of this node's name; NULL until it has one */
-    int64_t length_us; /* failover-after-ms */
+    const struct address *name; /* this node's; NULL until it has one */
+    int64_t length_us;          /* failover-after-ms */
 
     /* As a primary. */
     int64_t serves_until_us;   /* NEVER if it needs no lease */

@@ -79,7 +79,7 @@ static void send_mark(struct link *link, enum frame_type type)
     frame.mark = (struct mark){replication->log.end, .stamp = clock_stamp(&replication->clock)};
     if (link_is_from_member(link)) {
         frame.mark.asked_us = monotonic_us(replication);
-        frame.mark.serves = replication_serves_as_primary(replication);
+        frame.mark.serves = !replication_lacks_lease(replication);
     }
     link_send(link, &frame);
     link->marked_offset = replication->log.end;
@@ -168,7 +168,8 @@ void primary_admit(struct link *link)
         primary_refuse(link, true, "it is a replica whose link to its own primary is down");
     else if (leases_would_lose_data(link))
         primary_refuse(link, false,
-                       "this node has data that was never the shard's, and keeps it. Promote it to "
+                       "this node has data that was never the shard's, and keeps it. Promote it "
+                       "under the coordinator to "
                        "make that the shard's data, or start it without its files");
     else
         primary_serve(link);

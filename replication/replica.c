@@ -48,12 +48,10 @@ struct frame replica_hello(const struct replication *replication)
         frame.hello.followed_ago_us =
             MAX(monotonic_us(replication) - replication->followed_at_us, 0);
     }
-    leases_describe(replication, &frame.hello);
-    struct slice host = slice_of(replication->leases.is_on && replication->leases.host != NULL
-                                     ? replication->leases.host
-                                     : settings->announced_host);
+    struct slice host = slice_of(settings->announced_host);
     if (frame_host_is_valid(host))
         slice_copy_to(frame.hello.host, host);
+    leases_describe(replication, &frame.hello);
     return frame;
 }
 

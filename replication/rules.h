@@ -1,6 +1,6 @@
 /* The rules of failover under a coordinator. KEEPS() marks where each is kept, and is the constant
- * true in the server. One test builds this folder again so that it can take them away one by one,
- * which shows that the simulation notices. */
+ * true in the server. For the unit tests those files are built again, so that one test can take the
+ * rules away one by one, which shows that the simulation notices. */
 #pragma once
 
 #include <stdbool.h>
@@ -36,8 +36,10 @@ enum rule {
     RULE_COUNT,
 };
 
-#ifdef RULES_CAN_BE_REMOVED
+/* Only in the unit tests. */
 extern enum rule removed_rule;
+
+#ifdef RULES_CAN_BE_REMOVED
 #define KEEPS(rule) ((rule) != removed_rule)
 #else
 #define KEEPS(rule) true

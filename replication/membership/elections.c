@@ -128,7 +128,7 @@ static const struct shard_member *find_furthest(const struct membership *members
     const struct member_report *best_report = NULL;
     for (size_t i = 0; i < record_member_count(record); i++) {
         const struct shard_member *member = &record_members(record)[i];
-        const struct member_report *report = report_of_waiting(membership, member);
+        const struct member_report *report = final_report_of(membership, member);
         if (report == NULL && KEEPS(RULE_ALL_REPORT))
             return NULL;
         if (report == NULL)
@@ -214,6 +214,7 @@ void elections_tick(struct membership *membership)
     bool is_silent = is_primary_silent(membership);
     bool is_orphaned = all_in_sync_have_restarted(membership) && is_sure_of_name(membership);
     bool is_candidate = is_silent && has_all_writes(membership);
+    membership->is_orphaned = is_orphaned;
     membership->misses_primary = is_candidate || is_orphaned;
     if (is_candidate && may_lead(membership)) {
         challenge(membership);

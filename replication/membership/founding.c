@@ -129,6 +129,8 @@ const char *membership_promote(struct membership *membership)
 bool membership_cancel_promotion(struct membership *membership)
 {
     membership->wants_promotion &= membership->bid_revision != NO_REVISION;
+    if (!membership->wants_promotion)
+        membership->challenged_at_us = NEVER;
     return !membership->wants_promotion;
 }
 
@@ -167,8 +169,11 @@ void promotion_tick(struct membership *membership)
     const struct directory_entry *entry = own_entry(membership);
     if (membership->replication->is_partial && membership_cancel_promotion(membership))
         return;
+    /* Only then does it stop granting leases. */
+    if (!coordinator_answers(membership))
+        return;
+    membership->challenged_at_us = MIN(membership->challenged_at_us, now_us(membership));
     if (!is_due(membership, membership->replication->leases.granted_until_us) ||
-        !coordinator_answers(membership) ||
         !attempt_is_due(membership, &membership->record_attempt, entry_revision(entry)))
         return;
     struct shard_record record = entry_is_sound(entry)

@@ -101,6 +101,9 @@ int64_t report_revision(const struct membership *membership, const char *name);
 /* NULL unless that member misses the primary of the present record, and may act on it. */
 const struct member_report *report_of_waiting(const struct membership *membership,
                                               const struct shard_member *member);
+/* The same, but not one from a mere silence, after which that member may have gone further. */
+const struct member_report *final_report_of(const struct membership *membership,
+                                            const struct shard_member *member);
 /* Whether the process that the record names has been followed by another. */
 bool has_restarted(const struct membership *membership, const struct shard_member *member);
 /* Claims this node's name, and finds out whether another has it. */
@@ -137,8 +140,8 @@ static inline size_t follower_count(const struct membership *membership)
 void switchover_tick(struct membership *membership);
 /* The revision has changed, and this node still leads. */
 void switchover_call_off(struct membership *membership);
-/* NULL if no in-sync replica is fit to lead. */
-const struct follower *switchover_choose(const struct membership *membership);
+/* For a primary that stops: whether it has yet to try, and has a replica that may soon be ready. */
+bool switchover_is_likely(const struct membership *membership);
 
 /* elections.c */
 /* For a node that has joined and does not lead. */

@@ -114,7 +114,7 @@ static void consider_candidate(struct membership *membership, const struct link 
 {
     char name[MEMBER_NAME_MAX + 1];
     if (link->ack.is_leaving || link->address.port == 0 || membership->fence != FENCE_NONE ||
-        membership->coordinator_trouble.len > 0 || membership->settings.is_leaving ||
+        membership->coordinator_trouble.len > 0 ||
         (now_us(membership) - link->ack.grant.asked_us > link->ack.grant.length_us / 2 &&
          KEEPS(RULE_CATCH_UP_BEFORE_ADDING)))
         return;
@@ -212,9 +212,22 @@ static bool is_missing(struct membership *membership, const struct follower *fol
     return has_been_silent(membership, follower->heard_at_us);
 }
 
+/* After a recovery they first need the new data. Until then its source must not become a member,
+ * since only a stranger keeps its data from a successor that lacks it. */
+static bool has_replica_with_other_data(const struct membership *membership)
+{
+    for (size_t i = 0; i < follower_count(membership); i++) {
+        const struct follower *follower = &followers_of(membership)[i];
+        if (follower->is_recorded && follower->acked_offset < follower->needed_offset)
+            return true;
+    }
+    return false;
+}
+
 static bool is_ready(const struct membership *membership, const struct follower *follower)
 {
     return !follower->is_recorded && !follower->is_leaving &&
+           !has_replica_with_other_data(membership) &&
            (!KEEPS(RULE_CATCH_UP_BEFORE_ADDING) ||
             (follower->acked_offset >= follower->needed_offset &&
              follower->asked_us >= follower->awaited_since_us &&

@@ -73,10 +73,7 @@ void membership_tick(struct membership *membership)
     bool has_bid = membership->bid_revision != NO_REVISION;
     leases->abstains = has_bid && membership_has_joined(membership) && !membership->leads &&
                        KEEPS(RULE_BIDDER_ABSTAINS);
-    leases->grants = !KEEPS(RULE_BIDDER_ABSTAINS)
-                         ? has_bid || membership->challenged_at_us == NEVER
-                         : !has_bid && membership->challenged_at_us == NEVER;
-    leases->grants &= !membership->wants_promotion;
+    leases->grants = has_bid ? !KEEPS(RULE_BIDDER_ABSTAINS) : membership->challenged_at_us == NEVER;
 }
 
 bool membership_is_in_sync(const struct membership *membership)
@@ -93,7 +90,8 @@ bool membership_has_left(const struct membership *membership)
     if (!membership->has_name || membership->fence != FENCE_NONE ||
         membership->coordinator_trouble.len > 0)
         return true;
-    return (membership->leads || !membership_is_in_sync(membership)) &&
+    return (membership->leads ? !switchover_is_likely(membership)
+                              : !membership_is_in_sync(membership)) &&
            report_is_current(membership);
 }
 

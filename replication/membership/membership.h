@@ -127,6 +127,7 @@ struct membership {
     bool has_name;
     int64_t twin_seen_at_us; /* when another live process last claimed it, or 0 */
     bool misses_primary;
+    bool is_orphaned; /* it misses it since every in-sync node has restarted */
 
     /* The record that it acts by, which has no members until it has joined. */
     struct shard_record record;

@@ -70,6 +70,13 @@ const struct member_report *report_of_waiting(const struct membership *membershi
                : NULL;
 }
 
+const struct member_report *final_report_of(const struct membership *membership,
+                                            const struct shard_member *member)
+{
+    const struct member_report *report = report_of_waiting(membership, member);
+    return report != NULL && report->is_orphaned ? report : NULL;
+}
+
 bool has_restarted(const struct membership *membership, const struct shard_member *member)
 {
     const struct member_report *report = report_of(membership, member->name);
@@ -129,6 +136,7 @@ static struct member_report own_report(const struct membership *membership)
         struct term term =
             history_term_of(&replication->history, replication_position(replication));
         report.epoch = membership->record.epoch;
+        report.is_orphaned = membership->is_orphaned;
         report.is_whole = replication->whole;
         report.priority = replication->leases.priority;
         if (replication->whole && history_has_writes(&replication->history)) {

@@ -90,7 +90,7 @@ static void describe_orphans(const struct membership *membership, struct buffer 
     size_t count = 0;
     for (size_t i = 0; i < record_member_count(record); i++) {
         const struct shard_member *member = &record_members(record)[i];
-        if (report_of_waiting(membership, member) == NULL &&
+        if (final_report_of(membership, member) == NULL &&
             strcmp(member->name, membership->name) != 0)
             buffer_printf(text, "%s%s",
                           count++ == 0 ? "Every in-sync node has restarted, so the shard waits for "

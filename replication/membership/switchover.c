@@ -13,7 +13,8 @@ static bool can_lead(const struct membership *membership, const struct follower 
            primary_find_stream(membership->replication, follower->id) != NULL;
 }
 
-const struct follower *switchover_choose(const struct membership *membership)
+/* NULL if no in-sync replica is fit to lead. */
+static const struct follower *choose_successor(const struct membership *membership)
 {
     const struct follower *best = NULL;
     for (size_t i = 0; i < follower_count(membership); i++) {
@@ -30,7 +31,7 @@ static const struct follower *find_successor(const struct membership *membership
 {
     const struct address *target = &membership->replication->handover.target;
     if (target->port == 0)
-        return switchover_choose(membership);
+        return choose_successor(membership);
     char name[MEMBER_NAME_MAX + 1];
     snprintf(name, sizeof name, "%s:%d", ADDRESS_FORMAT(*target));
     for (size_t i = 0; i < follower_count(membership); i++) {
@@ -119,12 +120,18 @@ static bool should_not_lead(const struct membership *membership)
            membership->leader.is_stand_in;
 }
 
+bool switchover_is_likely(const struct membership *membership)
+{
+    return membership->leads && membership->leader.hand_over_at_us <= now_us(membership) &&
+           follower_count(membership) > 0 && has_member_link(membership, NULL);
+}
+
 void switchover_tick(struct membership *membership)
 {
     struct leader *leader = &membership->leader;
     const struct handover *handover = &membership->replication->handover;
     if (handover->state == HANDOVER_NONE && should_not_lead(membership) &&
-        switchover_choose(membership) != NULL && is_due(membership, leader->hand_over_at_us)) {
+        choose_successor(membership) != NULL && is_due(membership, leader->hand_over_at_us)) {
         leader->hand_over_at_us = now_us(membership) + REPEAT_US;
         membership_hand_over(membership, NULL, 0);
     }

@@ -106,7 +106,7 @@ static void take_name(struct membership *membership, struct slice local_host)
         return;
     address_set(&membership->address, host, port);
     snprintf(membership->name, sizeof membership->name, "%.*s:%d", SLICE_FORMAT(host), port);
-    membership->replication->leases.host = membership->address.host;
+    membership->replication->leases.name = &membership->address;
 }
 
 static void on_snapshot(void *context, const struct coordinator_entry *entries, size_t count,

@@ -41,6 +41,30 @@ uint64_t digest_of_store(struct store *store)
     return digest;
 }
 
+int64_t stored_number(struct machine *machine, unsigned database, const char *const *words)
+{
+    struct engine *engine = machine->process->engine;
+    struct slice argv[4] = {slice_of(words[0])};
+    struct reply reply = {0};
+    struct call call = {
+        .argv = argv,
+        .reply = &reply,
+        .store = engine->store,
+        .database = database,
+        .no_touch = true,
+        .command = command_find(&engine->commands, argv[0]),
+        .host = &engine->call_host,
+        .engine = engine,
+    };
+    for (; words[call.argc] != NULL; call.argc++)
+        argv[call.argc] = slice_of(words[call.argc]);
+    call.command->row->run(&call);
+    const char *line_end = memchr(reply.bytes.data, '\n', reply.bytes.len);
+    int64_t number = reply.bytes.data[1] == '-' ? 0 : strtoll(line_end + 1, NULL, 10);
+    buffer_free(&reply.bytes);
+    return number;
+}
+
 static const struct milestone *find_milestone(const struct sim *sim, struct position position)
 {
     const struct milestone *milestones = BUFFER_ITEMS(&sim->milestones, struct milestone);

@@ -1,7 +1,7 @@
 /* Each forwarded write adds one to a field of its own, so the data shows how often it has run. */
 #include "node/tests/sim/sim.h"
 
-#include <stdlib.h>
+#include <stdio.h>
 
 enum {
     NO_WRITE = -1
@@ -44,30 +44,12 @@ void check_send_forwarded_writes(struct machine *machine)
     }
 }
 
-/* From the store itself, since the node may be refusing reads. */
 static int64_t times_run(struct machine *machine, int write)
 {
-    struct engine *engine = machine->process->engine;
-    struct buffer field = {0};
-    struct reply reply = {0};
-    buffer_printf(&field, "%d", write);
-    struct call call = {
-        .argv = (struct slice[]){SLICE("HGET"), SLICE("forwarded"), buffer_slice(&field)},
-        .argc = 3,
-        .reply = &reply,
-        .store = engine->store,
-        .database = LEDGER_DATABASE,
-        .no_touch = true,
-        .command = command_find(&engine->commands, SLICE("hget")),
-        .host = &engine->call_host,
-        .engine = engine,
-    };
-    call.command->row->run(&call);
-    const char *line_end = memchr(reply.bytes.data, '\n', reply.bytes.len);
-    int64_t count = reply.bytes.data[1] == '-' ? 0 : strtoll(line_end + 1, NULL, 10);
-    buffer_free(&field);
-    buffer_free(&reply.bytes);
-    return count;
+    char field[16];
+    snprintf(field, sizeof field, "%d", write);
+    return stored_number(machine, LEDGER_DATABASE,
+                         (const char *[]){"HGET", "forwarded", field, NULL});
 }
 
 static bool starts_with(const char *line, const char *start)

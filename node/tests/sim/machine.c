@@ -118,6 +118,14 @@ static bool copy_string(void *machine, struct client *client, struct slice strin
     return false;
 }
 
+static bool pauses_here(struct machine *machine, enum pause_point point)
+{
+    if (machine->pauses_at != point)
+        return false;
+    machine->pauses_at = PAUSE_NOWHERE;
+    return machine->is_paused = machine->process->woken = true;
+}
+
 /* As the server's loop does. */
 static void take_turn(struct machine *machine)
 {
@@ -128,7 +136,8 @@ static void take_turn(struct machine *machine)
         replication_seal(replication_on(machine));
         check_note_state(machine);
     }
-    process->wake_at_us = engine_end_turn(process->engine);
+    if (!pauses_here(machine, PAUSE_AFTER_COMMANDS))
+        process->wake_at_us = engine_end_turn(process->engine);
 }
 
 /* A sleeping loop is woken only by what would wake the real one, which tests the timers too. */
@@ -156,10 +165,15 @@ void sim_step(struct sim *sim, int64_t elapsed_us)
             sim_disk_run_due_jobs(&machine->disk);
         }
         network_deliver(machine);
-        if (process != NULL && is_due(machine))
+        if (process != NULL && sim->coordinator.context != NULL)
+            sim->coordinator.deliver(sim->coordinator.context, machine);
+        if (process != NULL && is_due(machine) && !pauses_here(machine, PAUSE_AFTER_INPUT))
             take_turn(machine);
     }
-    check_promises(sim);
+    if (sim->check != NULL)
+        sim->check(sim->check_context);
+    else
+        check_promises(sim);
 }
 
 void sim_run_for(struct sim *sim, int64_t duration_ms)
@@ -245,6 +259,7 @@ static void configure(struct machine *machine, const struct machine *primary)
     buffer_printf(&text, "databases %d\nport %d\n%s\n%s\n%s\n", LEDGER_DATABASE + 1,
                   FIRST_PORT + machine->index, machine->files, machine->sim->directives,
                   machine->lacks_its_flags ? "appendonly no" : "");
+    buffer_printf(&text, "%s\n", machine->directives);
     if (machine->forwards)
         buffer_printf(&text, "replica-writes forward\nreplica-wait-ms 300\n");
     if (machine->reads_fresh)
@@ -290,6 +305,8 @@ void machine_start(struct machine *machine, const struct machine *primary)
         .send_string = copy_string,
         .adopt_link = network_adopt_link,
     };
+    if (sim->coordinator.context != NULL)
+        host.coordinator = sim->coordinator.connect(sim->coordinator.context, machine);
     process->store = store_create(process->config.databases, random_next(&sim->random));
     process->engine = engine_create(process->store, &process->config, &process->log, host,
                                     random_next(&sim->random));
@@ -319,6 +336,7 @@ void machine_crash(struct machine *machine)
     machine_note(machine, "it ends");
     machine->last_id = replication_on(machine)->node_id;
     machine->is_paused = false;
+    machine->pauses_at = PAUSE_NOWHERE;
     sim_disk_kill_process(&machine->disk);
     network_forget_machine(machine);
     for (int role = 0; role < CLIENT_ROLES; role++) {
@@ -335,6 +353,12 @@ void machine_crash(struct machine *machine)
     config_free(&process->config);
     free(process);
     machine->process = NULL;
+}
+
+uint64_t sim_from_environment(const char *name, uint64_t fallback)
+{
+    const char *text = getenv(name);
+    return text != NULL ? strtoull(text, NULL, 10) : fallback;
 }
 
 struct sim *sim_create(uint64_t seed, int machine_count, const char *directives)

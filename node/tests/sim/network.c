@@ -219,6 +219,17 @@ void network_serve_links(struct machine *machine)
     }
 }
 
+void network_send_busy_notices(struct machine *machine)
+{
+    struct link *link;
+    TAILQ_FOREACH (link, &replication_on(machine)->links, in_replication) {
+        if (link->state != LINK_ANSWERING || !link_is_from_member(link) || link->transport == NULL)
+            continue;
+        feed_insert_frame(&link->output, &(struct frame){.type = FRAME_HEARTBEAT});
+        transmit(link, machine->sim->window_bytes);
+    }
+}
+
 void network_forget_machine(struct machine *machine)
 {
     struct connection *connection;

@@ -7,7 +7,7 @@
 #include "node/tests/sim/ledger.h"
 
 enum {
-    MACHINES_MAX = 4,
+    MACHINES_MAX = 6,
     FIRST_PORT = 7000,
     LEASE_KEYS = 3,
     RENEWED_KEY_TTL_MS = 40,
@@ -78,12 +78,21 @@ struct owed_writes {
     struct ledger undone; /* by a restore */
 };
 
+/* Where in its loop a process is stopped next. */
+enum pause_point {
+    PAUSE_NOWHERE,
+    PAUSE_AFTER_INPUT,    /* from its links and the coordinator */
+    PAUSE_AFTER_COMMANDS, /* before their changes and replies have left */
+};
+
 struct machine {
     struct sim *sim;
     int index;
     struct process *process; /* NULL while it is down */
     bool is_paused;
-    bool forwards; /* replica-writes */
+    enum pause_point pauses_at;
+    char directives[128]; /* its own, after those of every node */
+    bool forwards;        /* replica-writes */
     struct buffer log;
     struct sim_disk disk;
     const char *files;             /* its directives on them */
@@ -127,6 +136,14 @@ struct backup {
     size_t step_count;
 };
 
+/* What the hosts have of a coordinator. */
+struct sim_coordinator {
+    void *context; /* NULL for none */
+    struct coordinator (*connect)(void *context, struct machine *machine);
+    /* Calls the process's listener. */
+    void (*deliver)(void *context, struct machine *machine);
+};
+
 struct sim {
     struct random random;
     int64_t now_us;         /* true time */
@@ -139,6 +156,11 @@ struct sim {
     size_t window_bytes; /* how much a connection holds */
     size_t frame_bytes;
     LIST_HEAD(, connection) connections;
+
+    struct sim_coordinator coordinator;
+    /* Optional: runs after each step, in place of check_promises. */
+    void (*check)(void *context);
+    void *check_context;
 
     struct backup backup;
 
@@ -189,6 +211,8 @@ static inline bool machine_keeps_files(const struct machine *machine)
 
 /* machine.c */
 
+/* A setting such as SIM_SEEDS. */
+uint64_t sim_from_environment(const char *name, uint64_t fallback);
 /* No machine is up yet. */
 struct sim *sim_create(uint64_t seed, int machine_count, const char *directives);
 void sim_destroy(struct sim *sim);
@@ -226,6 +250,8 @@ void network_lose_goodbyes(struct machine *machine);
 /* Once it runs again, they find out when they next send. */
 void network_reset_old_connections(struct machine *machine);
 void network_adopt_link(void *machine, struct client *client, struct link *link);
+/* What the server sends for a primary that is in a long command. */
+void network_send_busy_notices(struct machine *machine);
 /* Sets both directions. */
 void network_set(struct sim *sim, int a, int b, struct route route);
 void network_heal(struct sim *sim);
@@ -236,6 +262,8 @@ void network_free(struct sim *sim);
 void sim_violate(struct sim *sim, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Of all that is stored, whatever its order. */
 uint64_t digest_of_store(struct store *store);
+/* What a command that reads answers, from the store itself: 0 for nil. `words` end with NULL. */
+int64_t stored_number(struct machine *machine, unsigned database, const char *const *words);
 /* Notes a primary's state. Its batch must be sealed. */
 void check_note_state(struct machine *machine);
 void check_promises(struct sim *sim);

@@ -20,12 +20,6 @@ static const char *const configurations[] = {
     "replica-serve-stale-data no\nsync-timeout-ms 100",
 };
 
-static uint64_t from_environment(const char *name, uint64_t fallback)
-{
-    const char *text = getenv(name);
-    return text != NULL ? strtoull(text, NULL, 10) : fallback;
-}
-
 static const char *const file_configurations[] = {
     "",
     "repl-backlog-size 16kb",
@@ -35,13 +29,12 @@ static const char *const file_configurations[] = {
 
 static void run_seeds(const char *(*run)(struct sim *), const char *const *directives, size_t count)
 {
-    uint64_t first = from_environment("SIM_FIRST_SEED", 1);
-    uint64_t end = first + from_environment("SIM_SEEDS", DEFAULT_SEEDS);
+    uint64_t first = sim_from_environment("SIM_FIRST_SEED", 1);
+    uint64_t end = first + sim_from_environment("SIM_SEEDS", DEFAULT_SEEDS);
     size_t fresh_read_count = 0;
     size_t forwarded_count = 0;
     for (uint64_t seed = first; seed < end; seed++) {
-        struct sim *sim =
-            sim_create(seed, 2 + (int)(seed % (MACHINES_MAX - 1)), directives[seed % count]);
+        struct sim *sim = sim_create(seed, 2 + (int)(seed % 3), directives[seed % count]);
         EACH_MACHINE (sim, machine) {
             machine->reads_fresh = sim_below(sim, 2) == 0;
             machine->forwards = sim_below(sim, 2) == 0;
