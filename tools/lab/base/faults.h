@@ -34,6 +34,15 @@ static inline bool faults_separate(const struct faults *one, const struct faults
     return faults_cut(one, other) || faults_stall(one, other) || faults_stall(other, one);
 }
 
+/* Ends a partition from that one process, but not one from everyone. */
+static inline void faults_forget(struct faults *faults, const struct faults *other)
+{
+    if (faults->mute_to != EVERYONE)
+        faults->mute_to &= ~other->self;
+    if (faults->deaf_to != EVERYONE)
+        faults->deaf_to &= ~other->self;
+}
+
 static inline int64_t faults_lag_ms(const struct faults *one, const struct faults *other)
 {
     return one->ignores_lag || other->ignores_lag ? 0 : one->lag_ms + other->lag_ms;

@@ -10,11 +10,13 @@ enum {
     MOVE_TIMEOUT_MS = 600000
 };
 
-static bool is_replaced(struct lab *lab, const void *context)
+static bool handover_has_ended(struct lab *lab, const void *context)
 {
     (void)lab;
     const struct node *former = context;
-    return node_primary(former) != former;
+    return node_primary(former) != former ||
+           (former->report.role == ROLE_PRIMARY && !former->report.handing_over &&
+            former->report.membership.is_serving && former->probes_pending == 0);
 }
 
 bool shards_switch_over(struct lab *lab, struct node *target, struct failure *failure)
@@ -28,8 +30,9 @@ bool shards_switch_over(struct lab *lab, struct node *target, struct failure *fa
                        : !probe_command(former, failure, "FAILOVER TO %s %d TIMEOUT %d",
                                         target->link_host, target->port, HANDOVER_TIMEOUT_MS))
         return false;
-    return supervisor_wait(lab, is_replaced, former, 2 * (int64_t)HANDOVER_TIMEOUT_MS) ||
-           FAIL(failure, "nobody took over in time, so %s stays the primary", former->name);
+    supervisor_wait(lab, handover_has_ended, former, 2 * (int64_t)HANDOVER_TIMEOUT_MS);
+    return node_primary(former) != former ||
+           FAIL(failure, "nobody took over from %s: its log says why", former->name);
 }
 
 bool shards_forget(const struct node *node, struct failure *failure)

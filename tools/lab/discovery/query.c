@@ -43,7 +43,7 @@ static void describe(void *context, size_t index, struct sentinel_service *servi
     struct lab *lab = ((const struct query *)context)->lab;
     service->primary = describe_node(lab->primary, lab->primary->pid != 0);
     for (EACH_NODE(node, lab))
-        if (node != lab->primary)
+        if (node != lab->primary && node->shard == 0)
             *BUFFER_PUSH(&service->replicas, struct sentinel_node) =
                 describe_node(node, node_is_running(node) && node->report.role == ROLE_REPLICA);
 }

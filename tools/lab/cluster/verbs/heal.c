@@ -56,12 +56,8 @@ static void heal_node(struct node *node, int64_t kinds)
         return;
     node->faults.partitioned = false;
     node->faults.mute_to = node->faults.deaf_to = 0;
-    for (EACH_PROCESS(other, node->lab)) {
-        if (other->faults.mute_to != EVERYONE)
-            other->faults.mute_to &= ~node->faults.self;
-        if (other->faults.deaf_to != EVERYONE)
-            other->faults.deaf_to &= ~node->faults.self;
-    }
+    for (EACH_PROCESS(other, node->lab))
+        faults_forget(&other->faults, &node->faults);
 }
 
 static bool run_heal(const struct request *request)

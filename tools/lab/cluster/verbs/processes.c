@@ -68,8 +68,10 @@ static void discard(struct node *node)
 {
     struct lab *lab = node->lab;
     struct path folder = node->folder;
-    for (EACH_PROCESS(other, lab))
+    for (EACH_PROCESS(other, lab)) {
         relay_drop_caller(&other->relay, &node->faults);
+        faults_forget(&other->faults, &node->faults);
+    }
     node_release(node);
     folder_remove_tree(folder.text);
 }
