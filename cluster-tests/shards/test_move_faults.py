@@ -166,6 +166,19 @@ def test_conflicting_libraries_undo_the_move(etcd, name, error):
     assert_whole(shards, "s0")
 
 
+def test_a_clock_that_is_stepped_during_the_copy_undoes_the_move(cluster, etcd):
+    shards = Shards(etcd, 1)
+    clock = cluster.wall_clock()
+    target, = shards.add("s1", environment=clock.environment)
+    source = shards.primaries[0]
+    source.call("SET", MOVES, "v", "EX", 600)
+    with copied(shards, 1):
+        clock.set(3600)
+    assert "was stepped" in outcome(source)["error"]
+    shards.move("s0", "s1", *MOVED)
+    assert 500 < target.call("TTL", MOVES) <= 600
+
+
 def test_a_move_to_a_dead_shard_fails_by_name(etcd):
     shards = filled(etcd)
     source, target = shards.primaries

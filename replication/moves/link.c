@@ -2,6 +2,12 @@
 
 #include "replication/internal.h"
 
+#include <sys/param.h>
+
+enum {
+    SILENT_LEASES = 5
+};
+
 static struct move_link *link_of(struct link_owner *owner)
 {
     return CONTAINER_OF(owner, struct move_link, owner);
@@ -72,7 +78,10 @@ bool move_link_keep_alive(struct move_link *link)
     return move_link_is_open(link) && forwarding_link_send(link->link, &(struct buffer){0});
 }
 
-int64_t move_link_silence_us(const struct move_link *link)
+/* A failover ends the move sooner, where there is a replica to take over. */
+bool move_link_is_silent(const struct move_link *link)
 {
-    return monotonic_us(link->link->replication) - link->link->heard_at_us;
+    const struct replication *replication = link->link->replication;
+    return monotonic_us(replication) - link->link->heard_at_us >
+           MAX(SILENT_LEASES * replication->leases.length_us, STALL_US);
 }

@@ -56,4 +56,5 @@ struct buffer *move_link_begin(struct move_link *link, enum move_message kind);
 void move_link_send(struct move_link *link);
 /* Sends a sign of life if one is due. */
 bool move_link_keep_alive(struct move_link *link);
-int64_t move_link_silence_us(const struct move_link *link);
+/* For one that is not lost: whether the other end has said nothing for too long. */
+bool move_link_is_silent(const struct move_link *link);

@@ -12,7 +12,6 @@ enum {
     /* Requests are held once the target is this close, or has had so long to get there. */
     CAUGHT_UP_BYTES = 32 << 10,
     CATCH_UP_US = 1000 * 1000,
-    SILENT_FAILOVER_PERIODS = 5,
     BEHIND_BYTES_MAX = 256 << 20,
 };
 
@@ -87,7 +86,7 @@ static void succeed(struct export *export)
     enter(export, EXPORT_DONE);
 }
 
-static void check_link(struct export *export, int64_t patience_us)
+static void check_link(struct export *export)
 {
     const char *name = record_primary(&export->target->record)->name;
     if (export->link.refusal.len > 0)
@@ -97,7 +96,7 @@ static void check_link(struct export *export, int64_t patience_us)
                         export->phase == EXPORT_DIALING ? "%s cannot be reached, or takes no move"
                                                         : "the link to %s was lost",
                         name);
-    else if (move_link_silence_us(&export->link) > SILENT_FAILOVER_PERIODS * patience_us)
+    else if (move_link_is_silent(&export->link))
         sending_give_up(export, "%s has fallen silent", name);
     else if (sending_unconfirmed_bytes(export) > BEHIND_BYTES_MAX + export->largest_bytes)
         sending_give_up(export, "%s does not keep up with the writes to these slots", name);
@@ -117,7 +116,7 @@ static void check_for_trouble(struct export *export)
     else if (target->record.epoch != export->target_epoch)
         sending_give_up(export, "shard '%s' has another primary", target->name);
     else
-        check_link(export, patience_us);
+        check_link(export);
     if (export_holds(export) && engine->state.now_us - export->held_at_us > patience_us)
         sending_give_up(export, "the hand-over took longer than failover-after-ms");
     if (export->phase >= EXPORT_SETTLING && records_trouble(engine).len > 0)

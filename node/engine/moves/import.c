@@ -1,29 +1,15 @@
 #include "node/engine/moves/import.h"
 
+#include "node/engine/moves/receipts.h"
 #include "node/engine/moves/staging.h"
 #include "node/store/keyspace/slot_sweep.h"
 #include "proto/memory.h"
-#include "replication/moves/link.h"
-
-#include <inttypes.h>
-
-enum {
-    SILENT_FAILOVER_PERIODS = 5
-};
 
 enum import_phase {
     IMPORT_OPENING,
     IMPORT_QUEUED,
     IMPORT_ACTIVE,
     IMPORT_REFUSED, /* until the source has heard why */
-};
-
-/* The messages up to `bytes` are safe once this shard's stream is, up to `offset`. */
-struct receipt {
-    uint64_t bytes;
-    uint64_t offset;
-    bool needs_sync;
-    bool is_for_finish;
 };
 
 struct import {
@@ -37,8 +23,7 @@ struct import {
 
     struct buffer inbox; /* each message as a text */
     size_t inbox_taken;
-    uint64_t taken_bytes;
-    struct buffer receipts;
+    struct receipts receipts;
     struct staging staging;
     struct store_observer observer;
     bool was_flushed;
@@ -69,7 +54,7 @@ static void destroy(struct import *import)
     TAILQ_REMOVE(&import->imports->all, import, in_all);
     move_link_close(&import->link);
     buffer_free(&import->inbox);
-    buffer_free(&import->receipts);
+    buffer_free(&import->receipts.waiting);
     free(import->source);
     free(import);
 }
@@ -97,7 +82,6 @@ __attribute__((format(printf, 2, 3))) static void refuse(struct import *import, 
     buffer_free(&reason);
     deactivate(import);
     import->phase = IMPORT_REFUSED;
-    import->receipts.len = 0;
 }
 
 /* Starting */
@@ -127,7 +111,7 @@ static bool receive(struct move_link *link, struct slice message)
 {
     struct import *import = CONTAINER_OF(link, struct import, link);
     if (import->phase == IMPORT_OPENING) {
-        import->taken_bytes = message.len;
+        import->receipts.taken_bytes = message.len;
         take_begin(import, &(struct binary_reader){.rest = message});
     } else if (import->phase != IMPORT_REFUSED) {
         binary_put_text(&import->inbox, message);
@@ -203,9 +187,7 @@ static bool is_intact(struct import *import)
 static void review(struct import *import)
 {
     const struct engine *engine = import->imports->engine;
-    int64_t patience_us = sync_duration_us(engine->config->failover_after_ms, US_PER_MS);
-    if (move_link_is_lost(&import->link) ||
-        move_link_silence_us(&import->link) > SILENT_FAILOVER_PERIODS * patience_us) {
+    if (move_link_is_lost(&import->link) || move_link_is_silent(&import->link)) {
         destroy(import);
         return;
     }
@@ -225,11 +207,6 @@ void imports_review(struct imports *imports)
         next = TAILQ_NEXT(each, in_all);
         review(each);
     }
-}
-
-static bool is_over_limit(const struct engine *engine)
-{
-    return memory_limit_excess_bytes(&engine->memory_limit) > 0;
 }
 
 static void take_changes(struct import *import, struct binary_reader *reader)
@@ -285,13 +262,8 @@ static void take_message(struct import *import, struct slice message)
         take_finish(import);
     else if (kind != MOVE_SETTLE)
         refuse(import, "was sent a malformed message");
-    import->taken_bytes += message.len;
-    struct replication *replication = &import->imports->engine->sync.replication;
-    replication_request_acks(replication);
     if (import->phase == IMPORT_ACTIVE)
-        *BUFFER_PUSH(&import->receipts, struct receipt) =
-            (struct receipt){import->taken_bytes, replication_offset(replication),
-                             kind == MOVE_SETTLE || kind == MOVE_FINISH, kind == MOVE_FINISH};
+        receipts_add(&import->receipts, import->imports->engine, kind, message.len);
 }
 
 bool imports_step(struct imports *imports)
@@ -302,7 +274,7 @@ bool imports_step(struct imports *imports)
         engine->state.disk_is_behind || !is_intact(import))
         return false;
     /* Eviction frees what is dead, and then gives the move up. */
-    if (is_over_limit(engine) && slot_sweep_can_free(engine->store))
+    if (memory_limit_excess_bytes(&engine->memory_limit) > 0 && slot_sweep_can_free(engine->store))
         return false;
     struct binary_reader inbox = {
         .rest = slice_after(buffer_slice(&import->inbox), import->inbox_taken)};
@@ -317,33 +289,10 @@ bool imports_step(struct imports *imports)
 
 /* Answering */
 
-/* The source deletes what it has handed over, however long ago that was synced there. */
-static bool syncs_log(const struct engine *engine)
-{
-    return engine->persistence.journal.is_binding && engine->config->appendfsync != FSYNC_NO;
-}
-
 bool imports_want_sync(const struct imports *imports)
 {
-    if (imports->active == NULL || !syncs_log(imports->engine))
-        return false;
-    const struct buffer *receipts = &imports->active->receipts;
-    for (size_t i = 0; i < BUFFER_COUNT(receipts, struct receipt); i++) {
-        if (BUFFER_ITEMS(receipts, struct receipt)[i].needs_sync)
-            return true;
-    }
-    return false;
-}
-
-static bool is_safe(const struct engine *engine, const struct receipt *receipt)
-{
-    uint64_t synced_offset;
-    if (!records_is_in_sync_to(engine, receipt->offset) ||
-        engine->confirmations.stored_offset < receipt->offset)
-        return false;
-    return !receipt->needs_sync || !syncs_log(engine) ||
-           (journal_synced_offset(&engine->persistence.journal, &synced_offset) &&
-            synced_offset >= receipt->offset);
+    return imports->active != NULL &&
+           receipts_want_sync(&imports->active->receipts, imports->engine);
 }
 
 static void send_ready(struct import *import)
@@ -360,21 +309,15 @@ static void send_ready(struct import *import)
 static bool send_receipts(struct import *import)
 {
     const struct engine *engine = import->imports->engine;
-    const struct receipt *receipts = BUFFER_ITEMS(&import->receipts, struct receipt);
-    size_t count = 0;
     if (!records_let_write(engine) || records_own(engine)->epoch != import->epoch)
         return false;
-    for (; count < BUFFER_COUNT(&import->receipts, struct receipt) &&
-           is_safe(engine, &receipts[count]);
-         count++) {
-        if (receipts[count].is_for_finish)
-            send_ready(import);
-    }
-    if (count == 0)
+    struct confirmation safe = receipts_take_safe(&import->receipts, engine);
+    if (safe.bytes == 0)
         return false;
-    binary_put(move_link_begin(&import->link, MOVE_CONFIRM), receipts[count - 1].bytes);
+    if (safe.is_finished)
+        send_ready(import);
+    binary_put(move_link_begin(&import->link, MOVE_CONFIRM), safe.bytes);
     move_link_send(&import->link);
-    buffer_drop_front(&import->receipts, count * sizeof *receipts);
     return true;
 }
 

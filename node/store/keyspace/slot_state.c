@@ -4,6 +4,8 @@
 #include "node/store/table/index.h"
 #include "proto/memory.h"
 
+#include <sys/param.h>
+
 const struct slot_state *store_slot_state(const struct store *store)
 {
     static const struct slot_state none;
@@ -38,6 +40,8 @@ struct key_tally store_tally(const struct store *store, unsigned database)
     if (store->has_frozen_slots && database == 0) {
         key_tally_subtract(&tally, store->slots->state.arriving.tally);
         key_tally_subtract(&tally, store->slots->state.stale.tally);
+        /* This one goes by bounds, which the target of a move may have had tighter. */
+        tally.timed_collection_count = MAX(tally.timed_collection_count, 0);
     }
     return tally;
 }
@@ -84,14 +88,22 @@ void key_tally_encode(struct key_tally tally, struct buffer *bytes)
     binary_put(bytes, (uint64_t)((unsigned __int128)tally.deadline_sum_ms >> 64));
 }
 
+/* Far enough from the limits that no sum of tallies overflows. */
+static int64_t take_count(struct binary_reader *reader)
+{
+    int64_t count = (int64_t)binary_take(reader);
+    reader->has_failed |= count < INT64_MIN / 256 || count > INT64_MAX / 256;
+    return reader->has_failed ? 0 : count;
+}
+
 struct key_tally key_tally_take(struct binary_reader *reader)
 {
     struct key_tally tally;
-    tally.key_count = (int64_t)binary_take(reader);
-    tally.deadline_count = (int64_t)binary_take(reader);
-    tally.timed_collection_count = (int64_t)binary_take(reader);
+    tally.key_count = take_count(reader);
+    tally.deadline_count = take_count(reader);
+    tally.timed_collection_count = take_count(reader);
     uint64_t low = binary_take(reader);
-    tally.deadline_sum_ms = (__int128)((unsigned __int128)binary_take(reader) << 64 | low);
+    tally.deadline_sum_ms = (__int128)((unsigned __int128)take_count(reader) << 64 | low);
     return tally;
 }
 
