@@ -157,8 +157,8 @@ static void hold_if_caught_up(struct export *export)
     finish(export);
 }
 
-/* The target keeps what it has only for as long as its record has the revision that it named. The
- * replicas here must hold the slots' fresh reads before the target can take a write. */
+/* The target keeps what it has only for as long as its record has the revision that it named. A
+ * replica that takes over here must know that the slots were leaving, and their tally. */
 static void commit_if_noted(struct export *export)
 {
     struct engine *engine = export->engine;

@@ -20,7 +20,7 @@ void sim_violate(struct sim *sim, const char *format, ...)
         machine_note(machine, "the promise was broken");
 }
 
-static void add_to_digest(void *digest, const struct change *change)
+void digest_add(void *digest, const struct change *change)
 {
     uint64_t numbers[] = {change->kind, change->database, (uint64_t)change->number, change->detail};
     uint64_t hash = XXH3_64bits(numbers, sizeof(numbers));
@@ -35,7 +35,7 @@ uint64_t digest_of_store(struct store *store)
 {
     uint64_t digest = 0;
     struct walk *walk = walk_start(store);
-    while (walk_step(walk, (size_t)1 << 40, add_to_digest, &digest) == WALK_MORE)
+    while (walk_step(walk, (size_t)1 << 40, digest_add, &digest) == WALK_MORE)
         continue;
     walk_destroy(walk);
     return digest;

@@ -262,6 +262,8 @@ void network_free(struct sim *sim);
 void sim_violate(struct sim *sim, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Of all that is stored, whatever its order. */
 uint64_t digest_of_store(struct store *store);
+/* Adds a change of a walk to such a uint64_t. */
+change_fn digest_add;
 /* What a command that reads answers, from the store itself: 0 for nil. `words` end with NULL. */
 int64_t stored_number(struct machine *machine, unsigned database, const char *const *words);
 /* Notes a primary's state. Its batch must be sealed. */
@@ -323,6 +325,8 @@ void operator_start_without_log(struct machine *machine);
 
 /* A few random writes, some of them in a transaction. */
 void workload_write(struct machine *machine);
+/* Appends one such write or a few, with the prefix before most of their keys. */
+void workload_add_command(struct sim *sim, const char *key_prefix, struct buffer *line);
 
 /* episodes.c */
 

@@ -66,11 +66,11 @@ static void add_value(struct sim *sim, struct buffer *line)
     memset(buffer_extend(line, len), 'a' + (int)sim_below(sim, 26), len);
 }
 
-static void add_word(struct sim *sim, char letter, struct buffer *line)
+static void add_word(struct sim *sim, char letter, const char *key_prefix, struct buffer *line)
 {
     switch (letter) {
     case 'K':
-        buffer_printf(line, "key%" PRId64, sim_below(sim, 20));
+        buffer_printf(line, "%skey%" PRId64, key_prefix, sim_below(sim, 20));
         break;
     case 'M':
         buffer_printf(line, "member%" PRId64, sim_below(sim, 5));
@@ -91,6 +91,22 @@ static void add_word(struct sim *sim, char letter, struct buffer *line)
     default:
         add_value(sim, line);
     }
+}
+
+static void expand(struct sim *sim, const char *pattern, const char *key_prefix,
+                   struct buffer *line)
+{
+    for (; *pattern != '\0'; pattern++) {
+        if (*pattern == '$')
+            add_word(sim, *++pattern, key_prefix, line);
+        else
+            buffer_append_byte(line, *pattern);
+    }
+}
+
+void workload_add_command(struct sim *sim, const char *key_prefix, struct buffer *line)
+{
+    expand(sim, commands[sim_below(sim, COUNT_OF(commands))], key_prefix, line);
 }
 
 static bool runs_at_once(const struct machine *machine)
@@ -146,12 +162,7 @@ static void add_command(struct machine *machine, struct buffer *line)
     const char *pattern = sim_below(sim, 60) == 0
                               ? rare_commands[sim_below(sim, COUNT_OF(rare_commands))]
                               : commands[sim_below(sim, COUNT_OF(commands))];
-    for (; *pattern != '\0'; pattern++) {
-        if (*pattern == '$')
-            add_word(sim, *++pattern, line);
-        else
-            buffer_append_byte(line, *pattern);
-    }
+    expand(sim, pattern, "", line);
 }
 
 void workload_write(struct machine *machine)
