@@ -42,7 +42,7 @@ class Group:
         core = cluster.settings.server_core if is_first else cluster.settings.client_core
         with self._apart() if is_first else contextlib.nullcontext():
             self.nodes.append(cluster.start(cluster.product.path, core, lines))
-            self.nodes[-1].call("PING")
+            self.nodes[-1].attempt("PING")  # its kept connection starts on its own side
         return self.nodes[-1]
 
     def _tuned(self, directive: str) -> tuple[str, ...]:
