@@ -328,11 +328,13 @@ void replication_mark_restore(struct replication *replication, uint64_t term_id)
 {
     replication_seal(replication);
     history_branch(&replication->history, term_id, replication->log.end);
+    leases_open_term(replication);
     replication->sources.count = 0;
     replication->unit_has_write = true;
     /* Without a stamp, the frame has the same length each time. */
     seal(replication, (struct stamp){0});
     history_branch(&replication->history, replication_random_id(replication), replication->log.end);
+    leases_open_term(replication);
 }
 
 /* Losing the data */

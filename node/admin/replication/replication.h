@@ -19,8 +19,8 @@ void replication_info(const struct engine *engine, struct buffer *text);
 /* The sync_* fields of the Stats section. */
 void replication_info_stats(const struct engine *engine, struct buffer *text);
 
-/* The Coordination section. */
-void coordination_info(void *engine, struct buffer *text);
+/* The Coordination section. The context is the engine. */
+void coordination_info(void *context, struct buffer *text);
 
 size_t replication_backlog_bytes(const struct engine *engine);
 /* What lagging replicas keep beyond the backlog, and the links' buffers. */

@@ -83,7 +83,7 @@ void clients_send(struct shard *shard, struct machine *machine);
 /* invariants.c */
 
 void invariants_check(struct shard *shard);
-void invariants_note_write(void *shard, const struct etcd_value *value, struct machine *writer);
+void invariants_note_write(void *context, const struct etcd_value *value, struct machine *writer);
 void invariants_begin_era(struct shard *shard);
 
 /* episodes.c: each starts with a settled shard, and may leave any fault behind. */
