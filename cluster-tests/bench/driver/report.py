@@ -84,12 +84,15 @@ def table(rows: Sequence[Row], results: Mapping[str, Result]) -> str:
     lines += [(f"`{row.name.partition('/')[2]}`", row.title, *_cells(row, results.get(row.name)))
               for row in rows]
     measured = [row for row in rows if row.name in results]
-    # A server's own words go in a code span, where they cannot become markup.
-    remarks = [f"- `{row.name}`: `` {remark.replace('`', chr(39))} ``"
-               for row in measured for remark in _remarks(results[row.name])]
+    by_remark: dict[str, list[str]] = {}
     by_conditions: dict[str, list[str]] = {}
     for row in measured:
+        for remark in _remarks(results[row.name]):
+            by_remark.setdefault(remark, []).append(f"`{row.name.partition('/')[2]}`")
         by_conditions.setdefault(results[row.name].conditions, []).append(f"`{row.name}`")
+    # A server's own words go in a code span, where they cannot become markup.
+    remarks = [f"- {'Every row' if len(names) == len(rows) else ', '.join(names)}: "
+               f"`` {remark.replace('`', chr(39))} ``" for remark, names in by_remark.items()]
     usual, *others = sorted(by_conditions, key=lambda each: -len(by_conditions[each]))
     notes = [f"{usual}.", *(f"For {', '.join(by_conditions[each])}: {each}." for each in others)]
     parts = ["\n".join(f"| {' | '.join(line)} |" for line in lines), *notes, "\n".join(remarks)]
