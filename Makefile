@@ -1,4 +1,4 @@
-# `make` builds build/lapse-server and build/lapse-lab, and installs nothing.
+# `make` builds build/lapse-server, build/lapse-ctl and build/lapse-lab, and installs nothing.
 # VARIANT=sanitize builds the same tree under ASan and UBSan in build/sanitize;
 # VARIANT=threads under ThreadSanitizer in build/threads;
 # VARIANT=fuzz for libFuzzer in build/fuzz;
