@@ -47,6 +47,22 @@ def test_an_edited_configuration_outlasts_install_and_uninstall(make, tmp_path):
     assert files_in(prefix) == {"etc/lapse/lapse.conf"} and config.read_text() == "port 1\n"
 
 
+def anchors_of(page):
+    prose = re.sub(r"(?ms)^ *```.*?^ *```", "", page.read_text())
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-")
+            for heading in re.findall(r"(?m)^#+ (.*)", prose)}
+
+
+def test_every_link_of_the_installed_manual_leads_somewhere(make, tmp_path):
+    make("install", f"PREFIX={tmp_path}")
+    links = [(page, path, anchor) for page in (tmp_path / "share/doc/lapse").rglob("*.md")
+             for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text())]
+    assert len(links) > 100
+    assert [f"{page.name}: {path}#{anchor}" for page, path, anchor in links
+            if not (target := page.parent / (path or page.name)).exists()
+            or anchor and anchor not in anchors_of(target)] == []
+
+
 def test_the_package_holds_a_server_that_runs(make, build, cluster, tmp_path):
     if build.name in ("sanitize", "threads"):
         pytest.skip("slow to compress, and never packaged")

@@ -7,6 +7,7 @@ DEB_FOLDER ?= $(BUILD)
 
 PACKAGING := node/packaging
 INSTALLED_PROGRAMS := lapse-server lapse-ctl lapse-lab
+MANUAL := $(wildcard docs/*.* docs/examples/*/*.*) proto/README.md
 INSTALLED := $(DESTDIR)$(PREFIX)
 INSTALLED_CONFIG := $(DESTDIR)$(SYSCONFDIR)/lapse/lapse.conf
 FILL_IN := sed -e 's|@PREFIX@|$(PREFIX)|g' -e 's|@SYSCONFDIR@|$(SYSCONFDIR)|g' \
@@ -20,9 +21,9 @@ AS_TEMPLATE := -e '/^Description=/s/$$/ (%i)/' -e '/^ExecStart=/s|/lapse\.conf |
 
 install: all
 	install -D -t "$(INSTALLED)/bin" $(addprefix $(BUILD)/,$(INSTALLED_PROGRAMS))
-	install -D -m 644 -t "$(INSTALLED)/share/doc/lapse" $(wildcard *.md)
-	install -D -m 644 -t "$(INSTALLED)/share/doc/lapse/docs" $(wildcard docs/*.*)
-	install -D -m 644 -t "$(INSTALLED)/share/doc/lapse/proto" proto/README.md
+	install -D -m 644 -t "$(INSTALLED)/share/doc/lapse" $(wildcard *.md) LICENSE
+	for page in $(MANUAL); do \
+		install -D -m 644 $$page "$(INSTALLED)/share/doc/lapse/$$page" || exit; done
 	install -m 644 LICENSE "$(INSTALLED)/share/doc/lapse/copyright"
 	for name in $(INSTALLED_PROGRAMS); do $(FILL_IN) docs/man/$$name.1 | \
 		$(INSTALL_FROM_PIPE) "$(INSTALLED)/share/man/man1/$$name.1" || exit; done
