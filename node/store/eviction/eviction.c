@@ -271,11 +271,12 @@ static int64_t plain_score(const struct evictor *evictor, const struct entry *en
     return (int64_t)random_below(&store->random, SCORE_DOUBLING);
 }
 
-static void prepare_model(struct usage *usage, size_t candidate_count, size_t goal_bytes)
+static void prepare_model(struct store *store, size_t candidate_count, size_t goal_bytes)
 {
+    struct usage *usage = store->usage;
     size_t wanted = GHOSTS_PER_KEY * candidate_count;
     size_t affordable = goal_bytes / GHOSTS_SHARE_OF_LIMIT / GHOST_BYTES;
-    ghosts_fit(&usage->ghosts, wanted < affordable ? wanted : affordable);
+    ghosts_fit(&usage->ghosts, store->heap, wanted < affordable ? wanted : affordable);
     if (usage->model == NULL)
         usage->model = reuse_create(usage->tick);
     reuse_plan(usage->model, usage->tick);
@@ -291,7 +292,7 @@ static void score(struct evictor *evictor, struct sample *sample, size_t candida
             sample->scores[i] = plain_score(evictor, sample->entries[i]);
         return;
     }
-    prepare_model(usage, candidate_count, goal_bytes);
+    prepare_model(evictor->store, candidate_count, goal_bytes);
     score_by_worth(evictor->store, sample);
     usage->model->stored.sample_size += sample->count;
     usage->model->stored.population = candidate_count;

@@ -171,6 +171,11 @@ static __attribute__((noinline)) void *allocate_large(struct heap *heap, size_t 
     return block;
 }
 
+void heap_unmap(struct heap *heap, void *mapping, size_t bytes)
+{
+    large_unmap(&heap->large, mapping, bytes);
+}
+
 void *heap_resize(struct heap *heap, void *block, size_t old_size, size_t new_size)
 {
     old_size = heap_rounded_size(old_size);

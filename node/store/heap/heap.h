@@ -25,6 +25,8 @@ void heap_before_growth(struct heap *heap, heap_growth_fn *notify, void *context
 void *heap_allocate(struct heap *heap, size_t size);
 /* Takes NULL with size 0. */
 void heap_free(struct heap *heap, void *block, size_t size);
+/* Takes a writable mapping from elsewhere, and gives it back to the system in pieces. */
+void heap_unmap(struct heap *heap, void *mapping, size_t bytes);
 /* Both sizes must be above HEAP_PAGED_BYTES_MAX. Keeps as many bytes as fit, without copying them
  * if they are several megabytes. */
 void *heap_resize(struct heap *heap, void *block, size_t old_size, size_t new_size);

@@ -145,19 +145,36 @@ void *large_resize(struct large_blocks *large, void *block, size_t size)
     return slots_of(large)[header->slot].block = header + 1;
 }
 
+static void keep_freed(struct large_blocks *large, struct large_header *header)
+{
+    header->next_freed = large->freed;
+    large->freed = header;
+    large->freed_bytes += header->size;
+}
+
+void large_unmap(struct large_blocks *large, void *mapping, size_t bytes)
+{
+    if (bytes <= PIECE_BYTES) {
+        munmap(mapping, bytes);
+        return;
+    }
+    struct large_header *header = mapping;
+    *header = (struct large_header){
+        .size = bytes - sizeof *header, .mapped_bytes = bytes, .is_trimmed = true};
+    large->mapped_count++;
+    keep_freed(large, header);
+}
+
 void large_free(struct large_blocks *large, void *block)
 {
     struct large_header *header = header_of(block);
     slots_of(large)[header->slot].next_free = large->first_free_slot;
     large->first_free_slot = header->slot + (size_t)1;
     large->used_bytes -= header->size;
-    if (HEAP_IS_GUARDED) {
+    if (HEAP_IS_GUARDED)
         give_back(large, header);
-        return;
-    }
-    header->next_freed = large->freed;
-    large->freed = header;
-    large->freed_bytes += header->size;
+    else
+        keep_freed(large, header);
 }
 
 void large_free_all(struct large_blocks *large)

@@ -19,6 +19,8 @@ void *large_allocate(struct large_blocks *large, size_t size);
 /* Keeps as many bytes as fit. A block of several megabytes is not copied. */
 void *large_resize(struct large_blocks *large, void *block, size_t size);
 void large_free(struct large_blocks *large, void *block);
+/* Takes a writable mapping from elsewhere as if it were a freed block. */
+void large_unmap(struct large_blocks *large, void *mapping, size_t bytes);
 uint64_t large_ref_of(const void *block);
 
 /* Gives back a piece of what was freed, which there must be. */

@@ -28,7 +28,7 @@ static inline struct key_history history_of(uint32_t ghost, uint32_t tick)
     return (struct key_history){ghost >> TICK_BITS & COUNT_MAX, (tick - ghost) & TICK_MASK};
 }
 
-void ghosts_fit(struct ghosts *ghosts, size_t count)
+void ghosts_fit(struct ghosts *ghosts, struct heap *heap, size_t count)
 {
     size_t set_count = count / GHOST_WAYS + 1;
     if (set_count < 2 * ghosts->set_count && 3 * set_count > 2 * ghosts->set_count)
@@ -40,13 +40,13 @@ void ghosts_fit(struct ghosts *ghosts, size_t count)
     if (sets == MAP_FAILED)
         memory_exhausted(bytes);
     madvise(sets, bytes, MADV_HUGEPAGE);
-    *ghosts = (struct ghosts){.sets = sets, .set_count = set_count};
+    *ghosts = (struct ghosts){.sets = sets, .heap = heap, .set_count = set_count};
 }
 
 void ghosts_free(struct ghosts *ghosts)
 {
     if (ghosts->sets != NULL)
-        munmap(ghosts->sets, ghosts->set_count * sizeof *ghosts->sets);
+        heap_unmap(ghosts->heap, ghosts->sets, ghosts->set_count * sizeof *ghosts->sets);
     *ghosts = (struct ghosts){0};
 }
 

@@ -2,7 +2,7 @@
  * comes back takes up its history again. */
 #pragma once
 
-#include "node/store/heap/prefetch.h"
+#include "node/store/heap/heap.h"
 #include "node/store/table/hash_order.h"
 #include "node/store/usage/reuse.h"
 
@@ -14,13 +14,14 @@ enum {
 /* All zeroes has no room, and finds nothing. */
 struct ghosts {
     uint32_t (*sets)[GHOST_WAYS]; /* the newest first; 0 is a free place */
+    struct heap *heap;            /* that will unmap them */
     size_t set_count;
     size_t added_count;
     uint64_t surveyed_hash;
 };
 
 /* Makes room for about so many. If that is far from the room it has, it starts afresh. */
-void ghosts_fit(struct ghosts *ghosts, size_t count);
+void ghosts_fit(struct ghosts *ghosts, struct heap *heap, size_t count);
 void ghosts_free(struct ghosts *ghosts);
 /* Rises as ghosts are added, so that a new table does not push out many keys at once. */
 size_t ghosts_memory_bytes(const struct ghosts *ghosts);

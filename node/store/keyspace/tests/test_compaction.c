@@ -104,11 +104,32 @@ static void commands_may_run_between_the_steps(void **state)
     EXPECT(fixture, "DBSIZE", ":0");
 }
 
+static void a_step_moves_few_bytes_however_large_the_values(void **state)
+{
+    struct fixture *fixture = *state;
+    struct heap *heap = fixture->store->heap;
+    for (int i = 0; i < 200; i++) {
+        run(fixture, "SETRANGE gone%d 60000 x", i);
+        run(fixture, "SETRANGE kept%d 60000 x", i);
+    }
+    for (int i = 0; i < 200; i++)
+        run(fixture, "DEL gone%d", i);
+    size_t gap_bytes = heap_compactable_bytes(heap);
+    struct compactor compactor = {.store = fixture->store};
+    compaction_start_if_worth(&compactor, 0);
+    for (uint64_t moved_bytes = 0; compaction_step(&compactor);
+         moved_bytes = heap_relocated_bytes(heap))
+        assert_in_range(heap_relocated_bytes(heap) - moved_bytes, 0, 1 << 20);
+    assert_true(heap_relocated_bytes(heap) >= gap_bytes / 4);
+    EXPECT(fixture, "STRLEN kept199", ":60001");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(a_pass_closes_the_gaps_and_changes_no_data),
         FIXTURE_TEST(commands_may_run_between_the_steps),
+        FIXTURE_TEST(a_step_moves_few_bytes_however_large_the_values),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,6 +4,7 @@
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <sys/mman.h>
 
 #include <cmocka.h>
 
@@ -337,6 +338,10 @@ static void freed_large_values_go_back_in_pieces_and_never_pile_up(void **state)
     }
     drop(model, 0);
     drop(model, 1);
+    size_t mapped_bytes = (5 << 20) + 48;
+    heap_unmap(model->heap,
+               mmap(NULL, mapped_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+               mapped_bytes);
     for (int trims = 0; trims < 100; trims++) {
         size_t held_bytes = heap_held_bytes(model->heap);
         heap_trim(model->heap);
