@@ -49,6 +49,18 @@ def test_a_partition_cuts_a_node_from_its_peers_and_etcd_but_not_from_its_client
     lab.run("down")
 
 
+def test_no_thread_of_a_primary_spins_under_libfaketime(lab):
+    lab.up("--etcd", "--replicas", 1)
+    node = lab.node("n1")
+    with Connection(node["port"]) as connection:
+        for number in range(100):
+            connection.call("SET", "k", number)
+    spent = {(thread / "comm").read_text().strip():
+             int((thread / "schedstat").read_text().split()[0])
+             for thread in Path(f"/proc/{node['pid']}/task").iterdir()}
+    assert spent["lapse-busy"] < spent["lapse-server"] / 2
+
+
 def test_only_a_node_that_reaches_a_quorum_of_etcd_takes_over(lab):
     lab.up("--etcd-members", 3)
     lab.run("partition", "n2", "etcd")

@@ -57,6 +57,7 @@ pid_t skew_launch(const struct node *node, struct launch launch)
         "FAKETIME_TIMESTAMP_FILE", skew.text,
         "FAKETIME_CACHE_DURATION", "0", /* until the next whole second */
         "FAKETIME_DONT_FAKE_MONOTONIC", "1",
+        "FAKETIME_FORCE_MONOTONIC_FIX", "0", /* or a thread's timed wait ends at once */
         "FAKETIME_IGNORE_SYMBOLS", text_of(&absent),
         "FAKETIME_DISABLE_SHM", "1",
         "NO_FAKE_STAT", "1",
