@@ -144,6 +144,15 @@ def test_a_scenario_that_does_not_hold_ends_the_audit(lab, scenario):
     assert result.returncode == 1 and "test.scenario:2" in result.stderr
 
 
+def test_under_nohup_a_hangup_ends_nothing(lab):
+    with running("nohup", lab.program, *NO_FAULTS, "--", "sh", "-c", "echo begun; read line",
+                 environment={"TMPDIR": str(lab.root)}) as process:
+        assert "begun\n" in process.stdout
+        os.kill(process.pid, signal.SIGHUP)
+        process.communicate("\n", timeout=60)
+        assert process.returncode == 0
+
+
 @pytest.mark.parametrize("ending, status", [("exit", 0), ("timeout", 124), (signal.SIGINT, 130),
                                             (signal.SIGKILL, -9)])
 def test_no_process_is_left_behind(lab, ending, status):

@@ -22,7 +22,8 @@ sigset_t keeper_signals(void)
     sigset_t signals;
     sigemptyset(&signals);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        sigaddset(&signals, numbers[i]);
+        if (numbers[i] != SIGHUP || !process_ignores(SIGHUP))
+            sigaddset(&signals, numbers[i]);
     return signals;
 }
 

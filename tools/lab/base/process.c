@@ -26,6 +26,12 @@ pid_t process_fork_tied(int signal_number)
     return pid;
 }
 
+bool process_ignores(int signal_number)
+{
+    struct sigaction action;
+    return sigaction(signal_number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 static _Noreturn void become(const struct launch *launch)
 {
     sigset_t none;

@@ -16,6 +16,8 @@ struct launch {
 
 /* As fork, but the kernel sends the child that signal when the caller ends. */
 pid_t process_fork_tied(int signal_number);
+/* Whether this process does, as under nohup. */
+bool process_ignores(int signal_number);
 /* Starts a program in a process group of its own. Returns -1 and sets errno on failure. */
 pid_t process_launch(const struct launch *launch);
 /* Kills a launched program with all its children, and reaps it. */

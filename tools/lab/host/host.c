@@ -122,7 +122,8 @@ static void watch_time_and_signals(struct host *host)
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
         ev_signal_init(&host->signals[i], on_stop_signal, stop_signals[i]);
         host->signals[i].data = lab;
-        ev_signal_start(lab->loop, &host->signals[i]);
+        if (stop_signals[i] != SIGHUP || !process_ignores(SIGHUP))
+            ev_signal_start(lab->loop, &host->signals[i]);
     }
     ev_timer_init(&host->tick, on_tick, TICK_MS / 1000.0, TICK_MS / 1000.0);
     host->tick.data = host;
