@@ -7,10 +7,9 @@ enum {
     KEPT_BYTES_MAX = 256 << 10
 };
 
-/* A request whose reply is still to come. In the queue, its bytes and its error follow it. */
+/* A request whose reply is still to come. In the queue, its error follows it. */
 struct awaited {
-    size_t size; /* of all three, padded */
-    size_t request_len;
+    size_t size; /* of both, padded */
     size_t error_len;
     size_t confirmations;
     int64_t sent_us;
@@ -28,7 +27,7 @@ static struct awaited *first_awaited(const struct conversation *conversation)
 
 static struct slice error_of(const struct awaited *awaited)
 {
-    return (struct slice){(const char *)(awaited + 1) + awaited->request_len, awaited->error_len};
+    return (struct slice){(const char *)(awaited + 1), awaited->error_len};
 }
 
 static struct front_request parsed_request(const struct request_parser *parser, int64_t sent_us)
@@ -49,14 +48,9 @@ static void tell_reply(struct conversation *conversation, const struct front_req
 static void tell_awaited(struct conversation *conversation, const struct awaited *awaited,
                          struct front_reply reply)
 {
-    size_t used_len;
-    request_parse(&conversation->parser, &(struct request_progress){0},
-                  (struct slice){(const char *)(awaited + 1), awaited->request_len}, &used_len);
-    struct front_request request = parsed_request(&conversation->parser, awaited->sent_us);
-    request.is_rejected = awaited->error_len > 0;
-    request.note = awaited->note;
+    struct front_request request = {
+        .sent_us = awaited->sent_us, .is_rejected = awaited->error_len > 0, .note = awaited->note};
     tell_reply(conversation, &request, reply);
-    request_parser_reset(&conversation->parser);
 }
 
 static void settle_first(struct conversation *conversation, struct front_reply reply)
@@ -82,7 +76,6 @@ void conversation_drop_observer(struct conversation *conversation)
     if (observer == NULL)
         return;
     struct front_reply unknown = {.fate = REPLY_UNKNOWN, .at_us = monotonic_us()};
-    request_parser_reset(&conversation->parser);
     for (size_t at = conversation->awaited_start; at < conversation->awaited.len;) {
         const struct awaited *awaited = (void *)(conversation->awaited.data + at);
         tell_awaited(conversation, awaited, unknown);
@@ -175,14 +168,13 @@ static const char *error_for(const struct conversation *conversation, unsigned t
 }
 
 static void await_reply(struct conversation *conversation, const struct front_request *request,
-                        struct slice bytes, unsigned traits, const char *error)
+                        unsigned traits, const char *error)
 {
     struct slice name = request->arguments[0];
     bool commits = slice_is(name, "EXEC");
     struct buffer *queue = &conversation->awaited;
     size_t start = queue->len;
     struct awaited awaited = {
-        .request_len = conversation->observer != NULL ? bytes.len : 0,
         .confirmations = !names_a_subscription(name) ? 0 : request->count - (request->count > 1),
         .sent_us = request->sent_us,
         .note = request->note,
@@ -191,11 +183,10 @@ static void await_reply(struct conversation *conversation, const struct front_re
     conversation->transaction_writes = !commits && !slice_is(name, "MULTI") &&
                                        (conversation->transaction_writes || awaited.writes);
     buffer_extend(queue, sizeof awaited);
-    buffer_append(queue, (struct slice){bytes.data, awaited.request_len});
     if (error != NULL)
         buffer_printf(queue, "-%s%s\r\n",
                       commits ? "EXECABORT Transaction discarded because of: " : "", error);
-    awaited.error_len = queue->len - start - sizeof awaited - awaited.request_len;
+    awaited.error_len = queue->len - start - sizeof awaited;
     buffer_extend(queue, -queue->len % _Alignof(struct awaited));
     awaited.size = queue->len - start;
     memcpy(queue->data + start, &awaited, sizeof awaited);
@@ -228,7 +219,7 @@ static void pass_request(struct conversation *conversation, struct slice bytes, 
     if (observer != NULL && observer->on_request != NULL)
         observer->on_request(observer->context, &conversation->client, &request);
     if (gets_reply)
-        await_reply(conversation, &request, bytes, traits, error);
+        await_reply(conversation, &request, traits, error);
     else
         tell_reply(conversation, &request,
                    (struct front_reply){.fate = REPLY_UNKNOWN, .at_us = now_us});

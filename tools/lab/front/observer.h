@@ -16,8 +16,8 @@ struct front_client {
 };
 
 struct front_request {
-    const struct slice *arguments;
-    size_t count; /* at least 1 */
+    const struct slice *arguments; /* only for on_request */
+    size_t count;                  /* at least 1 there */
     int64_t sent_us;
     bool is_rejected; /* a fault answers it with an error, and the node does not run it */
     void *note;       /* the observer's, kept until the reply */
