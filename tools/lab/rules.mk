@@ -20,14 +20,15 @@ $(LAB_TESTS): $(BUILD)/%: $(BUILD)/objects/%.o $(BUILD)/liblab.a
 	@$(LINK) -o $@ $^ $(UNIT_LIBRARIES) $(LAB_LIBRARIES)
 
 LAB_SEED ?= 1
+LAB_FAULTS ?= 200
 .PHONY: soak-lab
 soak: soak-lab
 soak-lab:
 	@.ci/install-packages build test
 	@$(MAKE) programs
-	$(BUILD)/lapse-lab check --seed $(LAB_SEED) --faults 200 \
+	$(BUILD)/lapse-lab check --seed $(LAB_SEED) --faults $(LAB_FAULTS) \
 		$(if $(filter 0,$(shell id -u)),--namespaces,--etcd-members 3)
-	$(BUILD)/lapse-lab check --seed $(LAB_SEED) --faults 100 --shards 3
+	$(BUILD)/lapse-lab check --seed $(LAB_SEED) --faults $$((($(LAB_FAULTS) + 1) / 2)) --shards 3
 
 # The assembler reads the embedded files, which the compiler's dependency lists, link-time
 # optimisation and ccache all know nothing of.
