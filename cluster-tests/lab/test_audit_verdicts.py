@@ -138,6 +138,62 @@ def test_lost_writes_of_every_type(lab, request, server):
     assert group["findings"][0]["fault"].startswith("partition n1, kill n1")
 
 
+NO_CHANGE = ["SORT list", "GETEX string", "GETEX string PERSIST", "BITFIELD string GET u4 0",
+             "GEORADIUS geo 13.4 52.5 5 km", "LTRIM absent 0 1", "LINSERT list BEFORE x y",
+             "SET string b NX GET", "HEXPIRE absent 5 FIELDS 1 a", "HGETEX hash FIELDS 1 a",
+             "ZADD zset NX 2 a", "ZADD zset GT 0 a", "XREADGROUP GROUP g c STREAMS stream 0"]
+LOCKER = "if redis.call('SET', KEYS[1], 1, 'NX') then return 'mine' end return 'taken'"
+
+
+@pytest.mark.parametrize("server", ["lapse", "redis"])
+def test_a_write_is_lost_only_if_it_changed_something(lab, request, server):
+    with audited(lab, "--faults", "none", "--server",
+                 request.getfixturevalue(server).path) as audit:
+        primary = audit.connect(0)
+        for name, (make, _, _) in TYPES.items():
+            call(primary, make, name)
+        primary.call("XGROUP", "CREATE", "stream", "g", 0)
+        audit.order("sync")
+        audit.order("partition", "n1")
+        for key in "alone", "string", "also alone":
+            primary.call("EVAL", LOCKER, 1, key)
+            audit.order("status")
+        primary.pipeline([("SET", "real", 1), ("EVAL", LOCKER, 1, "string"),
+                          ("EVAL", "redis.call('SET', KEYS[1], 1, 'EX', 99)", 1, "silent"),
+                          ("LINSERT", "list", "BEFORE", "a", "z"), *map(str.split, NO_CHANGE)])
+        audit.order("kill", "n1")
+    assert sorted(finding["key"] for finding in audit.findings("lost acknowledged write")) == [
+        "alone", "also alone", "list", "real", "silent"]
+    assert audit.report["unjudged_writes"] >= 1
+
+
+def test_of_several_keys_the_one_that_is_behind_is_blamed(lab):
+    with audited(lab, "--faults", "none", "--set", "replica-max-lag-ms=0") as audit:
+        primary, behind = audit.connect(0), audit.connect(1)
+        primary.call("MSET", "changed", 1, "rewritten", 1, "deleted", 1)
+        primary.call("SET", "hidden", 1, "PX", 1000)
+        audit.order("sync")
+        audit.order("partition", "n2")
+        primary.pipeline([("SET", "changed", 2), ("DEL", "deleted"), ("SET", "rewritten", 1)])
+        let_time_pass(primary, 1100)
+        assert behind.call("MGET", "hidden", "rewritten", "changed") == [None, b"1", b"1"]
+        assert behind.call("EXISTS", "hidden", "deleted") == 1
+    assert keys_of(audit, "stale read") == {"changed", "deleted"}
+    assert audit.report["expired_reads"] == 0
+
+
+def test_the_stream_that_the_primary_writes_by_itself_is_not_judged(lab):
+    with audited(lab, "--faults", "none", "--set", "replica-max-lag-ms=0") as audit:
+        primary, behind = audit.connect(0), audit.connect(1)
+        primary.call("CONFIG", "SET", "expired-stream", "expired 100")
+        primary.call("XGROUP", "CREATE", "expired", "workers", 0, "MKSTREAM")
+        audit.order("sync")
+        audit.order("partition", "n2")
+        let_time_pass(primary, 1)
+        assert (primary.call("XLEN", "expired"), behind.call("XLEN", "expired")) == (1, 0)
+    assert (audit.status, audit.report["unjudged_reads"]) == (0, 1)
+
+
 @pytest.mark.parametrize("recovers", ["yes", "no"])
 def test_a_restarted_primary_loses_writes_only_if_it_does_not_recover(lab, recovers):
     with audited(lab, "--faults", "none", "--set", f"recover-from-replicas={recovers}") as audit:

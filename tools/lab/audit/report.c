@@ -81,6 +81,10 @@ static void append_summary(struct buffer *out, const json_t *report)
         append_count(out, status_number(report, "unjudged_reads"), "read");
         buffer_printf(out, " could not be judged.\n");
     }
+    if (status_number(report, "unjudged_writes") > 0) {
+        append_count(out, status_number(report, "unjudged_writes"), "write");
+        buffer_printf(out, " that may have changed nothing did not reach the next primary.\n");
+    }
     if (status_number(report, "ordinary_lag_reads") > 0) {
         append_count(out, status_number(report, "ordinary_lag_reads"), "read");
         buffer_printf(out, " met a replica's ordinary lag, with no fault to blame.\n");

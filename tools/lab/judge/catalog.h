@@ -11,13 +11,20 @@ enum command_flag {
     COMMAND_HAS_LOOSE_KEYS = 1 << 3, /* any argument may be one */
     COMMAND_SETS_DEADLINES = 1 << 4,
     COMMAND_TIMES_FIELDS = 1 << 5,
-    COMMAND_CHANGES_AT_ZERO = 1 << 6, /* a blank reply does not mean that it did nothing */
+    /* Without one of these, a write has changed something unless its reply is blank. */
+    COMMAND_ALWAYS_CHANGES = 1 << 6,
+    COMMAND_CHANGES_ABOVE_ZERO = 1 << 7, /* if a number in its reply is */
+    COMMAND_HIDES_CHANGE = 1 << 8,       /* its reply does not tell */
 };
 
 enum command_form {
     FORM_PLAIN,
     FORM_SET,
     FORM_MSET,
+    FORM_MGET,
+    FORM_ZADD,
+    FORM_WRITE_BY_OPTION,
+    FORM_GROUP_READ,
     FORM_SETEX,
     FORM_DELETE,
     FORM_FLUSH,

@@ -266,7 +266,8 @@ static bool lacks_values(const struct answer *answer, const struct answer *truth
                : answer->values == truth->values && answer->blanks > truth->blanks;
 }
 
-/* Blames the key that changed last. */
+/* Blames the key that changed last. A write that the node may lack comes before a deadline, which
+ * it may well have kept. */
 static struct ruling rule_on_difference(struct judge *judge, const struct read *read,
                                         const struct truth *truth)
 {
@@ -276,6 +277,7 @@ static struct ruling rule_on_difference(struct judge *judge, const struct read *
     struct ruling ruling = {.written_us = NEVER};
     const struct record *blamed = NULL;
     int64_t changed_us = 0;
+    bool blames_a_write = false;
     for (size_t i = 0; i < read->key_count; i++) {
         const struct record *record = settled_record(judge, read->keys[i], both.sent_us);
         if (record == NULL || may_expire(record, both))
@@ -291,7 +293,10 @@ static struct ruling rule_on_difference(struct judge *judge, const struct read *
             ruling.eviction_excuses = true;
             ruling.written_us = MIN(ruling.written_us, written.sent_us);
         }
-        if (last_us > changed_us) {
+        bool may_lack_write =
+            !has_expired(record, both.sent_us) && last_us > 0 && last_us >= read->current_until_us;
+        if (may_lack_write != blames_a_write ? may_lack_write : last_us > changed_us) {
+            blames_a_write = may_lack_write;
             changed_us = last_us;
             blamed = record;
             ruling.key = i;

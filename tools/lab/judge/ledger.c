@@ -51,7 +51,7 @@ static int64_t oldest_of(const struct ledger *ledger)
 static void report_if_lost(const struct ledger *ledger, const struct acknowledged_write *write)
 {
     const struct position *kept = &ledger->ends[write->before.term % ENDS_KEPT];
-    if (write->is_evident && !write->is_withheld && kept->term == write->before.term &&
+    if (write->change != CHANGE_NONE && !write->is_withheld && kept->term == write->before.term &&
         write->before.offset >= kept->offset && write->offset_after != NEVER &&
         write->offset_after > write->before.offset)
         ledger->on_loss(ledger->context, write);
@@ -67,12 +67,14 @@ void ledger_withhold(struct ledger *ledger, int64_t index, bool is_withheld)
 }
 
 void ledger_confirm(struct ledger *ledger, const void *primary, int64_t first, int64_t end,
-                    struct position position)
+                    struct position position, bool is_one_change)
 {
     for (int64_t i = MAX(first, oldest_of(ledger)); i < end && position.term != 0; i++) {
         struct acknowledged_write *write = &ledger->writes[i % WRITES_KEPT];
         if (write->primary == primary && write->before.term == position.term) {
             write->offset_after = position.offset;
+            if (is_one_change && write->change == CHANGE_POSSIBLE)
+                write->change = CHANGE_PROVED;
             report_if_lost(ledger, write);
         }
     }

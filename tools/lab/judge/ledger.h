@@ -19,12 +19,19 @@ struct position {
     int64_t offset;
 };
 
+/* What is known of whether a write changed anything. */
+enum change {
+    CHANGE_NONE,
+    CHANGE_POSSIBLE,
+    CHANGE_PROVED
+};
+
 struct acknowledged_write {
     struct position before;
     int64_t offset_after; /* set by the ledger */
     int64_t answered_us;
     const void *primary;
-    bool is_evident; /* its reply does not rule out that it changed something */
+    enum change change;
     bool is_withheld;
     /* For the report. */
     const char *command;
@@ -35,6 +42,7 @@ struct acknowledged_write {
     char key[SHOWN_KEY_BYTES];
 };
 
+/* Also for a write whose change is only possible. */
 typedef void ledger_loss_fn(void *context, const struct acknowledged_write *write);
 
 struct ledger *ledger_new(ledger_loss_fn *on_loss, void *context);
@@ -48,9 +56,9 @@ int64_t ledger_count(const struct ledger *ledger);
  */
 void ledger_withhold(struct ledger *ledger, int64_t index, bool is_withheld);
 /* The primary has reported that position, asked when ledger_count was `end`. `first` is the `end`
- * of its report before. */
+ * of its report before. `is_one_change` if the data has changed since, by one write at most. */
 void ledger_confirm(struct ledger *ledger, const void *primary, int64_t first, int64_t end,
-                    struct position position);
+                    struct position position, bool is_one_change);
 /* When the first write was acknowledged that the term may not have had at that offset, or NEVER. */
 int64_t ledger_first_beyond(const struct ledger *ledger, struct position position);
 /* The term was kept only up to that offset. Reports its losses, also those confirmed later. */

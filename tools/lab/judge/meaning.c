@@ -34,6 +34,12 @@ static bool has_option(const struct slice *arguments, size_t count, const char *
     return false;
 }
 
+/* After the key, which may have the same name. */
+static bool has_later_option(const struct slice *arguments, size_t count, const char *option)
+{
+    return has_option(arguments + 1, count - 1, option);
+}
+
 static void find_keys(struct meaning *meaning, size_t count)
 {
     const struct command *command = meaning->command;
@@ -60,10 +66,18 @@ static void read_script(struct meaning *meaning, struct script_traits traits,
                                      : COMMAND_WRITES | COMMAND_VARIES | COMMAND_SETS_DEADLINES |
                                            COMMAND_TIMES_FIELDS;
     bool writes = (flags & COMMAND_WRITES) != 0 && strstr(meaning->command->name, "_RO") == NULL;
-    meaning->flags = writes ? flags & (COMMAND_WRITES | COMMAND_TIMES_FIELDS)
+    unsigned change = (traits.flags & COMMAND_ALWAYS_CHANGES) != 0 ? COMMAND_ALWAYS_CHANGES
+                                                                   : COMMAND_HIDES_CHANGE;
+    meaning->flags = writes ? (flags & (COMMAND_WRITES | COMMAND_TIMES_FIELDS)) | change
                             : COMMAND_READS | (flags & COMMAND_VARIES);
     meaning->writes_any_key = writes && !traits.is_plain;
     meaning->ttl_ms = (flags & COMMAND_SETS_DEADLINES) != 0 ? 0 : NEVER;
+}
+
+/* Some commands count as writes in any form. Only a primary runs them, so they are never behind. */
+static void turn_into_read(struct meaning *meaning)
+{
+    meaning->flags = COMMAND_READS | COMMAND_VARIES;
 }
 
 static void read_form(struct meaning *meaning, const struct slice *arguments, size_t count)
@@ -74,6 +88,27 @@ static void read_form(struct meaning *meaning, const struct slice *arguments, si
         meaning->ttl_ms = count > 3 ? ttl_in_options(arguments + 3, count - 3) : NEVER;
         if (count == 3 || (count == 5 && meaning->ttl_ms > 0 && meaning->ttl_ms != NEVER))
             meaning->effect = EFFECT_REPLACES;
+        else if (count > 3 && has_option(arguments + 2, count - 2, "get"))
+            meaning->flags |= count == 4 ? COMMAND_ALWAYS_CHANGES : COMMAND_HIDES_CHANGE;
+        break;
+    case FORM_ZADD:
+        if (count > 2 && number_parse_double(arguments[2], &(double){0}))
+            meaning->flags |= COMMAND_ALWAYS_CHANGES;
+        else if (has_option(arguments, count, "nx") || has_option(arguments, count, "ch"))
+            meaning->flags |= has_option(arguments, count, "incr") ? COMMAND_HIDES_CHANGE : 0;
+        else
+            meaning->flags |= COMMAND_HIDES_CHANGE;
+        break;
+    case FORM_WRITE_BY_OPTION:
+        if (!has_later_option(arguments, count, "store") &&
+            !has_later_option(arguments, count, "storedist") &&
+            !has_later_option(arguments, count, "set") &&
+            !has_later_option(arguments, count, "incrby"))
+            turn_into_read(meaning);
+        break;
+    case FORM_GROUP_READ:
+        if (!slice_is(arguments[count - 1], ">"))
+            meaning->flags |= COMMAND_HIDES_CHANGE;
         break;
     case FORM_MSET:
         meaning->effect = EFFECT_REPLACES;
@@ -87,6 +122,12 @@ static void read_form(struct meaning *meaning, const struct slice *arguments, si
         break;
     case FORM_TTL_OPTION:
         meaning->ttl_ms = ttl_in_options(arguments, count);
+        if (strstr(name, "GETEX") == NULL || meaning->ttl_ms != NEVER)
+            break;
+        if (has_option(arguments, count, "persist"))
+            meaning->flags |= COMMAND_HIDES_CHANGE;
+        else
+            turn_into_read(meaning);
         break;
     case FORM_DELETE:
         meaning->effect = EFFECT_DELETES;
@@ -129,8 +170,9 @@ struct meaning meaning_of(const struct catalog *catalog, struct scripts *scripts
     } else if (command->form == FORM_SCRIPT_LOAD) {
         scripts_add(scripts, catalog, last);
     } else if (command->form == FORM_FUNCTION_LOAD) {
-        scripts_add_library(scripts, slice_is(arguments[1], "load") ? script_examine(catalog, last)
-                                                                    : (struct script_traits){0});
+        scripts_add_library(scripts, slice_is(arguments[1], "load")
+                                         ? traits_of_library(catalog, last)
+                                         : (struct script_traits){0});
     } else {
         read_form(&meaning, arguments, count);
     }

@@ -1,17 +1,8 @@
-/* What a Lua script can do, as far as its text shows. A script is *plain* if each of its calls
- * names its command in quotes and its key as KEYS[...]. Any other may write any key. */
+/* The scripts and functions that have passed the front. */
 #pragma once
 
 #include "proto/buffer.h"
-#include "tools/lab/judge/catalog.h"
-
-struct script_traits {
-    bool is_plain;
-    /* Of all its calls. COMMAND_VARIES stands for its reads and its own use of chance or order. */
-    unsigned flags;
-};
-
-struct script_traits script_examine(const struct catalog *catalog, struct slice source);
+#include "tools/lab/judge/traits.h"
 
 enum {
     SCRIPTS_KEPT = 256,

@@ -29,4 +29,5 @@ struct monitor_counts {
     int64_t verdicts[VERDICT_COUNT];
     /* Behind the primary with no fault to blame. These are in no verdict's count. */
     int64_t ordinary_lag;
+    int64_t unjudged_writes; /* lost, if they changed anything */
 };

@@ -37,6 +37,7 @@ struct inquiry {
     bool is_prompt; /* a fault makes it worth holding a write back for */
     struct read read;
     struct truth truth;
+    struct answer *values; /* for MGET: those that it got, and then the true ones */
     struct ruling ruling;
     struct excerpt got, expected;
     char client[SHOWN_CLIENT_BYTES];
@@ -101,6 +102,8 @@ struct inquiry *inquiry_new(struct inquiries *all, struct node *node, int64_t da
     inquiry->meaning = *meaning;
     inquiry->awaits_answer = true;
     inquiry->truth.answer.is_error = true;
+    if (meaning->command->form == FORM_MGET && meaning->key_count > 1)
+        inquiry->values = memory_zeroed(2 * meaning->key_count, sizeof *inquiry->values);
     meaning_write_question(meaning, arguments, count, &inquiry->request);
     for (size_t i = 0; i < meaning->key_count; i++)
         inquiry->keys[i] =
@@ -179,6 +182,7 @@ static void conclude(struct inquiry *inquiry)
     }
     buffer_free(&fault);
     buffer_free(&inquiry->request);
+    free(inquiry->values);
     free(inquiry);
 }
 
@@ -187,14 +191,41 @@ static bool has_same_primary(const struct inquiry *inquiry)
     return inquiry->epoch == inquiry->all->witnesses->epoch && inquiry->witness->position.term != 0;
 }
 
+static bool reads_expired_stream(const struct inquiry *inquiry)
+{
+    for (size_t i = 0; i < inquiry->read.key_count; i++)
+        if (inquiry->keys[i] == inquiry->witness->expired_stream)
+            return true;
+    return false;
+}
+
 static void on_primary_checked(void *context)
 {
     struct inquiry *inquiry = context;
-    if (!has_same_primary(inquiry) ||
+    if (!has_same_primary(inquiry) || reads_expired_stream(inquiry) ||
         (inquiry->ruling.eviction_excuses &&
          inquiry->witness->evicted_by_us >= inquiry->ruling.written_us))
         inquiry->ruling.verdict = VERDICT_UNKNOWN;
     conclude(inquiry);
+}
+
+/* Each value of MGET stands for itself, so the first that is wrong is the one to blame. */
+static struct ruling rule(struct judge *judge, const struct inquiry *inquiry)
+{
+    const struct read *whole = &inquiry->read;
+    if (inquiry->values == NULL || whole->answer.is_error || inquiry->truth.answer.is_error)
+        return judge_read(judge, whole, &inquiry->truth);
+    struct ruling overall = {.verdict = VERDICT_RIGHT};
+    for (size_t i = 0; i < whole->key_count && !verdict_is_wrong(overall.verdict); i++) {
+        struct read read = {whole->keys + i, 1, whole->span, inquiry->values[i],
+                            .current_until_us = whole->current_until_us};
+        struct truth truth = {inquiry->truth.span, inquiry->values[whole->key_count + i]};
+        struct ruling ruling = judge_read(judge, &read, &truth);
+        ruling.key = i;
+        if (ruling.verdict != VERDICT_RIGHT)
+            overall = ruling;
+    }
+    return overall;
 }
 
 static void rule_if_ready(struct inquiry *inquiry)
@@ -207,7 +238,7 @@ static void rule_if_ready(struct inquiry *inquiry)
     if (inquiry->witness != NULL && has_same_primary(inquiry)) {
         int64_t began_us = causes_began_us(all->causes, inquiry->node, read->span.sent_us);
         read->current_until_us = began_us != NEVER ? began_us : read->span.sent_us - HEALTHY_LAG_US;
-        inquiry->ruling = judge_read(all->witnesses->judge, read, &inquiry->truth);
+        inquiry->ruling = rule(all->witnesses->judge, inquiry);
     }
     if (!verdict_is_wrong(inquiry->ruling.verdict))
         conclude(inquiry);
@@ -217,9 +248,10 @@ static void rule_if_ready(struct inquiry *inquiry)
         LIST_INSERT_HEAD(&all->differing, inquiry, link);
 }
 
-static void on_truth(redisAsyncContext *connection, void *reply, void *context)
+static void on_truth(redisAsyncContext *connection, void *answer, void *context)
 {
     (void)connection;
+    const redisReply *reply = answer;
     struct inquiry *inquiry = context;
     witness_answered(inquiry->witness);
     LIST_REMOVE(inquiry, link);
@@ -227,6 +259,9 @@ static void on_truth(redisAsyncContext *connection, void *reply, void *context)
     inquiry->truth.answer = answer_of_reply(reply);
     if (reply != NULL)
         excerpt_add_reply(&inquiry->expected, reply);
+    size_t count = inquiry->values != NULL ? inquiry->read.key_count : 0;
+    for (size_t i = 0; i < count && reply != NULL && i < reply->elements; i++)
+        inquiry->values[count + i] = answer_of_reply(reply->element[i]);
     inquiry->awaits_truth = false;
     rule_if_ready(inquiry);
 }
@@ -262,6 +297,9 @@ void inquiry_answer(struct inquiry *inquiry, struct answer answer, struct slice 
     inquiry->read.answer = answer;
     inquiry->read.span.answered_us = answered_us;
     excerpt_add_resp(&inquiry->got, reply);
+    resp_take(&reply, &(struct resp_item){0});
+    for (size_t i = 0; inquiry->values != NULL && i < inquiry->read.key_count; i++)
+        inquiry->values[i] = answer_take(&reply);
     snprintf(inquiry->client, sizeof inquiry->client, "%s", client);
     inquiry->awaits_answer = false;
     rule_if_ready(inquiry);

@@ -32,6 +32,10 @@ static void on_turn(struct ev_loop *loop, ev_prepare *turn, int events)
 static void on_loss(void *context, const struct acknowledged_write *write)
 {
     struct sessions *sessions = context;
+    if (write->change != CHANGE_PROVED) {
+        sessions->counts.unjudged_writes++;
+        return;
+    }
     struct buffer fault = {0};
     causes_describe(&sessions->causes, write->primary, write->answered_us, &fault);
     struct finding finding = {.verdict = VERDICT_LOST_WRITE,

@@ -181,6 +181,7 @@ json_t *tally_describe(const struct tally *tally, const struct monitor_counts *c
                    {"expired_reads", counts->verdicts[VERDICT_EXPIRED_READ]},
                    {"false_misses", counts->verdicts[VERDICT_FALSE_MISS]},
                    {"acknowledged_writes", counts->writes},
+                   {"unjudged_writes", counts->unjudged_writes},
                    {"lost_writes", counts->verdicts[VERDICT_LOST_WRITE]}};
     json_t *report = json_object();
     for (size_t i = 0; i < COUNT_OF(figures); i++)

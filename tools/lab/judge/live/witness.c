@@ -44,6 +44,7 @@ struct question {
     int64_t epoch;
     uint64_t key;
     int64_t write_count;
+    int64_t writes_ended;
     bool serves_data;
     void (*done)(void *context);
     void *context;
@@ -160,6 +161,22 @@ static void give_up_recovery(struct witnesses *all, int64_t empty_term)
         }
 }
 
+/* Whether the data has changed since the last report, and only one write can have done it. */
+static bool learn_changes(const struct question *question, const char *info)
+{
+    struct witness *witness = question->witness;
+    int64_t changes = info_integer(info, "rdb_changes_since_last_save", 0);
+    int64_t removals = info_integer(info, "expired_keys", 0) +
+                       info_integer(info, "expired_subkeys", 0) +
+                       info_integer(info, "expired_fields", 0) + witness->evicted_keys;
+    bool is_one_change = changes > witness->changes && removals == witness->removals &&
+                         witness->all->writes_started - witness->writes_ended == 1;
+    witness->changes = changes;
+    witness->removals = removals;
+    witness->writes_ended = question->writes_ended;
+    return is_one_change;
+}
+
 static void learn_position(const struct question *question, const char *info)
 {
     struct witness *witness = question->witness;
@@ -183,7 +200,7 @@ static void learn_position(const struct question *question, const char *info)
             give_up_recovery(all, term->number);
     }
     ledger_confirm(all->ledger, witness->node, witness->confirmed_count, question->write_count,
-                   witness->position);
+                   witness->position, learn_changes(question, info));
     witness->confirmed_count = question->write_count;
 }
 
@@ -193,6 +210,19 @@ static void on_size(redisAsyncContext *connection, void *answer, void *context)
     struct question *question = context;
     const redisReply *reply = answer;
     question->serves_data = reply != NULL && reply->type == REDIS_REPLY_INTEGER;
+}
+
+static void on_expired_stream(redisAsyncContext *connection, void *answer, void *context)
+{
+    (void)connection;
+    struct witness *witness = context;
+    const redisReply *reply = answer;
+    /* "KEY MAXLEN". It is remembered after it is switched off, since a replica may lag. */
+    const char *setting = reply != NULL && reply->elements == 2 ? reply->element[1]->str : "";
+    const char *key_end = strrchr(setting, ' ');
+    if (key_end != NULL)
+        witness->expired_stream =
+            judge_key(0, (struct slice){setting, (size_t)(key_end - setting)});
 }
 
 static void on_position(redisAsyncContext *connection, void *answer, void *context)
@@ -216,11 +246,14 @@ void witness_ask_position(struct witness *witness, void (*done)(void *context), 
 {
     struct question *question = question_new(witness);
     question->write_count = ledger_count(witness->all->ledger);
+    question->writes_ended = witness->all->writes_ended;
     question->done = done;
     question->context = context;
     witness->is_asking_position = true;
     witness->position_is_due = false;
     witness->questions_open++;
+    if (done != NULL)
+        channel_send(&witness->channel, on_expired_stream, witness, "CONFIG GET expired-stream");
     /* A primary that is recovering its data holds this back, or refuses it. */
     channel_send(&witness->channel, on_size, question, "DBSIZE");
     channel_send(&witness->channel, on_position, question, "INFO persistence stats replication");
@@ -236,6 +269,13 @@ bool witness_hurry(struct witness *witness)
         return false;
     redisAsyncHandleRead(connection);
     return true;
+}
+
+void witness_precede_write(struct witness *witness, bool hides_change)
+{
+    while (witness->awaits_proof && witness->is_asking_position && witness_hurry(witness))
+        continue;
+    witness->awaits_proof = hides_change;
 }
 
 static void follow_changes(struct witness *witness, struct node *node, int64_t now_us)

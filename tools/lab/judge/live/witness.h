@@ -33,6 +33,10 @@ struct witness {
     int64_t evicted_keys;
     int64_t evicted_by_us;
     int64_t clock_ms;
+    /* As of its last report: its changes, its expiries and evictions, and the ended writes. */
+    int64_t changes, removals, writes_ended;
+    bool awaits_proof;       /* of a write whose reply hid its change */
+    uint64_t expired_stream; /* the key that it writes by itself, or 0 */
 };
 
 struct witnesses {
@@ -42,6 +46,7 @@ struct witnesses {
     bool fields_may_expire;
     /* Counts the changes of primary. Nothing is judged across one. */
     int64_t epoch;
+    int64_t writes_started, writes_ended;
     struct budget positions;
     struct witness nodes[NODES_MAX];
     struct term terms[TERMS_KEPT];
@@ -68,7 +73,10 @@ void witness_ask(struct witness *witness, int64_t database, struct slice request
 void witness_answered(struct witness *witness);
 /* Tells the judge the key's lifetime. */
 void witness_ask_lifetime(struct witness *witness, int64_t database, struct slice key);
-/* Brings `position` and `evicted_by_us` up to date, and then calls `done`, unless that is NULL. */
+/* Brings `position` and `evicted_by_us` up to date. With `done`, also `expired_stream`, and then
+ * calls it. */
 void witness_ask_position(struct witness *witness, void (*done)(void *context), void *context);
+/* Gets the report that is under way before a write can change it. Not for its callbacks. */
+void witness_precede_write(struct witness *witness, bool hides_change);
 /* Waits a few milliseconds at most for more answers. False if none came. Not for its callbacks. */
 bool witness_hurry(struct witness *witness);

@@ -1,6 +1,7 @@
 #include "tools/lab/judge/live/writes.h"
 
 #include "proto/memory.h"
+#include "tools/lab/front/resp.h"
 
 #include <sys/param.h>
 
@@ -64,6 +65,9 @@ void write_start(struct open_write *write, int64_t sent_us)
     struct witnesses *witnesses = inquiries->witnesses;
     for (size_t i = 0; i < write->key_count; i++)
         inquiries_precede_write(inquiries, write->keys[i].id);
+    witness_precede_write(witness_of(witnesses, node_primary(write->node)),
+                          (write->meaning.flags & COMMAND_HIDES_CHANGE) != 0);
+    witnesses->writes_started++;
     for (size_t i = 0; i < write->key_count; i++)
         judge_write_sent(witnesses->judge, write->keys[i].id);
     witnesses->fields_may_expire |= (write->meaning.flags & COMMAND_TIMES_FIELDS) != 0;
@@ -94,21 +98,35 @@ static enum write_outcome outcome_of(const struct open_write *write,
     return is_script && !never_ran ? WRITE_IN_DOUBT : WRITE_REFUSED;
 }
 
+static bool has_number_above_zero(struct slice reply)
+{
+    for (struct resp_item item; resp_take(&reply, &item) == RESP_COMPLETE;)
+        if (item.type == ':' && item.text.data[0] > '0')
+            return true;
+    return false;
+}
+
+static enum change change_of(unsigned flags, struct slice reply)
+{
+    if ((flags & COMMAND_HIDES_CHANGE) != 0)
+        return CHANGE_POSSIBLE;
+    if ((flags & COMMAND_ALWAYS_CHANGES) != 0 || reply.data[0] == '+')
+        return CHANGE_PROVED;
+    if ((flags & COMMAND_CHANGES_ABOVE_ZERO) != 0)
+        return has_number_above_zero(reply) ? CHANGE_PROVED : CHANGE_NONE;
+    struct answer answer = answer_take(&reply);
+    return answer_is_blank(&answer) ? CHANGE_NONE : CHANGE_PROVED;
+}
+
 static void enter_in_ledger(const struct open_write *write, const char *client,
                             const struct front_reply *reply)
 {
     struct inquiries *inquiries = write->all->inquiries;
-    struct slice rest = reply->bytes;
-    bool is_evident = rest.data[0] == '+' || (write->meaning.flags & COMMAND_CHANGES_AT_ZERO) != 0;
-    if (!is_evident) {
-        struct answer answer = answer_take(&rest);
-        is_evident = !answer_is_blank(&answer);
-    }
     struct acknowledged_write *entry = ledger_add(inquiries->witnesses->ledger);
     entry->before = write->before;
     entry->answered_us = reply->at_us;
     entry->primary = write->primary;
-    entry->is_evident = is_evident;
+    entry->change = change_of(write->meaning.flags, reply->bytes);
     entry->command = write->meaning.command->name;
     entry->node = write->node->name;
     entry->database = write->database;
@@ -136,6 +154,7 @@ void write_end(struct open_write *write, const char *client, const struct front_
 {
     struct witnesses *witnesses = write->all->inquiries->witnesses;
     if (write->sent_us != 0) {
+        witnesses->writes_ended++;
         struct write ended = {{write->sent_us, reply->at_us},
                               outcome_of(write, reply),
                               write->meaning.effect,

@@ -30,8 +30,8 @@ static void write_between(struct fixture *fixture, int64_t before, struct positi
     write->before = (struct position){TERM, before};
     write->answered_us = before;
     write->primary = fixture;
-    write->is_evident = true;
-    ledger_confirm(fixture->ledger, fixture, index, index + 1, after);
+    write->change = CHANGE_PROVED;
+    ledger_confirm(fixture->ledger, fixture, index, index + 1, after, false);
 }
 
 static void only_a_write_wholly_beyond_the_fork_is_lost(void **state)
