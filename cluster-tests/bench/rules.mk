@@ -6,6 +6,7 @@ BENCH_PROGRAMS := $(BUILD)/lapse-load $(BUILD)/lapse-replay
 .PHONY: bench bench-programs cliffs
 
 test-programs bench-programs: $(BENCH_PROGRAMS)
+test-programs: $(BUILD)/turn-meter.so
 
 bench:
 	@.ci/install-packages build test
@@ -14,7 +15,7 @@ bench:
 
 cliffs:
 	@.ci/install-packages build test
-	@$(MAKE) $(BUILD)/lapse-server
+	@$(MAKE) $(BUILD)/lapse-server $(BUILD)/turn-meter.so
 	@PYTHONPATH=cluster-tests /usr/bin/python3 -m bench.cliffs --build $(BUILD) $(CLIFFS)
 
 $(BUILD)/lapse-load: $(call objects_of,$(call sources_in,cluster-tests/bench/load) \
@@ -23,3 +24,7 @@ $(BUILD)/lapse-load: $(call objects_of,$(call sources_in,cluster-tests/bench/loa
 
 $(BUILD)/lapse-replay: $(call objects_of,cluster-tests/bench/replay.c proto/memory.c)
 	$(LINK) -o $@ $^ $(call libraries_of,hiredis)
+
+$(BUILD)/turn-meter.so: cluster-tests/bench/cliffs/turn_meter.c
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -O1 -shared -fPIC -o $@ $<

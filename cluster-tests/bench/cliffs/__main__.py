@@ -12,7 +12,7 @@ from ..driver.products import find_product
 from ..driver.settings import LAPSE, PEERS, ROOT, Product
 from . import commands, crowds, jobs
 from .meter import Finding, servers_of
-from .shapes import GROUPS, pairs_of
+from .shapes import GROUPS, largest_of, pairs_of
 
 PARTS = "commands", "jobs", "crowds"
 
@@ -39,15 +39,14 @@ def findings_of(part: str, products: Sequence[Product],
     # The kernel brings a process's CPU time up to date when it leaves the core.
     core = max(os.sched_getaffinity(0))
     os.sched_setaffinity(0, {core})
-    pairs = [pair for kind in GROUPS for pair in pairs_of(kind, arguments.scale)]
     if part == "crowds":
         yield from crowds.survey(products, core, arguments.scale, arguments.only)
     elif part == "jobs":
-        for pair in pairs:
-            yield from jobs.survey(products, core, pair, arguments.only)
+        for shape in (each for kind in GROUPS for each in largest_of(kind, arguments.scale)):
+            yield from jobs.survey(products, core, shape, arguments.only)
     else:
         with servers_of(products, core) as servers:
-            for pair in pairs:
+            for pair in (each for kind in GROUPS for each in pairs_of(kind, arguments.scale)):
                 yield from commands.survey(servers, pair, arguments.draws, arguments.seed,
                                            arguments.only)
 

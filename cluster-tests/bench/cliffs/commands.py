@@ -7,7 +7,8 @@ from support.resp import Command
 
 from ..driver.server import Server
 from ..driver.settings import LAPSE
-from .meter import Finding, await_rest, confirmed, cost_us, exchange, requests_of, round_trip_us
+from .meter import (Finding, all_confirmed, await_rest, cost_us, exchange, requests_of,
+                    round_trip_us)
 from .shapes import GROUPS, Shape
 from .usages import Extent, Usage, usages_of
 
@@ -79,12 +80,12 @@ class _Bench:
         turns = max(1, min(limit, TURNS_MAX, int(4 * ENOUGH_US / max(costs_us.values()))))
         firsts = [costs_us] if turns == 1 else []
 
-        def once() -> Optional[Finding]:
+        def once() -> list[Finding]:
             figures = firsts.pop() if firsts else self._batch(usage, writes, turns)
             work = f"{turns} x {usage} on {self._shape}"
-            return Finding(work, "us", figures) if LAPSE in figures else None
-        finding = confirmed(once)
-        return (finding, turns) if finding is not None else None
+            return [Finding(work, "us", figures)] if LAPSE in figures else []
+        findings = all_confirmed(once)
+        return (findings[0], turns) if findings else None
 
 
 def _growth(small: tuple[Finding, int], large: tuple[Finding, int]) -> Finding:

@@ -9,7 +9,7 @@ from support.resp import Command
 
 from ..driver.server import Server
 from ..driver.settings import Product
-from .meter import Finding, await_rest, confirmed, cost_us, exchange, requests_of, servers_of
+from .meter import Finding, all_confirmed, await_rest, cost_us, exchange, requests_of, servers_of
 
 Work = Callable[[], object]
 Crowd = Callable[[Server, int], Work]
@@ -251,18 +251,17 @@ def appending_to_a_large_string(server: Server, count: int) -> Work:
     return _sending(server, [("APPEND", "key", b"x" * 4096)] * (count // 4096))
 
 
-def _measure(products: Sequence[Product], core: int, title: str, count: int) -> Finding:
+def _measure(products: Sequence[Product], core: int, title: str, count: int) -> list[Finding]:
     with servers_of(products, core, "maxclients 20000", *CASES[title].config) as servers:
         figures = {}
         for name, server in servers.items():
             figures[name] = cost_us(server, CASES[title].crowd(server, count))
             server.end()
-    return Finding(f"{title}: {count}", "us", figures)
+    return [Finding(f"{title}: {count}", "us", figures)]
 
 
 def survey(products: Sequence[Product], core: int, scale: float, only: str) -> Iterator[Finding]:
     for title, each in CASES.items():
         for share in (0.25, 1) if only in f"{title} in crowds" else ():
             count = max(10, round(each.count * share * min(scale, 1)))
-            finding = confirmed(functools.partial(_measure, products, core, title, count))
-            yield from [finding] if finding else []
+            yield from all_confirmed(functools.partial(_measure, products, core, title, count))

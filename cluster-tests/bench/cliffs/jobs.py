@@ -1,35 +1,33 @@
 """What a shape keeps in memory, and how long the work in the background stops for it."""
 
 import functools
-import os
 import time
 from dataclasses import dataclass
 from typing import Callable, Iterator, Sequence
 
-from support import Connection, encode
+from support import wait_for
+from support.resp import Command
 
-from ..driver.server import Server
 from ..driver.settings import LAPSE, Product
-from .meter import Finding, confirmed, exchange, requests_of, servers_of
-from .shapes import Shape
+from .meter import PATIENCE_S, Finding, all_confirmed, await_rest, exchange, requests_of, servers_of
+from .shapes import BATCH, Shape
+from .turns import MeteredServer, metered_server
 
 PAUSE_US = 2000
 DATA_BYTES = 16 << 20
-ELEMENTS = 400_000
-QUIET_PINGS = 300
+ELEMENTS = 200_000
 # Within this, the servers give back the buffers that loading took.
 TRIM_S = 1.2
+# Within this, lapse starts to compact and to give pages back.
+TICKS_S = 0.21
 
 
 @dataclass(frozen=True)
 class Scene:
-    server: Server
-    keys: Sequence[str]
-    spare: Server
-
-
-# Starts the job, and returns how to tell that it is done.
-Job = Callable[[Scene], Callable[[], object]]
+    """The jobs run in their order, so `spare` holds a copy once there has been a full sync."""
+    shape: Shape
+    server: MeteredServer
+    spare: MeteredServer
 
 
 def _keys(shape: Shape) -> list[str]:
@@ -44,93 +42,127 @@ def _build(shape: Shape) -> bytes:
     return b"".join(requests.replace(first.encode(), key.encode()) for key in keys)
 
 
-def _longest_pause_us(server: Server, probe: Connection, is_done: Callable[[], object]) -> float:
-    """The most CPU time that the main thread spends during one PING."""
-    longest, quiet = 0.0, 0
-    # So that the probe runs as soon as it has its reply.
-    os.sched_setscheduler(server.pid, os.SCHED_BATCH, os.sched_param(0))
-    os.setpriority(os.PRIO_PROCESS, server.pid, 5)
-    while quiet < QUIET_PINGS:
-        for _ in range(20):
-            before = server.main_thread_cpu_seconds()
-            probe.attempt("PING")
-            longest = max(longest, server.main_thread_cpu_seconds() - before)
-        quiet += 20 * bool(is_done())
-    return longest * 1e6
+def _pause_us(server: MeteredServer, start: Command, is_done: Callable[[], object]) -> float:
+    """The longest turn from the command that starts a job until the server is idle again."""
+    await_rest(server)
+    server.take_longest_turn_us()
+    server.call(*start)
+    wait_for(is_done, "the job", PATIENCE_S)
+    await_rest(server)
+    return server.take_longest_turn_us()
 
 
-def _flush(scene: Scene) -> Callable[[], object]:
+def _is_freed(server: MeteredServer) -> Callable[[], bool]:
+    return lambda: (server.call("DBSIZE") == 0
+                    and server.number("memory", "lazyfree_pending_objects") == 0)
+
+
+def _save(scene: Scene) -> float:
+    return _pause_us(scene.server, ("BGSAVE",),
+                     lambda: not scene.server.number("persistence", "rdb_bgsave_in_progress"))
+
+
+def _rewrite(scene: Scene) -> float:
+    def is_done() -> bool:
+        fields = scene.server.info("persistence")
+        return fields["aof_rewrite_in_progress"] == fields["aof_rewrite_scheduled"] == "0"
+    pause_us = _pause_us(scene.server, ("CONFIG", "SET", "appendonly", "yes"), is_done)
+    scene.server.call("CONFIG", "SET", "appendonly", "no")
+    return pause_us
+
+
+def _sync(scene: Scene, measured: MeteredServer) -> float:
+    replica = scene.spare
+    replica.call("FLUSHALL", "SYNC")
+    await_rest(replica)
+    measured.take_longest_turn_us()
+    replica.call("REPLICAOF", "127.0.0.1", scene.server.port)
+    wait_for(lambda: replica.info("replication")["master_link_status"] == "up", "the copy",
+             PATIENCE_S)
+    await_rest(measured)
+    pause_us = measured.take_longest_turn_us()
+    replica.call("REPLICAOF", "NO", "ONE")
+    return pause_us
+
+
+def _deadlines(shape: Shape, key: str) -> Iterator[Command]:
+    if shape.kind != "timed-hash":
+        yield "PEXPIRE", key, 1
+        return
+    for start in range(0, shape.count, BATCH):
+        numbers = range(start, min(start + BATCH, shape.count))
+        yield "HPEXPIRE", key, 500, "FIELDS", len(numbers), *map(shape.field, numbers)
+
+
+def _expire(scene: Scene) -> float:
+    """All that is due waits, and is then expired in one go."""
+    server, shape = scene.spare, scene.shape
+    server.call("CONFIG", "SET", "expire-strategy", "lazy")
+    exchange(server.client, requests_of(each for key in _keys(shape)
+                                        for each in _deadlines(shape, key)))
+    return _pause_us(server, ("CONFIG", "SET", "expire-strategy", "timer"), _is_freed(server))
+
+
+def _evict(scene: Scene) -> float:
+    server = scene.spare
+    server.call("CONFIG", "SET", "maxmemory-policy", "allkeys-lru")
+    pause_us = _pause_us(server, ("CONFIG", "SET", "maxmemory", 1), _is_freed(server))
+    server.call("CONFIG", "SET", "maxmemory", 0)
+    return pause_us
+
+
+def _compact(scene: Scene) -> float:
     server = scene.server
-    server.call("FLUSHALL", "ASYNC")
-    return lambda: server.number("memory", "lazyfree_pending_objects") == 0
+    server.call("CONFIG", "SET", "activedefrag", "no")
+    exchange(server.client, requests_of(("UNLINK", key) for key in _keys(scene.shape)[1::2]))
+    until = time.monotonic() + TICKS_S
+    return _pause_us(server, ("CONFIG", "SET", "activedefrag", "yes"),
+                     lambda: time.monotonic() > until)
 
 
-def _expire(scene: Scene) -> Callable[[], object]:
-    server, keys = scene.server, scene.keys
-    date_ms = server.client.now_ms() + 50 + len(keys) // 100
-    exchange(server.client, b"".join(encode("PEXPIREAT", key, date_ms) for key in keys))
-    return lambda: server.call("DBSIZE") == 0
+def _flush(scene: Scene) -> float:
+    is_freed, until = _is_freed(scene.server), time.monotonic() + TICKS_S / 2
+    return _pause_us(scene.server, ("FLUSHALL", "ASYNC"),
+                     lambda: time.monotonic() > until and is_freed())
 
 
-def _save(scene: Scene) -> Callable[[], object]:
-    server = scene.server
-    server.call("BGSAVE")
-    return lambda: server.number("persistence", "rdb_bgsave_in_progress") == 0
-
-
-def _sync(scene: Scene) -> Callable[[], object]:
-    server, replica = scene.server, scene.spare
-    replica.call("REPLICAOF", "127.0.0.1", server.port)
-    return lambda: replica.info("replication")["master_link_status"] == "up"
-
-
-def _compact(scene: Scene) -> Callable[[], object]:
-    server, keys = scene.server, scene.keys
-    for key in keys[::2]:
-        server.call("UNLINK", key)
-    before = server.client.now_ms()
-    return lambda: server.client.now_ms() > before + 300
-
-
-JOBS: dict[str, Job] = {"freeing": _flush, "expiry": _expire, "snapshot": _save,
-                        "full sync": _sync, "compaction": _compact}
+JOBS: dict[str, Callable[[Scene], float]] = {
+    "a snapshot": _save,
+    "a rewrite of the append-only file": _rewrite,
+    "sending a full sync": lambda scene: _sync(scene, scene.server),
+    "eviction": _evict,
+    "receiving a full sync": lambda scene: _sync(scene, scene.spare),
+    "expiry": _expire,
+    "compaction": _compact,
+    "freeing": _flush,
+}
 
 
 def _memory(products: Sequence[Product], core: int, shape: Shape, requests: bytes) -> Finding:
-    figures = {}
     with servers_of(products, core) as servers:
-        for name, server in servers.items():
-            empty = server.memory_bytes("RssAnon")
+        empty = {name: server.memory_bytes("RssAnon") for name, server in servers.items()}
+        for server in servers.values():
             with server.connect() as loader:
                 exchange(loader, requests)
-            figures[name] = -empty / 1000
         time.sleep(TRIM_S)
-        for name, server in servers.items():
-            figures[name] += server.memory_bytes("RssAnon") / 1000
-    return Finding(f"memory of {len(_keys(shape))} x {shape}", "kB", figures)
+        return Finding(f"memory of {len(_keys(shape))} x {shape}", "kB",
+                       {name: (server.memory_bytes("RssAnon") - empty[name]) / 1000
+                        for name, server in servers.items()})
 
 
-def _pause(lapse: Product, core: int, shape: Shape, requests: bytes, title: str) -> Finding:
+def _pauses(lapse: Product, core: int, shape: Shape, requests: bytes) -> list[Finding]:
     """The peers fork, so their pause goes by the size of the whole data set: lapse has a bound."""
-    with servers_of([lapse], core) as servers, servers_of([lapse], core) as spares:
-        server = servers[LAPSE]
+    with metered_server(lapse, core) as server, metered_server(lapse, core) as spare:
+        scene = Scene(shape, server, spare)
         exchange(server.client, requests)
-        probe = server.connect()
-        is_done = JOBS[title](Scene(server, _keys(shape), spares[LAPSE]))
-        pause_us = _longest_pause_us(server, probe, is_done)
-    return Finding(f"pause in {title} of {len(_keys(shape))} x {shape}", "us", {LAPSE: pause_us},
-                   PAUSE_US)
+        return [Finding(f"pause in {title} of {len(_keys(shape))} x {shape}", "us",
+                        {LAPSE: job(scene)}, PAUSE_US) for title, job in JOBS.items()]
 
 
-def survey(products: Sequence[Product], core: int, pair: tuple[Shape, Shape],
-           only: str) -> Iterator[Finding]:
+def survey(products: Sequence[Product], core: int, shape: Shape, only: str) -> Iterator[Finding]:
     lapse = next(product for product in products if product.name == LAPSE)
-    where = f"on {pair[0].kind} {pair[0].form}"
-    for shape in pair:
-        build = functools.cache(functools.partial(_build, shape))
-        if only in f"memory {where}":
-            yield _memory(products, core, shape, build())
-        for title in JOBS if shape is pair[1] else ():
-            if only in f"{title} {where}":
-                finding = confirmed(functools.partial(_pause, lapse, core, shape, build(), title))
-                yield from [finding] if finding else []
+    build = functools.cache(functools.partial(_build, shape))
+    if only in f"memory on {shape.kind} {shape.form}":
+        yield _memory(products, core, shape, build())
+    if only in f"pauses on {shape.kind} {shape.form}":
+        yield from all_confirmed(functools.partial(_pauses, lapse, core, shape, build()))

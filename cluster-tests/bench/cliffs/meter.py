@@ -6,7 +6,7 @@ import select
 import statistics
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Callable, Iterable, Iterator, Mapping, Optional, Sequence
 
@@ -22,6 +22,7 @@ PATIENCE_S = 120
 NOISE_FACTOR = 1.5
 NOISE = {"us": 150.0, "kB": 1500.0}
 TRIES = 3
+CONFIG = 'save ""', "repl-diskless-sync-delay 0"
 
 
 def requests_of(commands: Iterable[Command]) -> bytes:
@@ -96,14 +97,18 @@ class Finding:
         return f"{ratio:6.1f}x{figures} {self.unit:5} {self.work}"
 
 
-def confirmed(measure: Callable[[], Optional[Finding]]) -> Optional[Finding]:
-    """What is flagged is measured again, and each server's best figure counts."""
+def _best(first: Finding, second: Finding) -> Finding:
+    return replace(first, figures={name: min(value, second.figures.get(name, value))
+                                   for name, value in first.figures.items()})
+
+
+def all_confirmed(measure: Callable[[], list[Finding]]) -> list[Finding]:
+    """If any is flagged, all are measured again, and each server's best figure counts."""
     best = measure()
     for _ in range(TRIES - 1):
-        if best is None or not best.is_flagged or (again := measure()) is None:
+        if not any(finding.is_flagged for finding in best) or not (again := measure()):
             break
-        best = Finding(best.work, best.unit, {name: min(value, again.figures.get(name, value))
-                                              for name, value in best.figures.items()}, best.bound)
+        best = list(map(_best, best, again))
     return best
 
 
@@ -114,8 +119,7 @@ def servers_of(products: Sequence[Product], core: int,
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="lapse-cliffs-")))
         servers = {}
         for product in products:
-            server = Server(product.path, folder / product.name, core,
-                            ('save ""', "repl-diskless-sync-delay 0", *config), {})
+            server = Server(product.path, folder / product.name, core, (*CONFIG, *config), {})
             cleanup.callback(server.end)
             server.start()
             servers[product.name] = server

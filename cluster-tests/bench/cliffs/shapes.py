@@ -11,6 +11,7 @@ BATCH = 500
 # A shape has as many keys as it takes to hold about so many elements, or bytes.
 ELEMENTS, BYTES, KEYS_MAX = 20_000, 4 << 20, 256
 HOUR_S = 3600
+FIELD_MAX = 64
 
 # For each kind of value, the groups of the command table that work on it.
 GROUPS = {
@@ -48,6 +49,9 @@ class Shape:
             return b"%d" % number
         return (b"e%07d" % number).ljust(self.width, b"x")
 
+    def field(self, number: int) -> bytes:
+        return self.element(number)[:FIELD_MAX]
+
     @staticmethod
     def place(number: int) -> tuple[float, float]:
         return 10 + number % 317 / 1000, 50 + number // 317 / 1000
@@ -60,9 +64,9 @@ class Shape:
         elif self.kind == "stream":
             yield from (("XADD", key, f"{number + 1}-0", "field", each) for number, each in pairs)
         elif self.kind.endswith("hash"):
-            yield "HSET", key, *(word for each in elements for word in (each[:64], each))
+            yield "HSET", key, *(word for each in elements for word in (each[:FIELD_MAX], each))
             if self.kind == "timed-hash":
-                yield "HEXPIRE", key, HOUR_S, "FIELDS", len(pairs), *(e[:64] for e in elements)
+                yield "HEXPIRE", key, HOUR_S, "FIELDS", len(pairs), *map(self.field, numbers)
         elif self.kind == "sorted-set":
             yield "ZADD", key, *(word for number, each in pairs for word in (b"%d" % number, each))
         elif self.kind == "geo":
@@ -115,3 +119,12 @@ def pairs_of(kind: str, scale: float) -> Iterator[tuple[Shape, Shape]]:
     if kind not in ("string", "hyperloglog"):
         shrunk = Shape(kind, "shrunk", 16, peak=max(300, round(2000 * scale)))
         yield shrunk, replace(shrunk, peak=shrunk.peak * 10)
+
+
+def largest_of(kind: str, scale: float) -> Iterator[Shape]:
+    """The larger of each pair, and two that would take too long with every command."""
+    yield from (larger for _, larger in pairs_of(kind, scale))
+    if kind not in ("hyperloglog", "geo"):
+        yield Shape(kind, "vast", max(600, round(500_000 * scale)))
+    if kind not in ("integer-set", "hyperloglog", "geo"):
+        yield Shape(kind, "giant", 3, max(1000, round(16_000_000 * scale)))

@@ -158,6 +158,6 @@ class _Filler:
         if name in ("index", "score"):
             return number + 0.5 if name == "score" else number
         if name == "field":
-            return shape.element(number)[:64]
+            return shape.field(number)
         is_element = name in ("member", "member1", "member2", "element", "pivot", "value")
         return shape.element(number) if is_element and "BIT" not in self._command else 1
