@@ -48,3 +48,11 @@ def test_a_pipeline_of_large_replies_runs_though_nobody_reads(cluster, last):
     wait_for(lambda: node.call("EXISTS", "later"))
     assert [reader.read() for _ in range(42)] == [value] * 40 + [
         value if last[0] == "GET" else 1, "OK"]
+
+
+def test_a_long_gap_in_a_string_reads_as_zeroes(node):
+    gap = 5 << 20
+    # The block that this leaves behind is used again.
+    node.client.pipeline([("SET", "old", b"x" * (gap + 2)), ("DEL", "old"), ("SET", "key", "a"),
+                          ("SETRANGE", "key", gap + 1, "z")])
+    assert node.call("GET", "key") == b"a" + bytes(gap) + b"z"

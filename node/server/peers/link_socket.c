@@ -5,6 +5,8 @@
 #include "node/server/peers/dial.h"
 #include "proto/memory.h"
 
+#include <sys/param.h>
+
 enum {
     /* Applying this much keeps a replica's clients waiting for about half a millisecond. */
     STREAM_READ_LEN = 256 << 10,
@@ -27,6 +29,18 @@ struct link_socket {
     ev_io writer;
 };
 
+static size_t read_len_for(const struct link *link)
+{
+    if (link->state != LINK_LOADING)
+        return link_carries_stream(link) || link->owner != NULL ? STREAM_READ_LEN
+                                                                : CHANNEL_READ_MIN;
+    /* A copy is always waiting, and may be dense with changes. Its source makes each frame a short
+     * step, so a turn takes the rest of one and little more. */
+    size_t missing_len =
+        link->reader.wanted_bytes - MIN(link->reader.wanted_bytes, link->input.len);
+    return MIN(missing_len + 2 * (size_t)CHANNEL_READ_MIN, (size_t)STREAM_READ_LEN);
+}
+
 static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
 {
     (void)loop, (void)events;
@@ -34,8 +48,7 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
     struct link *link = socket->link;
     if (socket->server->engine->state.busy != NULL || !link_wants_input(link))
         return;
-    size_t room_len =
-        link_carries_stream(link) || link->owner != NULL ? STREAM_READ_LEN : CHANNEL_READ_MIN;
+    size_t room_len = read_len_for(link);
     busy_notices_lock(&socket->notified);
     ssize_t len = channel_read(&socket->channel, buffer_reserve(&link->input, room_len), room_len);
     const char *problem = socket->channel.problem;

@@ -153,10 +153,29 @@ void pages_free_all(struct page_pool *pool)
     buffer_free(&pool->chunks);
 }
 
-void pages_discard(void *block, size_t size)
+/* Returns the part of the block that is whole pages, or none of it if the system kept them. */
+static struct slice drop_pages(char *block, size_t size)
 {
     size_t page_bytes = (size_t)getpagesize();
     size_t skipped = (0 - (uintptr_t)block) % page_bytes;
-    if (size >= skipped + page_bytes)
-        madvise((char *)block + skipped, (size - skipped) / page_bytes * page_bytes, MADV_DONTNEED);
+    size_t len = size > skipped ? (size - skipped) / page_bytes * page_bytes : 0;
+    bool is_dropped = len > 0 && madvise(block + skipped, len, MADV_DONTNEED) == 0;
+    return is_dropped ? (struct slice){block + skipped, len} : (struct slice){block, 0};
+}
+
+void pages_discard(void *block, size_t size)
+{
+    drop_pages(block, size);
+}
+
+void pages_zero(void *block, size_t size)
+{
+    enum {
+        DROPPED_BYTES_MIN = 1 << 20
+    };
+    struct slice dropped =
+        size >= DROPPED_BYTES_MIN ? drop_pages(block, size) : (struct slice){block, 0};
+    size_t head_len = (size_t)(dropped.data - (char *)block);
+    memset(block, 0, head_len);
+    memset((char *)block + head_len + dropped.len, 0, size - head_len - dropped.len);
 }

@@ -68,6 +68,8 @@ void pages_trim(struct page_pool *pool);
 void pages_free_all(struct page_pool *pool);
 /* Gives the system its whole pages within any block whose contents no longer matter. */
 void pages_discard(void *block, size_t size);
+/* Like memset. The pages of a long run are dropped instead, and come back as zeroes when used. */
+void pages_zero(void *block, size_t size);
 
 static inline struct chunk *chunk_of(const void *address)
 {

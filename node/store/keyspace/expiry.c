@@ -9,6 +9,8 @@ enum {
     SAMPLE_DRAWS_MAX = 50 * SAMPLE_SIZE,
     STEP_REMOVALS_MAX = 1024,
     BYTES_PER_REMOVAL = 4096,
+    /* Up to a segment of its members is freed along with it. */
+    REMOVALS_PER_LARGE_COLLECTION = 64,
     OVERDUE_GROUPS_MAX = 512,
 };
 
@@ -63,6 +65,7 @@ bool expiry_step(struct store *store)
         if (removed < STEP_REMOVALS_MAX) {
             /* An observer may copy the value. */
             removed += entry_size(due[i]) / BYTES_PER_REMOVAL;
+            removed += due[i]->indirect ? REMOVALS_PER_LARGE_COLLECTION : 0;
             removed += expire_entry(store, database, due[i]);
         } else {
             struct key_ref postponed = key_of_entry(store, database, due[i]);

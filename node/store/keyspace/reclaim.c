@@ -52,9 +52,23 @@ void reclaimer_destroy(struct reclaimer *reclaimer)
     free(reclaimer);
 }
 
-static void release_table_entry(void *reclaimer, struct entry *entry)
+static void queue(struct reclaimer *reclaimer, struct garbage garbage)
 {
-    reclaim_entry(reclaimer, entry);
+    struct garbage *queued = memory_allocate(sizeof *queued);
+    *queued = garbage;
+    SLIST_INSERT_HEAD(&reclaimer->waiting, queued, next);
+    if (reclaimer->pending++ == 0)
+        reclaimer->ceiling_bytes = heap_used_bytes(reclaimer->heap);
+}
+
+/* A table gives up hundreds of entries in one step, and each may have hundreds of members. */
+static void release_table_entry(void *context, struct entry *entry)
+{
+    struct reclaimer *reclaimer = context;
+    if (entry->indirect)
+        queue(reclaimer, (struct garbage){.entry = entry});
+    else
+        entry_free(reclaimer->heap, entry);
 }
 
 static bool release(struct reclaimer *reclaimer, struct garbage *garbage, size_t *steps)
@@ -70,13 +84,8 @@ static bool release(struct reclaimer *reclaimer, struct garbage *garbage, size_t
 
 static void release_or_queue(struct reclaimer *reclaimer, struct garbage garbage, size_t steps)
 {
-    if (release(reclaimer, &garbage, &steps))
-        return;
-    struct garbage *queued = memory_allocate(sizeof *queued);
-    *queued = garbage;
-    SLIST_INSERT_HEAD(&reclaimer->waiting, queued, next);
-    if (reclaimer->pending++ == 0)
-        reclaimer->ceiling_bytes = heap_used_bytes(reclaimer->heap);
+    if (!release(reclaimer, &garbage, &steps))
+        queue(reclaimer, garbage);
 }
 
 void reclaim_entry(struct reclaimer *reclaimer, struct entry *entry)
@@ -107,17 +116,14 @@ uint64_t reclaimer_freed_count(const struct reclaimer *reclaimer)
 bool reclaimer_run(struct reclaimer *reclaimer, size_t steps)
 {
     while (steps > 0 && !SLIST_EMPTY(&reclaimer->waiting)) {
-        /* Off the list meanwhile: a table's large values join it as they come out. */
+        /* A table's large values join the list ahead of it, so only a few ever wait. */
         struct garbage *garbage = SLIST_FIRST(&reclaimer->waiting);
-        SLIST_REMOVE_HEAD(&reclaimer->waiting, next);
-        if (release(reclaimer, garbage, &steps)) {
-            free(garbage);
-            reclaimer->pending--;
-            reclaimer->freed_count++;
-        } else {
-            SLIST_INSERT_HEAD(&reclaimer->waiting, garbage, next);
+        if (!release(reclaimer, garbage, &steps))
             break;
-        }
+        SLIST_REMOVE(&reclaimer->waiting, garbage, garbage, next);
+        free(garbage);
+        reclaimer->pending--;
+        reclaimer->freed_count++;
     }
     return reclaimer->pending > 0;
 }

@@ -10,7 +10,8 @@ size_t value_memory_bytes(const struct entry *entry, size_t samples)
 void walk_send(struct walk_sink *sink, struct change change)
 {
     enum {
-        CHANGE_OVERHEAD_BYTES = 16
+        /* More than it takes on the wire, since its receiver has work for even the shortest. */
+        CHANGE_OVERHEAD_BYTES = 64
     };
     change.database = sink->database;
     change.key = sink->key;

@@ -76,6 +76,8 @@ void table_guess_all(struct table_guess *guesses, size_t count);
  * and ends a scan. An entry that is there from start to end is visited, however the table changes
  * between calls; it is visited twice only if the table shrinks. Cursors fit 48 bits. */
 uint64_t table_scan(const struct table *table, uint64_t cursor, entry_fn *visit, void *context);
+/* The same, more slowly, for entries that are much work each: it seldom visits more than one. */
+uint64_t table_scan_one(const struct table *table, uint64_t cursor, entry_fn *visit, void *context);
 /* Goes on, for less than a bucket, to a cursor that ends in so many zeroes that its mirror image
  * is below the number of buckets, give or take a factor for uneven segments. Clients get that. */
 uint64_t table_scan_to_round_cursor(const struct table *table, uint64_t cursor, entry_fn *visit,

@@ -50,6 +50,24 @@ uint64_t table_scan(const struct table *table, uint64_t cursor, entry_fn *visit,
     return table->count > 0 ? scan_bucket(table, cursor, TAG_END, visit, context) : 0;
 }
 
+uint64_t table_scan_one(const struct table *table, uint64_t cursor, entry_fn *visit, void *context)
+{
+    if (table->count == 0)
+        return 0;
+    uint64_t position = cursor << CURSOR_SHIFT;
+    struct route route = table->routes[route_index(table, position)];
+    uint16_t first_tag = route_tag(route, position);
+    uint64_t least_tag = TAG_END - 1;
+    const struct bucket *buckets = route_segment(route)->buckets;
+    for (const struct bucket *each = buckets; each < buckets + route.bucket_count; each++) {
+        for (unsigned slots = bucket_between(each, first_tag, (uint16_t)least_tag); slots != 0;) {
+            uint16_t tag = each->tags[slots_pop(&slots)];
+            least_tag = tag < least_tag ? tag : least_tag;
+        }
+    }
+    return scan_bucket(table, cursor, least_tag + 1, visit, context);
+}
+
 uint64_t table_scan_to_round_cursor(const struct table *table, uint64_t cursor, entry_fn *visit,
                                     void *context)
 {

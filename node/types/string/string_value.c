@@ -1,5 +1,7 @@
 #include "node/types/string/string_value.h"
 
+#include "node/store/heap/pages.h"
+
 void string_patch(struct key_ref *ref, size_t offset, struct slice bytes, enum event event)
 {
     key_before_edit(ref);
@@ -8,7 +10,7 @@ void string_patch(struct key_ref *ref, size_t offset, struct slice bytes, enum e
         key_resize_value(ref, offset + bytes.len);
     char *string = entry_value_bytes(ref->entry);
     if (offset > old_len)
-        memset(string + old_len, 0, offset - old_len);
+        pages_zero(string + old_len, offset - old_len);
     slice_copy_to(string + offset, bytes);
     key_emit(ref,
              (struct change){

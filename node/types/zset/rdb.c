@@ -90,11 +90,12 @@ static bool write_zset(struct rdb_dump *dump)
     if (small_rdb_write_pairs(dump, RDB_ZSET_LISTPACK))
         return true;
     size_t count = members_count_stored(dump->entry);
+    size_t run_max = members_are_large(dump->entry) ? 1 : RUN_MEMBERS;
     uint64_t *rank = &dump->cursor.position[0];
     if (!dump->cursor.has_begun)
         members_rdb_write_head(dump, RDB_ZSET);
     do {
-        size_t run = dump->entry->indirect ? MIN(count - *rank, RUN_MEMBERS) : count;
+        size_t run = dump->entry->indirect ? MIN(count - *rank, run_max) : count;
         zset_each(dump->entry, (struct rank_range){.first = *rank, .count = run}, write_member,
                   dump->writer);
         *rank += run;

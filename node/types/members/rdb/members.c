@@ -111,7 +111,7 @@ bool members_rdb_write_some(struct rdb_dump *dump, member_fn *write, void *conte
     }
     uint64_t *cursor = &dump->cursor.position[0];
     do
-        *cursor = members_scan(dump->entry, *cursor, dump->hiding_ms, write, context);
+        *cursor = members_scan_little(dump->entry, *cursor, dump->hiding_ms, write, context);
     while (*cursor != 0 && !rdb_dump_is_full(dump));
     return *cursor == 0;
 }

@@ -202,6 +202,24 @@ uint64_t members_scan(const struct entry *entry, uint64_t cursor, int64_t hiding
     return 0;
 }
 
+bool members_are_large(const struct entry *entry)
+{
+    enum {
+        LARGE_MEMBER_BYTES = 4 << 10
+    };
+    return entry->indirect &&
+           table_of(entry)->node_bytes >= table_of(entry)->nodes.count * LARGE_MEMBER_BYTES;
+}
+
+uint64_t members_scan_little(const struct entry *entry, uint64_t cursor, int64_t hiding_ms,
+                             member_fn *visit, void *context)
+{
+    if (!members_are_large(entry))
+        return members_scan(entry, cursor, hiding_ms, visit, context);
+    return table_scan_one(&table_of(entry)->nodes, cursor, visit_node,
+                          &(struct visitor){entry->type, hiding_ms, visit, context});
+}
+
 static bool next_due_node(const struct entry *entry, int64_t now_ms, struct member *member)
 {
     if (entry_members_deadline(entry) >= now_ms)

@@ -233,7 +233,7 @@ bool members_walk(const struct entry *entry, struct value_cursor *cursor, struct
     struct sending sending = {entry->type, sink};
     uint64_t *position = &cursor->position[0];
     do {
-        *position = members_scan(entry, *position, HIDE_NOTHING, send_member, &sending);
+        *position = members_scan_little(entry, *position, HIDE_NOTHING, send_member, &sending);
     } while (*position != 0 && sink->bytes_left > 0);
     return *position == 0;
 }

@@ -27,6 +27,11 @@ void members_each(const struct entry *entry, int64_t hiding_ms, member_fn *visit
 /* Visits a few, with the cursors and promises of table_scan. A small collection takes one call. */
 uint64_t members_scan(const struct entry *entry, uint64_t cursor, int64_t hiding_ms,
                       member_fn *visit, void *context);
+/* On average. Work in the background then takes them one at a time. */
+bool members_are_large(const struct entry *entry);
+/* The scan for that work. */
+uint64_t members_scan_little(const struct entry *entry, uint64_t cursor, int64_t hiding_ms,
+                             member_fn *visit, void *context);
 
 /* A member_fn that passes only the name on. */
 struct name_visitor {

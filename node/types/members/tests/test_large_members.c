@@ -151,12 +151,86 @@ static void it_is_compacted_in_slices(void **state)
     }
 }
 
+static void put_members(struct key_ref *ref, size_t count, struct slice value, int64_t deadline_ms)
+{
+    key_create(ref, TYPE_HASH, deadline_ms);
+    for (size_t number = 0; number < count; number++) {
+        struct member member;
+        find_numbered(ref, number, &member);
+        member.value = value;
+        members_put(ref, &member);
+    }
+    assert_true(ref->entry->indirect);
+}
+
+static void large_members_are_sent_one_at_a_time(void **state)
+{
+    enum {
+        COUNT = 500
+    };
+    (void)state;
+    static const char value[16 << 10];
+    struct store *store = store_create(1, 1);
+    struct key_ref ref = key_find(store, 0, KEY);
+    put_members(&ref, COUNT, (struct slice){value, sizeof value}, NO_DEADLINE);
+    struct store *replica = store_create(1, 2);
+    replica->loading = true;
+    struct walk *walk = walk_start(store);
+    for (enum walk_status status = WALK_MORE; status == WALK_MORE;) {
+        size_t before = stored_count(replica);
+        status = walk_step(walk, SLICE_SIZE, apply_change, replica);
+        /* Two may share a tag. */
+        assert_in_range(stored_count(replica) - before, 0, 2);
+    }
+    assert_int_equal(stored_count(replica), COUNT);
+    walk_destroy(walk);
+    store_destroy(replica);
+    store_destroy(store);
+}
+
+static bool free_some(struct store *store)
+{
+    return reclaimer_run(store->reclaimer, SLICE_SIZE);
+}
+
+static void many_tables_of_one_segment_are_freed_and_expire_in_slices(void **state)
+{
+    enum {
+        KEYS = 300,
+        MEMBERS = 100,
+        STEPS_MIN = 15,
+    };
+    (void)state;
+    static const char value[100];
+    for (int is_flushed = 0; is_flushed < 2; is_flushed++) {
+        struct store *store = store_create(1, 1);
+        for (size_t number = 0; number < KEYS; number++) {
+            char name[NUMBER_TEXT_MAX];
+            struct key_ref ref = key_find(store, 0, number_format_unsigned(name, number));
+            put_members(&ref, MEMBERS, (struct slice){value, sizeof value}, START_MS);
+        }
+        size_t full_bytes = heap_used_bytes(store->heap);
+        store->now_ms = START_MS + 1;
+        if (is_flushed)
+            store_flush(store, 0, false);
+        for (bool has_more = true; has_more;) {
+            size_t before = heap_used_bytes(store->heap);
+            has_more = (is_flushed ? free_some : expiry_step)(store);
+            assert_in_range(before - heap_used_bytes(store->heap), 0, full_bytes / STEPS_MIN);
+        }
+        assert_int_equal(store_key_count(store), 0);
+        store_destroy(store);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_is_sent_and_freed_in_slices),
         cmocka_unit_test(its_fields_expire_in_slices),
         cmocka_unit_test(it_is_compacted_in_slices),
+        cmocka_unit_test(large_members_are_sent_one_at_a_time),
+        cmocka_unit_test(many_tables_of_one_segment_are_freed_and_expire_in_slices),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
