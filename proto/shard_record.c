@@ -70,6 +70,9 @@ void record_encode(const struct shard_record *record, struct buffer *json)
                   record_primary(record)->name, "members", members, "slots", slots);
     if (record->promoted_epoch != 0)
         json_object_set_new(root, "promoted", json_integer((json_int_t)record->promoted_epoch));
+    if (record->slot_change_count != 0)
+        json_object_set_new(root, "slot_changes",
+                            json_integer((json_int_t)record->slot_change_count));
     json_append_to(json, root);
 }
 
@@ -153,6 +156,10 @@ static const char *read_record(json_t *root, struct shard_record *record)
     if (promoted < 0 || promoted > epoch)
         return "the epoch of its last promotion is out of range";
     record->promoted_epoch = (uint64_t)promoted;
+    json_int_t slot_changes = json_integer_value(json_object_get(root, "slot_changes"));
+    if (slot_changes < 0 || slot_changes > INT64_MAX / 2)
+        return "its count of slot changes is out of range";
+    record->slot_change_count = (uint64_t)slot_changes;
     const char *fault = read_members(members, primary, record);
     return fault != NULL ? fault : read_slots(slots, record);
 }

@@ -2,7 +2,7 @@
  *
  *   {"format": 1, "cluster": "9f0c3a1e5b7d2468", "epoch": 7, "primary": "10.0.0.1:6379",
  *    "members": [{"name": "10.0.0.1:6379", "id": "5d1e0b7a93c4f286", "in_sync": true}],
- *    "slots": [[0, 5460]]}
+ *    "slots": [[0, 5460]], "slot_changes": 1}
  */
 #pragma once
 
@@ -28,6 +28,7 @@ struct shard_record {
     struct buffer members;   /* of struct shard_member */
     size_t primary;          /* among the members; it is in sync */
     struct slot_set slots;
+    uint64_t slot_change_count; /* its moves and assignments, as "slot_changes" */
 };
 
 static inline struct shard_member *record_members(const struct shard_record *record)

@@ -40,7 +40,8 @@ def test_every_type_arrives_whole_and_survives_a_failover_of_the_target(etcd):
     shards.move("s0", "s1", *MOVED)
 
     assert outcome(source) == {"state": "done", "target": "s1", "slots": 4096, "error": "",
-                               "keys_sent": len(moving), "keys_total": len(moving)}
+                               "keys_sent": len(moving), "keys_total": len(moving),
+                               "is_target_saving": 0}
     assert not differences(dump(source), staying)
     assert not differences(dump(target), moving)
     assert target.call("FCALL", "read", 1, "{b}x") == []

@@ -70,7 +70,7 @@ def test_restarts_in_and_after_a_move_lose_nothing(etcd, files):
     source, target = shards.primaries
     source.call("SAVE")
     with copied(shards, COUNT):
-        target.call("SAVE")
+        wait_for(lambda: target.attempt("SAVE") == "OK", "a snapshot")
         target.kill()
         source.kill()
     for node in source, target:
@@ -90,18 +90,51 @@ def test_restarts_in_and_after_a_move_lose_nothing(etcd, files):
     assert len(list(source.directory.glob("set-aside-*.rdb"))) == ("save" in files)
 
 
-def test_a_snapshot_of_an_unfinished_copy_is_never_served(etcd):
-    shards = filled(etcd)
+def test_the_snapshot_that_a_target_has_at_the_hand_over_holds_the_slots(etcd):
+    shards = filled(etcd, save="3600 1")
     source, target = shards.primaries
+    snapshot = target.directory / "dump.rdb"
     with copied(shards, COUNT):
+        wait_for(snapshot.exists, "the target to save")
+        at_hand_over = snapshot.read_bytes()
+    assert outcome(source)["state"] == "done"
+    shards.settle()
+    target.kill()
+    snapshot.write_bytes(at_hand_over)
+    target.start()
+    assert_whole(shards, "s1")
+
+
+def test_a_target_that_cannot_save_gets_no_slots(etcd):
+    shards = filled(etcd, save="3600 1")
+    source, target = shards.primaries
+    (target.directory / "dump.rdb" / "in the way").mkdir(parents=True)
+    for _ in range(2):
+        start(source)
+        assert "cannot save its snapshot" in outcome(source)["error"]
+    assert_whole(shards, "s0")
+    target.call("CONFIG", "SET", "stop-writes-on-bgsave-error", "no")
+    shards.move("s0", "s1", *MOVED)
+    target.call("CONFIG", "SET", "save", "")
+    assert_whole(shards, "s1")
+
+
+def test_a_snapshot_of_an_unfinished_copy_is_never_served(etcd):
+    shards = Shards(etcd, 2, 2, failover_after_ms=60_000)
+    source, (target, replica) = shards.primaries[0], shards.groups["s1"]
+    fill(source, MOVES, 3000, 1000)
+    with replica.paused():  # The copy gets only so far ahead of it.
+        start(source)
+        wait_for(lambda: stored_keys(target) > 0, "the copy to begin")
         target.call("SAVE")
         source.call("LAPSE.SLOTS", "CANCEL")
-    source.call("DEL", "{b}1")
     shards.move("s0", "s1", *MOVED)
-    target.kill()
-    target.start()
+    for node in replica, target:
+        node.kill()
+    for node in replica, target:
+        node.start()
     shards.settle()
-    assert target.call("MGET", "{b}1", "{b}2") == [None, None]
+    assert target.call("EXISTS", *(f"{MOVES}{index}" for index in range(3000))) == 0
     assert "from the middle of their move" in target.log()
 
 
@@ -150,6 +183,28 @@ def test_a_move_that_does_not_fit_is_undone_and_evicts_nothing(etcd, policy):
     assert target.info("stats")["evicted_keys"] == "0"
     assert (source.call("DBSIZE"), target.call("DBSIZE")) == (4000, 1000)
     assert source.call("SET", "{b}1", "v") == target.call("SET", "{a}1", "v") == "OK"
+
+
+@pytest.mark.parametrize("policy", ["allkeys-lru", "allkeys-lfu", "volatile-ttl"])
+def test_a_full_cache_evicts_for_slots_but_is_not_emptied_for_too_many(etcd, policy):
+    shards = Shards(etcd, 2)
+    source, target = shards.primaries
+    target.call("CONFIG", "SET", "maxmemory", "3mb", "maxmemory-policy", policy)
+    target.client.pipeline(("SET", f"{THEIRS}{index}", "." * 1000, "EX", 9999)
+                           for index in range(4000))
+    full_count = target.call("DBSIZE")
+    assert full_count < 4000
+    fill(source, MOVES, 4000, 1000)
+    start(source)
+    assert "evicts only for a move of up to half" in outcome(source)["error"]
+    assert target.call("DBSIZE") > 0.4 * full_count
+
+    source.call("DEL", *(f"{MOVES}{index}" for index in range(1000, 4000)))
+    target.client.pipeline(("SET", f"{THEIRS}{index}", "." * 1000, "EX", 9999)
+                           for index in range(4000))
+    shards.move("s0", "s1", *MOVED)
+    assert target.call("EXISTS", *(f"{MOVES}{index}" for index in range(1000))) > 950
+    assert target.call("DBSIZE") < 1.05 * full_count
 
 
 @pytest.mark.parametrize("name, error", [("kit", "other code in function library 'kit'"),

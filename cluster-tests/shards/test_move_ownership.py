@@ -9,7 +9,7 @@ from support import wait_for
 from support.processes import Process
 from support.shards import Shards
 
-from .moving import MOVES, THEIRS, copied, fill, status
+from .moving import MOVED, MOVES, THEIRS, copied, fill, status
 
 
 def test_bad_commands_are_refused_by_name(etcd, node):
@@ -72,18 +72,51 @@ def test_shards_take_their_slots_back_from_an_etcd_that_has_lost_them(etcd):
     assert [shards.ranges(name) for name in shards.groups] == [[[0, 8191]], [[8192, 16383]]]
 
 
-def test_a_record_that_loses_slots_by_mistake_costs_no_key(etcd):
-    shards = Shards(etcd, 2)
-    node = shards.primaries[0]
-    fill(node, MOVES, 10)
-    records = {name: etcd.record(name) for name in shards.groups}
-    for name, slots in ("s1", [[0, 16383]]), ("s0", []):
-        etcd.put(f"lapse/shards/{name}", json.dumps({**records[name], "slots": slots}))
-    wait_for(lambda: "has lost 8192 slots without a move" in node.log(), "the warning")
-    assert node.attempt("GET", "{b}1").code == "MOVED"
-    for name, record in records.items():
-        etcd.put(f"lapse/shards/{name}", json.dumps(record))
-    wait_for(lambda: node.attempt("GET", "{b}1") == b"1.........", "the slots to be served")
+def test_a_record_that_loses_slots_by_mistake_costs_no_key_even_in_a_failover(etcd):
+    shards = Shards(etcd, 2, 2, failover_after_ms=500)
+    (primary, replica), others = shards.groups.values()
+    fill(primary, MOVES, 10)
+    with others[0].paused(), others[1].paused():
+        for name, slots in ("s1", [[0, 16383]]), ("s0", []):
+            etcd.put(f"lapse/shards/{name}", json.dumps({**etcd.record(name), "slots": slots}))
+        wait_for(lambda: "8192 of this shard's slots, without a move" in primary.log(), "a warning")
+        assert primary.attempt("GET", "{b}1").code == "MOVED"
+        primary.kill()
+        wait_for(lambda: "without a move" in replica.log(), "the successor's warning")
+    wait_for(lambda: replica.attempt("GET", "{b}1") == b"1.........", "the slots to be served")
+    assert [shards.ranges(name) for name in shards.groups] == [[[0, 8191]], [[8192, 16383]]]
+
+
+@pytest.mark.parametrize("is_running", [False, True], ids=["stopped", "running"])
+def test_an_etcd_that_is_restored_to_before_a_move_costs_no_key(etcd, is_running):
+    shards = Shards(etcd, 2, save="3600 1")
+    source, target = shards.primaries
+    fill(source, MOVES, 10)
+    data = etcd.members[0].data
+    etcd.kill()
+    shutil.copytree(data, data.with_name("backup"))
+    etcd.start()
+    wait_for(lambda: all(node.info("coordination")["coordinator_status"] != "down"
+                         for node in shards.nodes), "etcd to be back")
+    shards.move("s0", "s1", *MOVED)
+    target.call("SET", "{b}1", "later")
+    for node in () if is_running else shards.nodes:
+        node.stop()
+    etcd.kill()
+    shutil.rmtree(data)
+    data.with_name("backup").rename(data)
+    etcd.start()
+    for node in target, source:
+        if is_running:
+            wait_for(lambda: "lapse-ctl promote" in node.log(), "the node to notice")
+            node.call("LAPSE.PROMOTE")
+        else:
+            node.start()
+    wait_for(lambda: target.attempt("GET", "{b}1") == b"later", "the slots to be served")
+    shards.settle()
+    assert shards.ranges("s0") == [[4096, 8191]]
+    shards.move("s1", "s0", *MOVED)
+    assert source.call("MGET", "{b}1", "{b}2") == [b"later", b"2........."]
 
 
 def assert_refuses(node, *flags, error, needs_promotion=False):

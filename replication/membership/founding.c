@@ -180,8 +180,10 @@ void promotion_tick(struct membership *membership)
                                      ? record_led_alone(membership, &entry->record)
                                      : record_after_loss(membership);
     /* The keys are where the moves since that older record have put them. */
-    if (membership->fence == FENCE_WENT_BACK && membership_has_joined(membership))
+    if (membership->fence == FENCE_WENT_BACK && membership_has_joined(membership)) {
         record.slots = membership->record.slots;
+        record.slot_change_count = membership->record.slot_change_count;
+    }
     record.promoted_epoch = record.epoch = MAX(record.epoch, last_epoch(membership) + 1);
     membership->has_name = true;
     membership->bids_after_restart = membership->bids_as_stand_in = false;

@@ -193,5 +193,8 @@ const char *membership_give_slots(struct membership *membership, const struct sl
  * record then tells, once transfer.state is not ORDER_PENDING, whether to try again. */
 const struct directory_entry *membership_take_slots(struct membership *membership,
                                                     const struct slot_set *slots);
+/* Likewise tries to put back the slots and the count that the record once had. */
+void membership_restore_slots(struct membership *membership, const struct slot_set *slots,
+                              uint64_t change_count);
 /* Likewise tries to give the record a new revision, so that no transaction under way can land. */
 void membership_rewrite(struct membership *membership);

@@ -12,10 +12,11 @@ static const char *why_not_now(const struct membership *membership)
 }
 
 static void propose_slots(struct membership *membership, const struct slot_set *slots,
-                          const struct coordinator_write *also)
+                          uint64_t change_count, const struct coordinator_write *also)
 {
     struct shard_record next = record_copy(&membership->record);
     next.slots = *slots;
+    next.slot_change_count = change_count;
     membership->transfer =
         (struct slot_transfer){ORDER_PENDING, membership->record.slots, membership->revision};
     slot_set_remove(&membership->transfer.slots, slots);
@@ -40,10 +41,11 @@ const char *membership_give_slots(struct membership *membership, const struct sl
     struct buffer json = {0};
     struct buffer key = shard_key(target->name);
     slot_set_add(&taker.slots, slots);
+    taker.slot_change_count++;
     record_encode(&taker, &json);
     struct slot_set kept = membership->record.slots;
     slot_set_remove(&kept, slots);
-    propose_slots(membership, &kept,
+    propose_slots(membership, &kept, membership->record.slot_change_count + 1,
                   &(struct coordinator_write){buffer_slice(&key), target->revision,
                                               .value = buffer_slice(&json)});
     buffer_free(&key);
@@ -63,29 +65,45 @@ static bool knows_one_moment(const struct membership *membership)
 
 /* Slots get their first owner only together with a write of the cluster's key. So those that had
  * none at the watch's revision have none for as long as that key stays. */
-const struct directory_entry *membership_take_slots(struct membership *membership,
-                                                    const struct slot_set *slots)
+static const struct directory_entry *claim_slots(struct membership *membership,
+                                                 const struct slot_set *all, uint64_t change_count)
 {
+    struct slot_set gained = *all;
+    slot_set_remove(&gained, &membership->record.slots);
     if (why_not_now(membership) != NULL || !knows_one_moment(membership))
         return NULL;
     for (size_t i = 0; i < directory_count(membership->directory); i++) {
         const struct directory_entry *entry = directory_at(membership->directory, i);
         if (entry != own_entry(membership) && !entry->is_deleted &&
-            slot_set_overlaps(&entry->record.slots, slots))
+            slot_set_overlaps(&entry->record.slots, &gained))
             return entry;
     }
-    struct slot_set all = membership->record.slots;
-    slot_set_add(&all, slots);
     char id[CLUSTER_ID_SIZE];
     struct coordinator_write guard =
         cluster_key_write(membership, membership->record.cluster_id, id);
-    if (!slot_set_equal(&all, &membership->record.slots))
-        propose_slots(membership, &all, &guard);
+    propose_slots(membership, all, change_count, &guard);
     return NULL;
+}
+
+const struct directory_entry *membership_take_slots(struct membership *membership,
+                                                    const struct slot_set *slots)
+{
+    struct slot_set all = membership->record.slots;
+    slot_set_add(&all, slots);
+    return slot_set_equal(&all, &membership->record.slots)
+               ? NULL
+               : claim_slots(membership, &all, membership->record.slot_change_count + 1);
+}
+
+void membership_restore_slots(struct membership *membership, const struct slot_set *slots,
+                              uint64_t change_count)
+{
+    claim_slots(membership, slots, change_count);
 }
 
 void membership_rewrite(struct membership *membership)
 {
     if (why_not_now(membership) == NULL)
-        propose_slots(membership, &membership->record.slots, NULL);
+        propose_slots(membership, &membership->record.slots, membership->record.slot_change_count,
+                      NULL);
 }

@@ -21,6 +21,8 @@ enum move_message {
     MOVE_CONFIRM,
     MOVE_READY,
     MOVE_REFUSE,
+    MOVE_SAVING,
+    MOVE_SETTLED,
 };
 
 struct move_link {

@@ -93,12 +93,14 @@ static void cmd_status(struct call *call)
     const struct export *export = &call->engine->moves->export;
     if (!is_in_cluster(call))
         return;
-    reply_map(call->reply, 6);
+    reply_map(call->reply, 7);
     field_text(call->reply, "state", state_of(export));
     field_text(call->reply, "target", export->target != NULL ? export->target->name : "");
     field_integer(call->reply, "slots", slot_set_count(&export->slots));
     field_integer(call->reply, "keys_sent", (int64_t) export->keys_sent);
     field_integer(call->reply, "keys_total", (int64_t) export->keys_total);
+    field_integer(call->reply, "is_target_saving",
+                  export_is_under_way(export) && export->is_target_saving);
     field_text(call->reply, "error", export->phase == EXPORT_FAILED ? export->error.data : "");
 }
 

@@ -1,6 +1,6 @@
 #include "node/engine/moves/assignment.h"
 
-#include "node/store/keyspace/slot_state.h"
+#include "node/engine/cluster/state.h"
 #include "proto/memory.h"
 
 enum {
@@ -50,11 +50,13 @@ static bool answer(const struct assignment *assignment, struct reply *reply)
         return true;
     }
     struct slot_set missing = assignment->slots;
-    slot_set_remove(&missing, &store_slot_state(engine->store)->owned);
+    slot_set_remove(&missing, &engine->cluster->served);
     if (slot_set_is_empty(&missing)) {
         reply_ok(reply);
         return true;
     }
+    if (records_are_behind(engine))
+        return false;
     const struct directory_entry *owner = membership_take_slots(engine->membership, &missing);
     if (owner == NULL)
         return false;

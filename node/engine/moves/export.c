@@ -15,12 +15,6 @@ enum {
     BEHIND_BYTES_MAX = 256 << 20,
 };
 
-static void enter(struct export *export, enum export_phase phase)
-{
-    export->phase = phase;
-    export->phase_began_at_us = export->engine->state.now_us;
-}
-
 void export_free(struct export *export)
 {
     sending_stop(export);
@@ -48,7 +42,7 @@ void export_start(struct export *export, const struct directory_entry *target,
     log_notice(engine->log, "Moving %u slots to shard '%s' at %s", slot_set_count(slots),
                target->name, record_primary(&target->record)->name);
     sending_dial(export);
-    enter(export, EXPORT_DIALING);
+    export->phase = EXPORT_DIALING;
 }
 
 /* Ending */
@@ -58,7 +52,7 @@ static void fail(struct export *export)
     log_warning(export->engine->log, "The move of %u slots to shard '%s' is undone: %s",
                 slot_set_count(&export->slots), export->target->name, export->error.data);
     sending_stop(export);
-    enter(export, EXPORT_FAILED);
+    export->phase = EXPORT_FAILED;
 }
 
 bool export_cancel(struct export *export)
@@ -83,7 +77,7 @@ static void succeed(struct export *export)
                (double)(now_us - export->held_at_us) / US_PER_MS);
     export->error.len = 0;
     sending_stop(export);
-    enter(export, EXPORT_DONE);
+    export->phase = EXPORT_DONE;
 }
 
 static void check_link(struct export *export)
@@ -139,18 +133,17 @@ static void note_leaving(struct export *export, bool is_counted)
 static void finish(struct export *export)
 {
     sending_finish(export);
-    enter(export, EXPORT_FINISHING);
+    export->phase = EXPORT_FINISHING;
 }
 
 static void hold_if_caught_up(struct export *export)
 {
     const struct engine *engine = export->engine;
     bool is_close = sending_unconfirmed_bytes(export) <= CAUGHT_UP_BYTES ||
-                    engine->state.now_us - export->phase_began_at_us > CATCH_UP_US;
+                    engine->state.now_us - export->settled_at_us > CATCH_UP_US;
     /* A MIGRATE that is under way will delete its keys. */
-    if (export->confirmed_bytes < export->settle_bytes || !is_close ||
-        key_locks_exist(&engine->key_locks) || !records_let_write(engine) ||
-        records_is_writing(engine))
+    if (export->settled_at_us == 0 || !is_close || key_locks_exist(&engine->key_locks) ||
+        !records_let_write(engine) || records_is_writing(engine) || records_are_behind(engine))
         return;
     export->held_at_us = engine->state.now_us;
     note_leaving(export, false);
@@ -171,7 +164,7 @@ static void commit_if_noted(struct export *export)
         !records_is_in_sync_to(engine, export->noted_offset))
         return;
     if (membership_give_slots(engine->membership, &export->slots, target) == NULL)
-        enter(export, EXPORT_WRITING);
+        export->phase = EXPORT_WRITING;
 }
 
 static bool has_left(const struct export *export)
@@ -185,11 +178,11 @@ static void advance(struct export *export)
     struct engine *engine = export->engine;
     if (export->phase == EXPORT_DIALING && move_link_is_open(&export->link)) {
         sending_begin(export);
-        enter(export, EXPORT_ASKING);
+        export->phase = EXPORT_ASKING;
     }
     if (export->phase == EXPORT_TIMING && export->time_answer_count == TIME_QUESTIONS) {
         sending_start_copy(export);
-        enter(export, EXPORT_COPYING);
+        export->phase = EXPORT_COPYING;
     } else if (export->phase == EXPORT_TIMING && export->asked_at_us == 0) {
         sending_ask_time(export);
     }
@@ -200,7 +193,7 @@ static void advance(struct export *export)
         records_let_write(engine)) {
         export->keys_sent = export->keys_total = (uint64_t) export->tally.key_count;
         note_leaving(export, true);
-        enter(export, EXPORT_NOTING);
+        export->phase = EXPORT_NOTING;
     }
     if (export->phase == EXPORT_NOTING)
         commit_if_noted(export);
@@ -210,7 +203,7 @@ void export_review(struct export *export)
 {
     const struct engine *engine = export->engine;
     if (export->phase == EXPORT_WRITING && !records_is_writing(engine))
-        enter(export, has_left(export) ? EXPORT_LEAVING : EXPORT_NOTING);
+        export->phase = has_left(export) ? EXPORT_LEAVING : EXPORT_NOTING;
     if (export->phase == EXPORT_LEAVING &&
         (!records_name_this_node(engine) ||
          !slot_set_overlaps(&store_slot_state(engine->store)->owned, &export->slots)))
@@ -231,7 +224,7 @@ bool export_step(struct export *export)
     enum walk_status status = sending_copy_some(export);
     if (status == WALK_DONE) {
         sending_settle(export);
-        enter(export, EXPORT_SETTLING);
+        export->phase = EXPORT_SETTLING;
     }
     return status == WALK_MORE;
 }

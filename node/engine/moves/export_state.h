@@ -16,7 +16,7 @@ enum export_phase {
     EXPORT_ASKING, /* the target may first have to end another move, or a sweep */
     EXPORT_TIMING,
     EXPORT_COPYING,
-    EXPORT_SETTLING, /* the walk is done; the target catches up and syncs its log */
+    EXPORT_SETTLING, /* the walk is done; the target catches up, and saves what it has */
 
     /* From here on, the slots' requests are held. */
     EXPORT_FINISHING, /* until the target's in-sync nodes have everything */
@@ -34,7 +34,6 @@ struct export
 {
     struct engine *engine;
     enum export_phase phase;
-    int64_t phase_began_at_us;
     const struct directory_entry *target;
     uint64_t target_epoch;
     uint64_t own_epoch;
@@ -46,7 +45,8 @@ struct export
 
     struct move_link link;
     uint64_t confirmed_bytes; /* of the link's messages */
-    uint64_t settle_bytes;
+    bool is_target_saving;
+    int64_t settled_at_us;                     /* 0 until the target has the copy in its files */
     size_t largest_bytes;                      /* of one message */
     uint64_t chunk_ends[EXPORT_WINDOW_CHUNKS]; /* a ring, by chunk_count */
     size_t chunk_count;

@@ -1,6 +1,7 @@
 #include "node/engine/moves/import.h"
 
 #include "node/engine/moves/receipts.h"
+#include "node/engine/moves/saving.h"
 #include "node/engine/moves/staging.h"
 #include "node/store/keyspace/slot_sweep.h"
 #include "proto/memory.h"
@@ -25,6 +26,8 @@ struct import {
     size_t inbox_taken;
     struct receipts receipts;
     struct staging staging;
+    int64_t staged_bytes;
+    struct saving saving;
     struct store_observer observer;
     bool was_flushed;
     int64_t finished_at_us; /* cluster time */
@@ -44,6 +47,8 @@ static void deactivate(struct import *import)
     if (imports->active != import)
         return;
     imports->active = NULL;
+    if (imports->engine->store->slots != NULL)
+        imports->engine->store->slots->evicts_for_arrivals = false;
     store_unobserve(imports->engine->store, &import->observer);
     staging_free(&import->staging);
 }
@@ -145,11 +150,17 @@ static void activate_if_free(struct import *import)
         slot_set_overlaps(&state.stale.slots, &import->slots) ||
         slot_set_overlaps(&state.leaving.slots, &import->slots))
         return;
-    if (slot_set_overlaps(&state.owned, &import->slots) ||
-        slot_set_overlaps(&records_own(engine)->slots, &import->slots)) {
+    if (slot_set_overlaps(&records_own(engine)->slots, &import->slots)) {
         refuse(import, "owns some of these slots already");
         return;
     }
+    if (slot_set_overlaps(&state.owned, &import->slots) &&
+        store_count_slots(engine->store, &import->slots).key_count > 0) {
+        refuse(import, "has keys in these slots from before its record lost them. Drain it, save "
+                       "what you need, and flush it");
+        return;
+    }
+    slot_set_remove(&state.owned, &import->slots);
     log_notice(engine->log, "Receiving %u slots from shard '%s'", slot_set_count(&import->slots),
                import->source);
     state.arriving.slots = import->slots;
@@ -165,10 +176,23 @@ static void activate_if_free(struct import *import)
 
 /* Going on */
 
+/* Staged keys cannot be evicted, so without a bound a move that can never fit would empty a cache
+ * before it is undone. */
+static bool may_evict_for(const struct import *import)
+{
+    const struct engine *engine = import->imports->engine;
+    return import->staged_bytes <= (int64_t)(engine->config->maxmemory.bytes / 2) &&
+           eviction_candidate_count(&engine->memory_limit.evictor) > 0;
+}
+
 static void refuse_for_memory(struct import *import)
 {
-    refuse(import, "has no room for these slots within its maxmemory of %zu bytes",
-           import->imports->engine->config->maxmemory.bytes);
+    const struct config *config = import->imports->engine->config;
+    refuse(import, "has no room for these slots within its maxmemory of %zu bytes%s",
+           config->maxmemory.bytes,
+           config->maxmemory_policy == POLICY_NOEVICTION
+               ? ""
+               : ", and evicts only for a move of up to half of that");
 }
 
 /* Something else may have done away with what has arrived. False if so. */
@@ -212,9 +236,12 @@ void imports_review(struct imports *imports)
 static void take_changes(struct import *import, struct binary_reader *reader)
 {
     struct engine *engine = import->imports->engine;
+    size_t used_bytes = heap_used_bytes(engine->store->heap);
     const char *problem = store_slot_state(engine->store)->has_arrived
                               ? "a change after the last"
                               : staging_take_changes(&import->staging, reader);
+    import->staged_bytes += (int64_t)heap_used_bytes(engine->store->heap) - (int64_t)used_bytes;
+    engine->store->slots->evicts_for_arrivals = may_evict_for(import);
     replication_note_client_write(&engine->sync.replication);
     if (problem != NULL)
         refuse(import, "was sent %s", problem);
@@ -235,6 +262,14 @@ static void answer_time(struct import *import)
     binary_put(message, (uint64_t)sync_now_us(&engine->sync));
     binary_put(message, (uint64_t)engine->store->date_offset_ms);
     move_link_send(&import->link);
+}
+
+static void take_settle(struct import *import)
+{
+    struct store *store = import->imports->engine->store;
+    struct slot_state state = *store_slot_state(store);
+    state.is_copied = true;
+    store_set_slot_state(store, &state);
 }
 
 static void take_finish(struct import *import)
@@ -260,7 +295,9 @@ static void take_message(struct import *import, struct slice message)
         answer_time(import);
     else if (kind == MOVE_FINISH)
         take_finish(import);
-    else if (kind != MOVE_SETTLE)
+    else if (kind == MOVE_SETTLE)
+        take_settle(import);
+    else
         refuse(import, "was sent a malformed message");
     if (import->phase == IMPORT_ACTIVE)
         receipts_add(&import->receipts, import->imports->engine, kind, message.len);
@@ -273,9 +310,11 @@ bool imports_step(struct imports *imports)
     if (import == NULL || import->inbox.len == 0 || !records_let_write(engine) ||
         engine->state.disk_is_behind || !is_intact(import))
         return false;
-    /* Eviction frees what is dead, and then gives the move up. */
-    if (memory_limit_excess_bytes(&engine->memory_limit) > 0 && slot_sweep_can_free(engine->store))
-        return false;
+    /* Eviction makes room, or gives the move up. */
+    if (memory_limit_excess_bytes(&engine->memory_limit) > 0 &&
+        (slot_sweep_can_free(engine->store) ||
+         (engine->store->slots->evicts_for_arrivals && !store_awaits_hand_over(engine->store))))
+        return memory_limit_step(&engine->memory_limit);
     struct binary_reader inbox = {
         .rest = slice_after(buffer_slice(&import->inbox), import->inbox_taken)};
     take_message(import, binary_take_text(&inbox));
@@ -308,12 +347,19 @@ static void send_ready(struct import *import)
 
 static bool send_receipts(struct import *import)
 {
-    const struct engine *engine = import->imports->engine;
-    if (!records_let_write(engine) || records_own(engine)->epoch != import->epoch)
+    struct engine *engine = import->imports->engine;
+    if (!records_let_write(engine) || records_own(engine)->epoch != import->epoch ||
+        records_are_behind(engine))
         return false;
     struct confirmation safe = receipts_take_safe(&import->receipts, engine);
     if (safe.bytes == 0)
         return false;
+    if (safe.is_settled)
+        saving_begin(&import->saving, engine);
+    if (safe.is_settled && import->saving.state == SAVING_RUNS) {
+        move_link_begin(&import->link, MOVE_SAVING);
+        move_link_send(&import->link);
+    }
     if (safe.is_finished)
         send_ready(import);
     binary_put(move_link_begin(&import->link, MOVE_CONFIRM), safe.bytes);
@@ -321,9 +367,27 @@ static bool send_receipts(struct import *import)
     return true;
 }
 
+static bool report_saving(struct import *import)
+{
+    struct engine *engine = import->imports->engine;
+    saving_review(&import->saving, engine);
+    if (import->saving.state == SAVING_FAILED) {
+        refuse(import, "cannot save its snapshot: %s",
+               engine->persistence.snapshots.saver.cause.data);
+        return true;
+    }
+    if (import->saving.state != SAVING_DONE)
+        return false;
+    import->saving.state = SAVING_NONE;
+    move_link_begin(&import->link, MOVE_SETTLED);
+    move_link_send(&import->link);
+    return true;
+}
+
 bool imports_answer(struct imports *imports)
 {
     bool has_sent = imports->active != NULL && send_receipts(imports->active);
+    has_sent |= imports->active != NULL && report_saving(imports->active);
     struct import *each;
     TAILQ_FOREACH (each, &imports->all, in_all)
         has_sent |= move_link_keep_alive(&each->link);

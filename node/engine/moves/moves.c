@@ -29,13 +29,15 @@ void moves_destroy(struct moves *moves)
 
 static struct slot_causes causes_of(const struct engine *engine)
 {
-    return (struct slot_causes){engine->store->slots_version, records_own_revision(engine)};
+    return (struct slot_causes){engine->store->slots_version, records_own_revision(engine),
+                                engine->directory.change_count};
 }
 
 static bool are_current(struct slot_causes causes, const struct engine *engine)
 {
     return causes.slots_version == engine->store->slots_version &&
-           causes.revision == records_own_revision(engine);
+           causes.revision == records_own_revision(engine) &&
+           causes.directory_change_count == engine->directory.change_count;
 }
 
 /* A slot is served only while both the data and the record have it. */

@@ -9,6 +9,7 @@
 struct slot_causes {
     uint64_t slots_version;
     int64_t revision; /* of the shard's record */
+    uint64_t directory_change_count;
 };
 
 struct moves {

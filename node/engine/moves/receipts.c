@@ -54,6 +54,7 @@ struct confirmation receipts_take_safe(struct receipts *receipts, const struct e
            is_safe(&waiting[count], engine);
          count++) {
         safe.bytes = waiting[count].bytes;
+        safe.is_settled |= waiting[count].kind == MOVE_SETTLE;
         safe.is_finished |= waiting[count].kind == MOVE_FINISH;
     }
     if (count > 0)

@@ -13,6 +13,7 @@ struct receipts {
 
 struct confirmation {
     uint64_t bytes; /* of all messages that are safe, or 0 if no more are */
+    bool is_settled;
     bool is_finished;
 };
 

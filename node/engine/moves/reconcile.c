@@ -110,12 +110,47 @@ static bool adopt_data(struct engine *engine)
         return false;
     state.cluster_id = record->cluster_id;
     state.shard_id = shard_id_of(engine);
+    state.next_slot_change = 0;
     state.owned = record->slots;
     slot_set_remove(&state.owned, &hidden);
     state.leaving = (struct slot_part){0};
     state.is_leaving_counted = false;
     set_state(engine, &state);
     return true;
+}
+
+/* A record that has gone wrong */
+
+static struct slot_set unowned_among(const struct engine *engine, struct slot_set slots)
+{
+    for (size_t i = 0; i < directory_count(&engine->directory); i++) {
+        const struct directory_entry *entry = directory_at(&engine->directory, i);
+        if (!entry->is_deleted)
+            slot_set_remove(&slots, &entry->record.slots);
+    }
+    return slots;
+}
+
+/* Each shard lets go of the slots that its data lacks, and takes its own once they are free. */
+static bool put_record_right(struct engine *engine)
+{
+    const struct shard_record *own = records_own(engine);
+    const struct slot_state *state = store_slot_state(engine->store);
+    if (records_have_news(engine) ||
+        (slot_set_equal(&state->owned, &own->slots) && !records_are_behind(engine)))
+        return true;
+    struct slot_set slots = unowned_among(engine, state->owned);
+    slot_set_add(&slots, &own->slots);
+    slot_set_intersect(&slots, &state->owned);
+    if (slot_set_equal(&slots, &own->slots) && !records_are_behind(engine))
+        return true;
+    membership_restore_slots(engine->membership, &slots, state->next_slot_change - 1);
+    if (records_is_writing(engine))
+        log_warning(engine->log,
+                    "The shard's record is older than its data, or was edited. It is given %u "
+                    "slots that the data has, in place of its %u",
+                    slot_set_count(&slots), slot_set_count(&own->slots));
+    return false;
 }
 
 /* Arriving slots */
@@ -133,12 +168,12 @@ static bool settle_arriving(struct engine *engine, const struct imports *imports
         membership_rewrite(engine->membership);
         return false;
     }
-    if (is_own && state.has_arrived) {
+    if (is_own && state.is_copied) {
         log_notice(engine->log, "Serving %u more slots, with %" PRId64 " keys", count,
                    state.arriving.tally.key_count);
         slot_set_add(&state.owned, &state.arriving.slots);
         state.arriving = (struct slot_part){0};
-        state.has_arrived = false;
+        state.is_copied = state.has_arrived = false;
     } else if (is_own) {
         log_warning(
             engine->log,
@@ -157,17 +192,7 @@ static bool settle_arriving(struct engine *engine, const struct imports *imports
 
 /* Leaving slots */
 
-static struct slot_set unowned_among(const struct engine *engine, struct slot_set slots)
-{
-    for (size_t i = 0; i < directory_count(&engine->directory); i++) {
-        const struct directory_entry *entry = directory_at(&engine->directory, i);
-        if (!entry->is_deleted)
-            slot_set_remove(&slots, &entry->record.slots);
-    }
-    return slots;
-}
-
-/* The data is older than their move, or the shard was forgotten: it cannot tell which. */
+/* The data is older than their move. */
 static bool give_up_unnoted(struct engine *engine, struct slot_state *state, struct slot_set lost)
 {
     struct slot_set unowned = unowned_among(engine, lost);
@@ -197,7 +222,7 @@ static struct slot_set lost_slots(const struct engine *engine)
 static void settle_leaving(struct engine *engine, const struct export *export)
 {
     struct slot_state state = *store_slot_state(engine->store);
-    bool has_left = state.is_leaving_counted &&
+    bool has_left = state.is_leaving_counted && records_have_news(engine) &&
                     !slot_set_overlaps(&state.leaving.slots, &records_own(engine)->slots);
     if (slot_set_is_empty(&state.leaving.slots) || (!has_left && export_holds(export)))
         return;
@@ -216,14 +241,14 @@ static bool settle_lost(struct engine *engine, struct reconciler *reconciler)
     struct slot_state state = *store_slot_state(engine->store);
     struct slot_set lost = lost_slots(engine);
     unsigned count = slot_set_count(&lost);
-    if (reconciler->epoch == records_own(engine)->epoch) {
-        /* Only this node could have moved them. */
+    /* Within its epoch, only this node could have moved them. */
+    if (reconciler->epoch == records_own(engine)->epoch || !records_have_news(engine)) {
         if (count > reconciler->withheld_count)
-            log_warning(engine->log,
-                        "The shard's record has lost %u slots without a move. Their keys are kept, "
-                        "and are served again if the record is put right before this node is "
-                        "replaced",
-                        count);
+            log_warning(
+                engine->log,
+                "Other shards' records have %u of this shard's slots, without a move. Their "
+                "keys are kept, and are served again once those shards let go of them",
+                count);
         reconciler->withheld_count = count;
         return true;
     }
@@ -251,15 +276,28 @@ static void take_empty_slots(struct engine *engine)
     set_state(engine, &state);
 }
 
+static void note_agreement(struct engine *engine)
+{
+    struct slot_state state = *store_slot_state(engine->store);
+    struct slot_set awaited = records_own(engine)->slots;
+    slot_set_remove(&awaited, &state.owned);
+    if (!records_have_news(engine) || !slot_set_is_empty(&awaited))
+        return;
+    state.next_slot_change = records_own(engine)->slot_change_count + 1;
+    set_state(engine, &state);
+}
+
 bool reconcile(struct reconciler *reconciler, struct engine *engine, const struct export *export,
                const struct imports *imports)
 {
-    if ((!reconcile_knows_data(engine) && !adopt_data(engine)) || !settle_arriving(engine, imports))
+    if ((!reconcile_knows_data(engine) && !adopt_data(engine)) || !put_record_right(engine) ||
+        !settle_arriving(engine, imports))
         return false;
     settle_leaving(engine, export);
     if (!settle_lost(engine, reconciler))
         return false;
     take_empty_slots(engine);
+    note_agreement(engine);
     reconciler->epoch = records_own(engine)->epoch;
     return true;
 }

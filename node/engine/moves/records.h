@@ -2,6 +2,7 @@
 #pragma once
 
 #include "node/engine/state/engine.h"
+#include "node/store/keyspace/slot_state.h"
 #include "replication/membership/membership.h"
 
 /* The record that this node acts by, or NULL before it has joined. */
@@ -14,6 +15,21 @@ static inline const struct shard_record *records_own(const struct engine *engine
 static inline int64_t records_own_revision(const struct engine *engine)
 {
     return engine->membership != NULL ? engine->membership->revision : 0;
+}
+
+/* Whether the record has had a move or an assignment that the data has not taken in. If not, and
+ * their slots differ, the data is right: etcd was restored from a backup, or edited. */
+static inline bool records_have_news(const struct engine *engine)
+{
+    return records_own(engine)->slot_change_count >=
+           store_slot_state(engine->store)->next_slot_change;
+}
+
+/* Whether the next change of the record's slots would not be news to the data. */
+static inline bool records_are_behind(const struct engine *engine)
+{
+    return records_own(engine)->slot_change_count + 1 <
+           store_slot_state(engine->store)->next_slot_change;
 }
 
 static inline bool records_name_this_node(const struct engine *engine)

@@ -62,6 +62,11 @@ static bool receive(struct move_link *link, struct slice message)
     } else if (kind == MOVE_CONFIRM) {
         export->confirmed_bytes = binary_take(&reader);
         reader.has_failed |= export->confirmed_bytes > link->sent_bytes;
+    } else if (kind == MOVE_SAVING && export->phase == EXPORT_SETTLING) {
+        export->is_target_saving = true;
+    } else if (kind == MOVE_SETTLED && export->phase == EXPORT_SETTLING) {
+        export->is_target_saving = false;
+        export->settled_at_us = export->engine->state.now_us;
     } else if (kind == MOVE_READY && export->phase == EXPORT_FINISHING) {
         take_ready(export, &reader);
     } else if (kind == MOVE_REFUSE) {
@@ -158,7 +163,9 @@ static void pass_on(void *context, const struct change *change)
     if (!is_wanted || export->error.len > 0)
         return;
     batch_add(&export->batch, change);
-    if (batch_size(&export->batch) >= CHUNK_BYTES)
+    /* From the walk's end the target may save between any two messages, so none ends in a command.
+     */
+    if (export->phase == EXPORT_COPYING && batch_size(&export->batch) >= CHUNK_BYTES)
         sending_flush(export);
 }
 
@@ -205,7 +212,6 @@ void sending_settle(struct export *export)
     send_libraries(export, true);
     move_link_begin(&export->link, MOVE_SETTLE);
     move_link_send(&export->link);
-    export->settle_bytes = export->link.sent_bytes;
 }
 
 void sending_finish(struct export *export)

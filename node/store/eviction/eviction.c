@@ -376,9 +376,11 @@ enum eviction_outcome eviction_step(struct evictor *evictor, size_t goal_bytes)
         expiry_step(store);
         return EVICTION_FREED;
     }
+    size_t candidate_count = eviction_candidate_count(evictor);
+    if (candidate_count == 0 && store->has_frozen_slots)
+        store->slots->evicts_for_arrivals = false;
     if (slot_sweep_make_room(store))
         return EVICTION_FREED;
-    size_t candidate_count = eviction_candidate_count(evictor);
     if (candidate_count == 0)
         return EVICTION_EXHAUSTED;
     struct sample sample;

@@ -67,6 +67,7 @@ void slot_state_discard(struct slot_state *state, struct slot_part *part)
 {
     slot_set_add(&state->stale.slots, &part->slots);
     key_tally_add(&state->stale.tally, part->tally);
+    state->is_copied &= part != &state->arriving;
     state->has_arrived &= part != &state->arriving;
     state->is_leaving_counted &= part != &state->leaving;
     *part = (struct slot_part){0};
@@ -77,6 +78,7 @@ void slot_state_discard(struct slot_state *state, struct slot_part *part)
 enum {
     FLAG_LEAVING_COUNTED = 1,
     FLAG_ARRIVED = 2,
+    FLAG_COPIED = 4,
 };
 
 void key_tally_encode(struct key_tally tally, struct buffer *bytes)
@@ -124,11 +126,13 @@ void slot_state_encode(const struct slot_state *state, struct buffer *bytes)
     binary_put(bytes, state->cluster_id);
     binary_put(bytes, state->shard_id);
     binary_put(bytes, (state->is_leaving_counted ? FLAG_LEAVING_COUNTED : 0) |
-                          (state->has_arrived ? FLAG_ARRIVED : 0));
+                          (state->has_arrived ? FLAG_ARRIVED : 0) |
+                          (state->is_copied ? FLAG_COPIED : 0));
     binary_put_slots(bytes, &state->owned);
     encode_part(&state->leaving, bytes);
     encode_part(&state->arriving, bytes);
     encode_part(&state->stale, bytes);
+    binary_put(bytes, state->next_slot_change);
 }
 
 static bool decode(struct slice bytes, struct slot_state *state)
@@ -139,10 +143,12 @@ static bool decode(struct slice bytes, struct slot_state *state)
     uint64_t flags = binary_take(&reader);
     state->is_leaving_counted = (flags & FLAG_LEAVING_COUNTED) != 0;
     state->has_arrived = (flags & FLAG_ARRIVED) != 0;
+    state->is_copied = (flags & FLAG_COPIED) != 0;
     binary_take_slots(&reader, &state->owned);
     take_part(&reader, &state->leaving);
     take_part(&reader, &state->arriving);
     take_part(&reader, &state->stale);
+    state->next_slot_change = (uint64_t)take_count(&reader);
     return !reader.has_failed;
 }
 
@@ -233,7 +239,7 @@ void slots_after_flush(struct store *store)
 {
     struct slot_state *state = &store->slots->state;
     state->arriving = state->stale = (struct slot_part){0};
-    state->has_arrived = false;
+    state->is_copied = state->has_arrived = false;
     state->leaving.tally = (struct key_tally){0};
     derive(store);
 }

@@ -32,8 +32,11 @@ struct slot_state {
     struct slot_part leaving;  /* owned, and being handed over */
     struct slot_part arriving; /* staged by a move */
     struct slot_part stale;    /* left by a move, to be swept */
+    /* One more than the count of slot changes in the last record that it agreed with. */
+    uint64_t next_slot_change;
     bool is_leaving_counted;
-    bool has_arrived; /* the arriving keys are whole */
+    bool is_copied;   /* the arriving keys are as their source had them at some moment */
+    bool has_arrived; /* and none changes any more */
 };
 
 struct store_slots {
@@ -45,6 +48,7 @@ struct store_slots {
     uint64_t sweep_cursor;
     uint64_t sweep_end;
     bool sweep_has_wrapped;
+    bool evicts_for_arrivals; /* else a lack of memory ends their move */
 };
 
 const struct slot_state *store_slot_state(const struct store *store);

@@ -63,7 +63,8 @@ bool slot_sweep_can_free(const struct store *store)
         return false;
     const struct slot_state *state = &store->slots->state;
     return state->stale.tally.key_count > 0 ||
-           (state->arriving.tally.key_count > 0 && !state->has_arrived);
+           (state->arriving.tally.key_count > 0 && !state->has_arrived &&
+            !store->slots->evicts_for_arrivals);
 }
 
 bool slot_sweep_make_room(struct store *store)
