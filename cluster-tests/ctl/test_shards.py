@@ -128,11 +128,23 @@ def test_drain_survives_a_failover_of_the_node_that_it_talks_to(ctl, etcd, victi
     assert_keys(shards)
 
 
-def test_a_move_that_does_not_fit_ends_the_run(ctl, etcd):
+def test_a_full_cache_is_drained_into_another(ctl, etcd):
+    shards = Shards(etcd, 2, maxmemory="3mb", maxmemory_policy="allkeys-lru")
+    for primary in shards.primaries:
+        primary.client.pipeline(("SET", f"key{n}", "v" * 1000) for n in range(8000))
+        assert primary.info("stats")["evicted_keys"] != "0"
+    full_count = shards.primaries[1].call("DBSIZE")
+    assert len(steps(ctl(shards.nodes[0], "drain", "s0"), "done")) > 1
+    assert counts(shards) == [0, 16384]
+    assert shards.primaries[1].call("DBSIZE") > 0.9 * full_count
+
+
+@pytest.mark.parametrize("policy", ["noeviction", "allkeys-lru"])
+def test_a_move_that_does_not_fit_ends_the_run(ctl, etcd, policy):
     shards = Shards(etcd, 1)
     write_keys(shards, "v" * 20_000)
     assert "no other shard" in ctl(shards.nodes[0], "drain", "s0", code=FAILED)["error"]
-    shards.add("s1", maxmemory="1mb")
+    shards.add("s1", maxmemory="1mb", maxmemory_policy=policy)
     assert "maxmemory" in ctl(shards.nodes[0], "rebalance", code=FAILED)["error"]
     assert_keys(shards, "v" * 20_000)
 

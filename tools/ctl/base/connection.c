@@ -201,7 +201,7 @@ bool connection_order_words(struct connection *connection, const char **words, s
 char *connection_info(struct connection *connection)
 {
     redisReply *reply = connection_call(
-        connection, "INFO server replication coordination cluster persistence keyspace");
+        connection, "INFO server memory replication coordination cluster persistence keyspace");
     char *info = NULL;
     if (reply != NULL && reply->type == REDIS_REPLY_STRING)
         info = memory_copy_text(slice_of(reply->str));

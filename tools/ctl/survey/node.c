@@ -34,6 +34,8 @@ static void read_move(struct move_report *move, const redisReply *reply)
             move->keys_sent = value->integer;
         else if (slice_is(name, "keys_total"))
             move->keys_total = value->integer;
+        else if (slice_is(name, "is_target_saving"))
+            move->is_target_saving = value->integer != 0;
         else if (slice_is(name, "error"))
             failure_set(&move->error, "%s", text);
     }

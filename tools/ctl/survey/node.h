@@ -9,6 +9,7 @@ struct move_report {
     char target[256];
     int64_t keys_sent;
     int64_t keys_total;
+    bool is_target_saving;
     struct failure error;
 };
 

@@ -4,6 +4,11 @@
 
 #include <sys/param.h>
 
+enum {
+    /* Half of what a target evicts for, since slots are uneven. */
+    PIECES_PER_MAXMEMORY = 4
+};
+
 struct share {
     struct shard *shard; /* NULL stands for nobody */
     struct slot_set slots;
@@ -92,4 +97,22 @@ void plan_make(const struct survey *survey, const struct shard *drained, struct 
     for (size_t i = 0; i < count; i++)
         give_away(&shares[i], shares, count, steps);
     free(shares);
+}
+
+void plan_fit_to_cache(struct step *step)
+{
+    const struct node *target = step->target->primary;
+    if (step->source == NULL || step->source->primary == NULL || target == NULL ||
+        node_says(target, "maxmemory_policy", "noeviction"))
+        return;
+    struct share share = share_of(step->source, step->slots);
+    int64_t limit_bytes = node_number(target, "maxmemory", 0);
+    int64_t slot_bytes = 1 + node_number(step->source->primary, "used_memory_dataset", 0) /
+                                 slot_set_count(&step->source->record.slots);
+    int64_t bytes = slot_bytes * share.count;
+    int64_t piece_bytes = limit_bytes / PIECES_PER_MAXMEMORY;
+    /* What even an empty target could not hold is left to be undone. */
+    if (node_number(target, "used_memory_dataset", 0) + bytes + piece_bytes > limit_bytes &&
+        bytes > piece_bytes && bytes <= limit_bytes + piece_bytes)
+        step->slots = take_slots(&share, (unsigned)MAX(piece_bytes / slot_bytes, 1));
 }

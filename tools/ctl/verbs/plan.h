@@ -13,3 +13,5 @@ struct step {
 /* Appends struct step. With `drained`, only its slots move, to the shards that have the fewest.
  * Without, the shares end up within one slot of each other. Either way the fewest slots move. */
 void plan_make(const struct survey *survey, const struct shard *drained, struct buffer *steps);
+/* Cuts a move down to what its target evicts for, if that is a cache without room for it. */
+void plan_fit_to_cache(struct step *step);

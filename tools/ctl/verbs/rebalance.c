@@ -85,11 +85,12 @@ static bool follow_move(struct job *job, struct node *source, struct connection 
     struct patience patience = patience_begin(job->ctl);
     int64_t keys_sent = -1;
     while (node_refresh(source, connection) && node_is_moving_slots(source)) {
-        if (move->keys_sent != keys_sent)
+        if (move->keys_sent != keys_sent || move->is_target_saving)
             patience.until_ms = job->patience.until_ms = patience_begin(job->ctl).until_ms;
         keys_sent = move->keys_sent;
         ctl_progress(job->ctl, "%s to %s: %s, %" PRId64 " of %" PRId64 " keys", source->shard->name,
-                     move->target, move->state, move->keys_sent, move->keys_total);
+                     move->target, move->is_target_saving ? "saving" : move->state, move->keys_sent,
+                     move->keys_total);
         if (!patience_pause(&patience))
             return FAIL(&job->cause, "the move from %s to %s makes no progress",
                         source->shard->name, move->target);
@@ -236,6 +237,7 @@ static bool take_rounds(struct job *job)
             return true;
         struct step first = BUFFER_ITEMS(&steps, struct step)[0];
         buffer_free(&steps);
+        plan_fit_to_cache(&first);
         if (!take_step(job, &first))
             return false;
     }
