@@ -11,7 +11,7 @@ COMMIT = "b27b838"
 ROOT = Path(__file__).resolve().parents[2]
 FOLDER = ROOT / "build" / f"release-{COMMIT}"
 # Of those that today's build may do without.
-HEADERS = "luajit-2.1/luajit.h", "lua-cjson.h", "msgpack.h"
+HEADERS = "luajit-2.1/luajit.h", "lua-cjson.h", "msgpack.h", "liblzf/lzf.h"
 
 
 def why_no_release() -> Optional[str]:
