@@ -76,12 +76,9 @@ void text_append_reply(struct buffer *out, const redisReply *reply)
 struct slice info_field(const char *info, const char *name)
 {
     size_t name_len = strlen(name);
-    for (const char *line = info; *line != '\0'; line += strspn(line, "\r\n")) {
-        size_t line_len = strcspn(line, "\r\n");
-        if (strncmp(line, name, name_len) == 0 && line[name_len] == ':')
-            return slice_after((struct slice){line, line_len}, name_len + 1);
-        line += line_len;
-    }
+    for (const char *at = info; (at = strstr(at, name)) != NULL && *at != '\0'; at++)
+        if ((at == info || at[-1] == '\n') && at[name_len] == ':')
+            return (struct slice){at + name_len + 1, strcspn(at + name_len + 1, "\r\n")};
     return (struct slice){NULL, 0};
 }
 
