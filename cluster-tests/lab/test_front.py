@@ -1,5 +1,6 @@
 """The proxy before the nodes: it changes nothing until it is told to, and then just that."""
 
+import contextlib
 import random
 import select
 import socket
@@ -78,6 +79,14 @@ def test_a_node_that_is_down_refuses_connections(lab, port):
         assert client.read_until_closed() == b""
     with pytest.raises(ConnectionRefusedError):
         Connection(port)
+
+
+def test_many_clients_wait_for_a_paused_node(lab, port):
+    lab.run("pause", "n1")
+    with contextlib.ExitStack() as cleanup:
+        clients = [cleanup.enter_context(Connection(port)) for _ in range(600)]
+        lab.run("resume", "n1")
+        assert all(client.call("PING") == "PONG" for client in clients)
 
 
 def test_each_error_answers_the_commands_that_it_would(lab, port):

@@ -4,6 +4,7 @@
 #include "tools/lab/cluster/access.h"
 #include "tools/lab/cluster/etcd.h"
 
+#include <sys/socket.h>
 #include <unistd.h>
 
 enum {
@@ -45,6 +46,8 @@ static bool describe_data_node(const struct node *node, struct buffer *config,
     size_t percent = MEMORY_PERCENT / lab->node_count;
     buffer_printf(config, "port %d\nbind %s\nunixsocket " NODE_SOCKET "\ndir .\nsave \"\"\n",
                   node->port, node->listen_host);
+    /* A Unix socket with a full queue refuses the front, where TCP would let a client wait. */
+    buffer_printf(config, "tcp-backlog %d\n", SOMAXCONN);
     if (lab->options.namespaces)
         buffer_printf(config, "protected-mode no\n");
     if (lab->options.persist)
