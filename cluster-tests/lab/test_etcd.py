@@ -61,6 +61,14 @@ def test_no_thread_of_a_primary_spins_under_libfaketime(lab):
     assert spent["lapse-busy"] < spent["lapse-server"] / 2
 
 
+def test_a_shard_that_was_all_down_comes_back_node_by_node(lab):
+    lab.up("--etcd", "--persist")
+    lab.call("n1", "SET", "k", 1)
+    for order in "kill all", "restart n1", "restart n3", "restart n2":
+        lab.run(*order.split())
+    assert lab.call("n3", "GET", "k") == b"1"
+
+
 def test_only_a_node_that_reaches_a_quorum_of_etcd_takes_over(lab):
     lab.up("--etcd-members", 3)
     lab.run("partition", "n2", "etcd")

@@ -42,13 +42,29 @@ static bool is_behind(struct node *node, const struct sync_goal *goal)
            strcmp(node->report.history_id, root->report.history_id) != 0;
 }
 
+/* A shard that has lost its in-sync nodes waits until all its members have reported. */
+static bool can_choose_primary(struct lab *lab, size_t shard)
+{
+    bool lacks_member = false;
+    for (EACH_NODE(node, lab)) {
+        if (node->shard != shard)
+            continue;
+        if (node->paused || (node->pid == 0 && node->ended_by_lab) || !etcd_serves(node))
+            lacks_member = true;
+        else if (node->report.membership.in_sync)
+            return true;
+    }
+    return !lacks_member;
+}
+
 /* Under etcd, a node that no fault holds back ends up in the in-sync set of a serving primary. */
 static bool is_yet_to_join(const struct node *node)
 {
     const struct node *primary = node_primary(node);
     if (!node->lab->options.etcd || !node_is_running(node) || !etcd_serves(node) ||
         !etcd_serves(primary) || (node != primary && !can_follow(node, primary)) ||
-        faults_lag_ms(&node->faults, &primary->faults) > 0)
+        faults_lag_ms(&node->faults, &primary->faults) > 0 ||
+        !can_choose_primary(node->lab, node->shard))
         return false;
     return primary->report.role != ROLE_PRIMARY || !primary->report.membership.is_serving ||
            !node->report.membership.in_sync ||
