@@ -182,6 +182,17 @@ def test_of_several_keys_the_one_that_is_behind_is_blamed(lab):
     assert audit.report["expired_reads"] == 0
 
 
+def test_a_range_by_lex_over_unequal_scores_is_not_judged(lab):
+    with audited(lab, "--faults", "none") as audit:
+        chance = random.Random(1)
+        audit.connect(0).pipeline([("ZADD", "z", chance.random(), f"m{n}") for n in range(700)])
+        audit.order("restart", "n2")
+        audit.order("skew", "n2", "1ms")
+        audit.connect(1).pipeline([("ZLEXCOUNT", "z", "[m1", "[m3"),
+                                   ("ZRANGE", "z", "[m2", "(m4", "BYLEX")])
+    assert (audit.status, audit.report["unjudged_reads"]) == (0, 2)
+
+
 def test_the_stream_that_the_primary_writes_by_itself_is_not_judged(lab):
     with audited(lab, "--faults", "none", "--set", "replica-max-lag-ms=0") as audit:
         primary, behind = audit.connect(0), audit.connect(1)
@@ -201,6 +212,7 @@ def test_a_restarted_primary_loses_writes_only_if_it_does_not_recover(lab, recov
         audit.order("sync")
         audit.order("restart", "n1")
     assert audit.report["lost_writes"] == (recovers == "no")
+    assert all(group["cure"]["setting"] == "appendonly=yes" for group in audit.report["groups"])
 
 
 def test_transactions_scripts_by_hash_and_deletions_are_judged(lab):

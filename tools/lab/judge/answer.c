@@ -3,10 +3,12 @@
 #include "proto/number.h"
 #include "tools/lab/front/resp.h"
 
+#include <sys/param.h>
 #include <xxhash.h>
 
 enum {
-    HYPERLOGLOG_HEADER_BYTES = 16
+    HYPERLOGLOG_HEADER_BYTES = 16,
+    FORMAT_BYTES = 4 /* as "txt:", before a verbatim string */
 };
 
 struct digester {
@@ -56,6 +58,8 @@ struct answer answer_take(struct slice *bytes)
             digester.answer.is_error = true;
         else if (item.type == '_')
             add_nil(&digester);
+        else if (item.type == '=')
+            add_text(&digester, slice_after(item.text, MIN(item.text.len, FORMAT_BYTES)), false);
         else if (item.type == '#')
             add_text(&digester, slice_is(item.text, "t") ? SLICE("1") : SLICE("0"), true);
         else if (strchr("*%~>", item.type) == NULL)

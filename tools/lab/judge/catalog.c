@@ -60,6 +60,9 @@ static const struct {
     {"hgetall", .order = ORDER_OF_PAIRS_VARIES},
     {"expiretime pexpiretime hexpiretime hpexpiretime memory|usage xinfo|stream xinfo|groups",
      .flags = COMMAND_VARIES},
+    /* Unless all scores are equal, their result is not specified. */
+    {"zrangebylex zrevrangebylex zlexcount", .flags = COMMAND_VARIES},
+    {"zrange", .form = FORM_ZRANGE},
     {"multi", .form = FORM_MULTI},
     {"exec", .form = FORM_EXEC},
     {"discard", .form = FORM_DISCARD},

@@ -23,6 +23,7 @@ enum command_form {
     FORM_MSET,
     FORM_MGET,
     FORM_ZADD,
+    FORM_ZRANGE,
     FORM_WRITE_BY_OPTION,
     FORM_GROUP_READ,
     FORM_SETEX,

@@ -54,7 +54,7 @@ static void report_if_lost(const struct ledger *ledger, const struct acknowledge
     if (write->change != CHANGE_NONE && !write->is_withheld && kept->term == write->before.term &&
         write->before.offset >= kept->offset && write->offset_after != NEVER &&
         write->offset_after > write->before.offset)
-        ledger->on_loss(ledger->context, write);
+        ledger->on_loss(ledger->context, write, *kept);
 }
 
 void ledger_withhold(struct ledger *ledger, int64_t index, bool is_withheld)

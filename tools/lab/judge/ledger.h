@@ -10,7 +10,8 @@
 
 enum {
     SHOWN_KEY_BYTES = 120,
-    SHOWN_CLIENT_BYTES = 40
+    SHOWN_CLIENT_BYTES = 40,
+    NOTHING_KEPT = -1 /* the offset at which a term ends whose data is gone altogether */
 };
 
 /* Term 0 is a node that is not known to be a primary. */
@@ -43,7 +44,8 @@ struct acknowledged_write {
 };
 
 /* Also for a write whose change is only possible. */
-typedef void ledger_loss_fn(void *context, const struct acknowledged_write *write);
+typedef void ledger_loss_fn(void *context, const struct acknowledged_write *write,
+                            struct position kept);
 
 struct ledger *ledger_new(ledger_loss_fn *on_loss, void *context);
 void ledger_free(struct ledger *ledger);

@@ -99,6 +99,10 @@ static void read_form(struct meaning *meaning, const struct slice *arguments, si
         else
             meaning->flags |= COMMAND_HIDES_CHANGE;
         break;
+    case FORM_ZRANGE:
+        if (has_later_option(arguments, count, "bylex"))
+            meaning->flags |= COMMAND_VARIES;
+        break;
     case FORM_WRITE_BY_OPTION:
         if (!has_later_option(arguments, count, "store") &&
             !has_later_option(arguments, count, "storedist") &&

@@ -4,7 +4,8 @@
 
 /* With these, two nodes with the same data may answer differently. */
 static const char varying_words[] =
-    "random os pairs next encode pack setresp foreach tostring gcinfo collectgarbage";
+    "random os pairs next encode pack setresp foreach tostring gcinfo collectgarbage "
+    "'BYLEX' 'bylex' \"BYLEX\" \"bylex\"";
 /* With these, a call may be made that the text does not show. */
 static const char hiding_words[] = "_G loadstring load getfenv setfenv";
 /* What follows one of these may not run. */

@@ -13,6 +13,7 @@ struct finding {
     int64_t age_us;
     const char *fault;      /* in the words of the lab's orders; empty for none */
     bool node_was_replaced; /* it was, or followed, a former primary */
+    bool all_was_lost;      /* with this write, since the primary came back empty */
     /* Of a read: printable text, cut short. NULL if not known. */
     const char *got;
     const char *expected;

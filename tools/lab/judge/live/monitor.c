@@ -29,7 +29,7 @@ static void on_turn(struct ev_loop *loop, ev_prepare *turn, int events)
     witnesses_review(&sessions->witnesses, now_us);
 }
 
-static void on_loss(void *context, const struct acknowledged_write *write)
+static void on_loss(void *context, const struct acknowledged_write *write, struct position kept)
 {
     struct sessions *sessions = context;
     if (write->change != CHANGE_PROVED) {
@@ -45,7 +45,8 @@ static void on_loss(void *context, const struct acknowledged_write *write)
                               .client = write->client,
                               .node = write->node,
                               .age_us = monotonic_us() - write->answered_us,
-                              .fault = text_of(&fault)};
+                              .fault = text_of(&fault),
+                              .all_was_lost = kept.offset == NOTHING_KEPT};
     sessions->counts.verdicts[VERDICT_LOST_WRITE]++;
     struct findings_listener listener = sessions->inquiries.listener;
     listener.on_finding(listener.context, &finding);

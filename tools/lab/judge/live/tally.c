@@ -88,7 +88,10 @@ static json_t *describe_cure(const struct lab *lab, const struct finding *findin
 {
     const char *habit = "read from the primary what has just been written";
     json_t *setting = NULL;
-    if (finding->verdict == VERDICT_LOST_WRITE) {
+    if (finding->all_was_lost) {
+        habit = "keep in the cache only what can be made again";
+        setting = json_string("appendonly=yes");
+    } else if (finding->verdict == VERDICT_LOST_WRITE) {
         habit = "treat a write as done only once WAIT has counted every replica";
         if (lab->options.replicas > 0)
             setting = json_sprintf("sync-replicas=%d", (int)lab->options.replicas);
@@ -102,7 +105,7 @@ static json_t *describe_cure(const struct lab *lab, const struct finding *findin
             habit = "ask the primary before acting on a miss";
         setting = json_string("replica-reads=fresh");
     }
-    if (!lab->programs.is_lapse) {
+    if (!lab->programs.is_lapse && !finding->all_was_lost) {
         json_decref(setting);
         setting = NULL;
     }
@@ -114,8 +117,8 @@ static json_t *group_of(struct tally *tally, const struct finding *finding, stru
     struct buffer pattern = {0}, name = {0};
     key_pattern((struct slice){key.data, MIN(key.len, KEY_BYTES + 1)}, &pattern);
     json_t *text = shown(buffer_slice(&pattern));
-    buffer_printf(&name, "%d %d %s", finding->verdict, finding->node_was_replaced,
-                  json_string_value(text));
+    buffer_printf(&name, "%d %d %d %s", finding->verdict, finding->node_was_replaced,
+                  finding->all_was_lost, json_string_value(text));
     json_t *group = json_object_get(tally->groups, name.data);
     if (group == NULL && json_object_size(tally->groups) >= GROUPS_MAX &&
         !slice_equal(key, SLICE("*"))) {

@@ -155,7 +155,7 @@ static void give_up_recovery(struct witnesses *all, int64_t empty_term)
 {
     for (struct term *term = all->terms; term < all->terms + TERMS_KEPT; term++)
         if (term->emptied_by != 0 && (empty_term == 0 || term->emptied_by == empty_term)) {
-            ledger_end_term(all->ledger, (struct position){term->number, 0});
+            ledger_end_term(all->ledger, (struct position){term->number, NOTHING_KEPT});
             term->emptied_by = 0;
             term->is_over = true;
         }

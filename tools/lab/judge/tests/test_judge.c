@@ -53,6 +53,8 @@ static void both_protocols_make_one_answer(void **state)
     struct answer flat = answer("*4\r\n$1\r\na\r\n$3\r\n1.5\r\n$1\r\nb\r\n$-1\r\n");
     struct answer nested = answer("%2\r\n$1\r\na\r\n,1.5\r\n$1\r\nb\r\n_\r\n");
     assert_true(answer_equal(&flat, &nested, ORDER_FIXED));
+    struct answer verbatim = answer("=7\r\ntxt:old\r\n"), plain = answer(OLD);
+    assert_true(answer_equal(&verbatim, &plain, ORDER_FIXED));
     assert_true(answer("*2\r\n:1\r\n-ERR no\r\n").is_error);
 }
 

@@ -15,9 +15,9 @@ struct fixture {
     int losses;
 };
 
-static void count_loss(void *context, const struct acknowledged_write *write)
+static void count_loss(void *context, const struct acknowledged_write *write, struct position kept)
 {
-    (void)write;
+    (void)write, (void)kept;
     struct fixture *fixture = context;
     fixture->losses++;
 }
