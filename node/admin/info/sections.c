@@ -85,7 +85,7 @@ static void write_expiry(void *context, struct buffer *text)
     const struct store *store = engine->store;
     size_t overdue_count = expiry_overdue_count(store);
     size_t timed_count = 0;
-    for (unsigned i = 0; i < store->database_count; i++)
+    for (unsigned i = 0; i < store->database_count; i = store_next_used(store, i + 1))
         timed_count += (size_t)store_tally(store, i).deadline_count;
     const struct store_stats *stats = &store->stats;
     info_count(text, "expired_keys", stats->expired_lazily + stats->expired_actively);
@@ -144,7 +144,7 @@ static int64_t average_ttl_ms(struct key_tally tally, int64_t now_ms)
 static void write_keyspace(void *context, struct buffer *text)
 {
     const struct store *store = ((const struct admin *)context)->engine->store;
-    for (unsigned i = 0; i < store->database_count; i++) {
+    for (unsigned i = 0; i < store->database_count; i = store_next_used(store, i + 1)) {
         struct key_tally tally = store_tally(store, i);
         if (tally.key_count > 0)
             buffer_printf(text,

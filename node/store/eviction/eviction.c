@@ -90,12 +90,12 @@ static size_t candidates_in(const struct evictor *evictor, unsigned index)
 
 size_t eviction_candidate_count(const struct evictor *evictor)
 {
+    const struct store *store = evictor->store;
     if (takes_any_key(evictor->policy))
-        return store_key_count(evictor->store);
-    size_t count = 0;
-    for (unsigned i = 0; i < evictor->store->database_count; i++)
-        count += candidates_in(evictor, i);
-    return evictor->policy == POLICY_NOEVICTION ? 0 : count;
+        return store_key_count(store);
+    if (evictor->policy == POLICY_NOEVICTION)
+        return 0;
+    return store->deadline_count - store->databases[0].deadline_count + candidates_in(evictor, 0);
 }
 
 size_t eviction_counted_bytes(const struct store *store)
@@ -145,7 +145,8 @@ static bool timed_keys_hold(struct store *store, size_t bytes)
 {
     /* The history of evicted keys shrinks with the number of candidates. */
     size_t held_bytes = ghosts_memory_bytes(&store->usage->ghosts);
-    for (unsigned i = 0; i < store->database_count && held_bytes < bytes; i++)
+    for (unsigned i = 0; i < store->database_count && held_bytes < bytes;
+         i = store_next_used(store, i + 1))
         held_bytes += weigh_timed_keys(&store->databases[i], bytes - held_bytes);
     return held_bytes >= bytes;
 }
@@ -205,33 +206,43 @@ static bool is_spared(struct evictor *evictor, const struct key_ref *ref)
                    compare_hashes) != NULL;
 }
 
-static void sweep(struct evictor *evictor, struct sample *sample)
+/* A database and a hash in it, as one number that rises through a round. */
+typedef unsigned __int128 round_position;
+
+/* Returns the last position that it has covered. */
+static round_position sweep(struct evictor *evictor, struct sample *sample)
 {
     struct store *store = evictor->store;
+    unsigned database = evictor->database;
     size_t end = sample->count;
-    if (candidates_in(evictor, evictor->database) > 0)
-        end += table_sweep(&store->databases[evictor->database].keys, &evictor->cursor,
+    if (candidates_in(evictor, database) > 0)
+        end += table_sweep(&store->databases[database].keys, &evictor->cursor,
                            !takes_any_key(evictor->policy), sample->entries + sample->count);
     else
         evictor->cursor = 0;
     for (; sample->count < end; sample->count++)
-        sample->databases[sample->count] = evictor->database;
+        sample->databases[sample->count] = database;
     if (evictor->cursor == 0)
-        evictor->database = (evictor->database + 1) % store->database_count;
+        evictor->database = store_next_used(store, database + 1) % store->database_count;
+    return (round_position)database << 64 | (evictor->cursor - 1);
 }
 
-/* Stops short of a whole round, so that no key is in the sample twice. */
+/* Stops short of a whole round, so that no key is in the sample twice. The next round may pass by
+ * the place where this one began, if no candidate was there. */
 static void take_sample(struct evictor *evictor, struct sample *sample)
 {
     sample->count = 0;
-    sweep(evictor, sample);
-    const struct evictor after_first = *evictor;
+    const round_position first = sweep(evictor, sample);
+    round_position last = first;
+    unsigned wraps = 0;
     for (size_t sweeps = 1;
          sample->count < SAMPLE_MIN && (sample->count == 0 || sweeps < SAMPLE_SWEEPS_MAX);
          sweeps += evictor->cursor != 0) {
         size_t count = sample->count;
-        sweep(evictor, sample);
-        if (evictor->database == after_first.database && evictor->cursor == after_first.cursor) {
+        round_position reached = sweep(evictor, sample);
+        wraps += reached <= last;
+        last = reached;
+        if (wraps + (reached >= first) > 1) {
             sample->count = count;
             return;
         }

@@ -110,7 +110,8 @@ static bool move_some(struct compactor *compactor)
     size_t entries_left = STEP_BLOCKS;
     store->entry_moves++;
     compactor->cursor = table_compact(table, compactor->cursor, move_entry, &step, &entries_left);
-    compactor->database += compactor->cursor == 0;
+    if (compactor->cursor == 0 && ++compactor->database < store->database_count)
+        compactor->database = store_next_used(store, compactor->database);
     return true;
 }
 

@@ -72,7 +72,7 @@ bool expiry_step(struct store *store)
             key_note_alarm(&postponed);
         }
     }
-    store_refresh_alarm(store, database);
+    store_note_database(store, database);
     return expiry_next_deadline(store) < store->now_ms;
 }
 
@@ -111,7 +111,7 @@ static void count_if_expired(void *context, struct entry *entry)
 size_t expiry_overdue_count(const struct store *store)
 {
     size_t total = 0;
-    for (unsigned i = 0; i < store->database_count; i++) {
+    for (unsigned i = 0; i < store->database_count; i = store_next_used(store, i + 1)) {
         const struct table *keys = &store->databases[i].keys;
         struct overdue_tally tally = {store->now_ms, 0};
         double share =

@@ -14,10 +14,12 @@ static inline void recount_deadline(const struct key_ref *ref, int64_t old_ms, i
     if (new_ms < old_ms)
         min_tree_lower(&ref->store->alarms, ref->database, new_ms);
     if (old_ms != NO_DEADLINE) {
+        ref->store->deadline_count--;
         database->deadline_count--;
         database->deadline_sum_ms -= old_ms;
     }
     if (new_ms != NO_DEADLINE) {
+        ref->store->deadline_count++;
         database->deadline_count++;
         database->deadline_sum_ms += new_ms;
     }
@@ -113,6 +115,8 @@ static struct entry *install(struct key_ref *ref, struct entry *entry)
         usage_start(ref->store, entry, ref->hash);
         table_insert(table_of(ref), ref->hash, entry);
         ref->store->key_count++;
+        if (table_of(ref)->count == 1)
+            store_note_database(ref->store, ref->database);
     }
     ref->entry = entry;
     return unless_kept(ref, old);
@@ -127,7 +131,7 @@ static struct entry *uninstall(struct key_ref *ref)
     ref->store->key_count--;
     ref->store->entry_moves++;
     if (table_of(ref)->count == 0)
-        store_refresh_alarm(ref->store, ref->database);
+        store_note_database(ref->store, ref->database);
     ref->entry = NULL;
     return unless_kept(ref, old);
 }

@@ -6,6 +6,10 @@
 #include "node/store/keyspace/value.h"
 #include "proto/memory.h"
 
+enum {
+    WORD_BITS = 64
+};
+
 static struct store *create_on(struct heap *heap, struct reclaimer *reclaimer, struct usage *usage,
                                unsigned database_count, uint64_t seed)
 {
@@ -13,6 +17,7 @@ static struct store *create_on(struct heap *heap, struct reclaimer *reclaimer, s
     *store = (struct store){
         .databases = memory_zeroed(database_count, sizeof(struct database)),
         .database_count = database_count,
+        .used_bits = memory_zeroed(database_count / WORD_BITS + 1, sizeof(uint64_t)),
         .heap = heap,
         .seed = seed,
         .reclaimer = reclaimer,
@@ -44,13 +49,28 @@ struct store *store_create_staging(struct store *store)
     return staging;
 }
 
+void store_init_aside(struct aside_store *aside, const struct store *store)
+{
+    *aside = (struct aside_store){.alarm_ms = NO_DEADLINE};
+    table_init(&aside->database.keys, store->heap, store->seed);
+    aside->store = *store;
+    aside->store.databases = &aside->database;
+    aside->store.database_count = 1;
+    aside->store.key_count = aside->store.deadline_count = 0;
+    aside->store.used_bits = &aside->used_bits;
+    aside->store.alarms = (struct min_tree){.nodes = &aside->alarm_ms, .node_count = 1};
+    aside->store.observers = NULL;
+    aside->store.moment = NULL;
+    aside->store.is_staging = true;
+}
+
 static void empty_database(struct store *store, unsigned index)
 {
     struct database *database = &store->databases[index];
     store->entry_moves++;
     reclaim_table(store->reclaimer, &database->keys);
     *database = (struct database){.keys = database->keys};
-    store_refresh_alarm(store, index);
+    store_note_database(store, index);
 }
 
 void store_destroy(struct store *store)
@@ -67,6 +87,7 @@ void store_destroy(struct store *store)
         heap_destroy(store->heap);
     }
     min_tree_free(&store->alarms, NULL);
+    free(store->used_bits);
     free(store->databases);
     free(store);
 }
@@ -79,7 +100,8 @@ void store_adopt(struct store *store, struct store *staging)
         store->databases[i] = staging->databases[i];
         staging->databases[i] = emptied;
         store->key_count += store->databases[i].keys.count;
-        store_refresh_alarm(store, i);
+        store->deadline_count += store->databases[i].deadline_count;
+        store_note_database(store, i);
     }
     struct table old_functions = store->functions;
     store->functions = staging->functions;
@@ -112,6 +134,7 @@ void store_flush(struct store *store, unsigned database, bool ends_flush_all)
     size_t key_count = store->databases[database].keys.count;
     store->change_count += key_count;
     store->key_count -= key_count;
+    store->deadline_count -= store->databases[database].deadline_count;
     if (store->moment != NULL)
         moment_before_flush(store->moment, database);
     empty_database(store, database);
@@ -131,8 +154,8 @@ void store_swap(struct store *store, unsigned first, unsigned second)
     store->databases[first] = store->databases[second];
     store->databases[second] = held;
     store->entry_moves++;
-    store_refresh_alarm(store, first);
-    store_refresh_alarm(store, second);
+    store_note_database(store, first);
+    store_note_database(store, second);
     store_emit(store, &(struct change){.kind = CHANGE_SWAP, .database = first, .detail = second});
 }
 
@@ -155,7 +178,21 @@ void store_set_function(struct store *store, struct slice name, struct slice sou
         entry_free(store->heap, old);
 }
 
-void store_refresh_alarm(struct store *store, unsigned database)
+void store_note_database(struct store *store, unsigned database)
 {
-    min_tree_set(&store->alarms, database, table_next_alarm(&store->databases[database].keys));
+    const struct table *keys = &store->databases[database].keys;
+    min_tree_set(&store->alarms, database, table_next_alarm(keys));
+    uint64_t *word = &store->used_bits[database / WORD_BITS];
+    uint64_t bit = UINT64_C(1) << database % WORD_BITS;
+    *word = keys->count > 0 ? *word | bit : *word & ~bit;
+}
+
+unsigned store_next_used(const struct store *store, unsigned first)
+{
+    for (unsigned at = first; at < store->database_count; at += WORD_BITS - at % WORD_BITS) {
+        uint64_t bits = store->used_bits[at / WORD_BITS] >> at % WORD_BITS;
+        if (bits != 0)
+            return at + (unsigned)__builtin_ctzll(bits);
+    }
+    return store->database_count;
 }

@@ -57,6 +57,8 @@ struct store {
     struct database *databases;
     unsigned database_count;
     size_t key_count;       /* in all of them */
+    size_t deadline_count;  /* likewise */
+    uint64_t *used_bits;    /* by database: whether it holds a key */
     struct min_tree alarms; /* by database: nothing in it is due before that */
     struct heap *heap;
     uint64_t seed; /* for every table */
@@ -102,6 +104,17 @@ void store_adopt(struct store *store, struct store *staging);
 /* A staging store's data is freed in slices. */
 void store_destroy(struct store *store);
 
+/* One database that nobody observes, in which a value is built before key_adopt takes it. */
+struct aside_store {
+    struct store store;
+    struct database database;
+    uint64_t used_bits;
+    int64_t alarm_ms;
+};
+
+/* It shares the memory and the time of the other store, and must be left empty. */
+void store_init_aside(struct aside_store *aside, const struct store *store);
+
 /* The observer stays the caller's. */
 void store_observe(struct store *store, struct store_observer *observer);
 void store_unobserve(struct store *store, struct store_observer *observer);
@@ -126,8 +139,10 @@ void store_flush(struct store *store, unsigned database, bool ends_flush_all);
 void store_swap(struct store *store, unsigned first, unsigned second);
 /* An empty source removes the library; an empty name removes all. */
 void store_set_function(struct store *store, struct slice name, struct slice source);
-/* Call when a table's bound has risen, or the table has been replaced. */
-void store_refresh_alarm(struct store *store, unsigned database);
+/* Call when a table's bound has risen, or the table has been replaced, begun or emptied. */
+void store_note_database(struct store *store, unsigned database);
+/* The first database from this one on that holds a key, or database_count. */
+unsigned store_next_used(const struct store *store, unsigned first);
 
 static inline size_t store_key_count(const struct store *store)
 {

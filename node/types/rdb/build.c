@@ -111,15 +111,9 @@ static const char *build(struct rdb_builder *builder, struct rdb_payload payload
 static const char *build_aside(struct rdb_builder *builder, struct rdb_payload payload, bool keeps)
 {
     struct key_ref target = builder->ref;
-    struct database database = {0};
-    table_init(&database.keys, target.store->heap, target.store->seed);
-    struct store aside = *target.store;
-    aside.databases = &database;
-    aside.database_count = 1;
-    aside.observers = NULL;
-    aside.moment = NULL;
-    aside.is_staging = true;
-    builder->ref = (struct key_ref){&aside, 0, target.key, target.hash, NULL};
+    struct aside_store aside;
+    store_init_aside(&aside, target.store);
+    builder->ref = (struct key_ref){&aside.store, 0, target.key, target.hash, NULL};
     const char *problem = build(builder, payload);
     if (problem == NULL && keeps) {
         remove_old_key(&target);
@@ -127,7 +121,7 @@ static const char *build_aside(struct rdb_builder *builder, struct rdb_payload p
     } else if (builder->ref.entry != NULL) {
         key_delete(&builder->ref, EVENT_NONE);
     }
-    target.store->random = aside.random;
+    target.store->random = aside.store.random;
     builder->ref = target;
     return problem;
 }

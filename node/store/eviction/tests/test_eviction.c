@@ -413,6 +413,53 @@ static void a_sweep_meets_each_entry_once(void **state)
     }
 }
 
+static void eviction_finds_the_few_keys_among_many_databases(void **state)
+{
+    (void)state;
+    enum {
+        DATABASES = 200
+    };
+    struct store *store = store_create(DATABASES, 1);
+    struct evictor evictor = {.store = store};
+    eviction_set_policy(&evictor, POLICY_VOLATILE_LRU);
+    for (int round = 0; round < 2000; round++) {
+        unsigned database = (unsigned)random_below(&store->random, DATABASES);
+        struct key_ref ref = key_find(store, database, SLICE("k"));
+        key_set_string(&ref, SLICE("v"), round % 50 == 0 ? NO_DEADLINE : 1000, EVENT_SET);
+        if (round % 5 == 0)
+            store_swap(store, database, (unsigned)random_below(&store->random, DATABASES));
+        if (round % 7 == 0)
+            store_flush(store, database, false);
+        size_t timed_count = 0;
+        for (unsigned i = 0; i < DATABASES; i++) {
+            timed_count += store->databases[i].deadline_count;
+            assert_int_equal(store_next_used(store, i) == i, store->databases[i].keys.count > 0);
+        }
+        assert_int_equal(eviction_candidate_count(&evictor), timed_count);
+        assert_int_equal(eviction_step(&evictor, 0) == EVICTION_FREED, timed_count > 0);
+    }
+    eviction_free(&evictor);
+    store_destroy(store);
+}
+
+static void no_key_is_evicted_twice_when_few_have_a_ttl(void **state)
+{
+    struct fixture *fixture = *state;
+    struct evictor evictor = {.store = fixture->store};
+    eviction_set_policy(&evictor, POLICY_VOLATILE_TTL);
+    for (int round = 0; round < 5; round++) {
+        fill(fixture, "kept", 600, "EX 100");
+        fill(fixture, "kept", 600, "");
+        fill(fixture, "timed", 6, "EX 100");
+        evictor.usual_score = INT32_MAX; /* so that a step takes several */
+        while (eviction_step(&evictor, 0) == EVICTION_FREED)
+            continue;
+        EXPECT(fixture, "DBSIZE", ":600");
+    }
+    assert_int_equal(fixture->store->stats.evicted, 5 * 6);
+    eviction_free(&evictor);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -437,6 +484,8 @@ int main(void)
         FIXTURE_TEST(a_lowered_limit_is_reached_in_slices_while_writes_go_on),
         FIXTURE_TEST(a_deleted_collection_is_freed_before_any_key_is_evicted),
         FIXTURE_TEST(a_sweep_meets_each_entry_once),
+        FIXTURE_TEST(no_key_is_evicted_twice_when_few_have_a_ttl),
+        cmocka_unit_test(eviction_finds_the_few_keys_among_many_databases),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -217,6 +217,19 @@ static void expiry_is_announced_to_subscribers(void **state)
     EXPECT_OTHER(fixture, "", "*4 $8 pmessage $1 * $22 __keyevent@0__:expired $1 k");
 }
 
+static void restoring_a_collection_leaves_other_keys_due(void **state)
+{
+    struct fixture *fixture = *state;
+    EXPECT(fixture, "SET k v PX 100", "+OK");
+    EXPECT(fixture, "RPUSH list a", ":1");
+    EXPECT(fixture,
+           "EVAL \"return redis.call('RESTORE', 'copy', 0, redis.call('DUMP', 'list'))\" 0", "+OK");
+    assert_int_equal(expiry_next_deadline(fixture->store), fixture->store->now_ms + 100);
+    fixture->store->now_ms += 101;
+    expiry_step(fixture->store);
+    EXPECT(fixture, "DBSIZE", ":2");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -233,6 +246,7 @@ int main(void)
         FIXTURE_TEST(ttl_is_rounded_to_the_nearest_second),
         FIXTURE_TEST(a_watched_key_that_expires_unswept_fails_the_transaction),
         FIXTURE_TEST(expiry_is_announced_to_subscribers),
+        FIXTURE_TEST(restoring_a_collection_leaves_other_keys_due),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
