@@ -132,7 +132,7 @@ struct served_command *command_find_full(struct command_table *table, struct sli
     return command_find_sub(command, slice_after(name, len + 1));
 }
 
-/* All the bytes of a name that has 2 to 8, some of them twice. */
+/* All the bytes of a text that has 2 to 8, some of them twice. */
 static inline uint64_t word_of(struct slice name)
 {
     if (name.len < sizeof(uint32_t)) {
@@ -149,13 +149,21 @@ static inline uint64_t word_of(struct slice name)
 static inline struct served_command *find_by_spelling(struct command_table *table,
                                                       struct slice name)
 {
-    if (name.len < 2 || name.len > sizeof(uint64_t))
+    if (name.len < 2 || name.len > 2 * sizeof(uint64_t))
         return command_find(table, name);
-    uint64_t word = word_of(name);
+    uint64_t word, start = 0;
+    if (name.len <= sizeof word) {
+        word = word_of(name);
+    } else {
+        memcpy(&start, name.data, sizeof start);
+        word = word_of(slice_after(name, name.len - sizeof word));
+    }
     struct spelling *spelling =
-        &table->spellings[word * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SPELLING_BITS)];
-    if (__builtin_expect(spelling->word != word || spelling->len != name.len, 0))
-        *spelling = (struct spelling){word, name.len, command_find(table, name)};
+        &table->spellings[(word + start) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SPELLING_BITS)];
+    if (__builtin_expect(spelling->words[0] != word || spelling->words[1] != start ||
+                             spelling->len != name.len,
+                         0))
+        *spelling = (struct spelling){{word, start}, name.len, command_find(table, name)};
     return spelling->command;
 }
 

@@ -163,7 +163,7 @@ struct command_table {
     struct served_command *by_name[COMMAND_SLOTS];
     /* Short names, byte for byte as they were lately sent. */
     struct spelling {
-        uint64_t word;
+        uint64_t words[2];
         size_t len;
         struct served_command *command;
     } spellings[1 << SPELLING_BITS];
