@@ -110,10 +110,18 @@ void client_init(struct client *client, struct clients *clients, const char *add
     clients->stats.connections++;
 }
 
+void unrecorded_forget(struct unrecorded_call *unrecorded)
+{
+    if (unrecorded->arguments != NULL)
+        queue_free(unrecorded->arguments);
+    free(unrecorded->arguments);
+    *unrecorded = (struct unrecorded_call){0};
+}
+
 void client_free(struct client *client)
 {
     client->clients->redirectable_count -= client->takes_redirects;
-    queue_free(&client->unrecorded.arguments);
+    unrecorded_forget(&client->unrecorded);
     struct clients *clients = client->clients;
     if (client->needs_attention)
         TAILQ_REMOVE(client->attention, client, in_attention);

@@ -58,8 +58,10 @@ struct transaction {
 struct unrecorded_call {
     struct served_command *command; /* or NULL */
     int64_t duration_ns;
-    struct command_queue arguments; /* kept only if it is slow already */
+    struct command_queue *arguments; /* NULL unless it is slow already */
 };
+
+void unrecorded_forget(struct unrecorded_call *unrecorded);
 
 /* What a client's reads wait for on a replica that serves only fresh ones. */
 struct read_ticket {
@@ -108,6 +110,7 @@ struct client {
     _Atomic size_t unsent_len;
     _Atomic bool is_transferring; /* part of a request or a reply has moved */
 
+    int descriptor;
     struct clients *clients;
     TAILQ_ENTRY(client) in_all;
     TAILQ_ENTRY(client) in_attention;
@@ -126,7 +129,6 @@ struct client {
     size_t charged_bytes;             /* against maxmemory-clients */
 
     uint64_t id;
-    int descriptor;
     int64_t created_at_us;
     char *address; /* "host:port" */
     char *local_address;

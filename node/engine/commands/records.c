@@ -1,6 +1,7 @@
 #include "node/engine/commands/records.h"
 
 #include "node/clients/diagnostics/latency.h"
+#include "proto/memory.h"
 
 static bool is_slow(const struct engine *engine, int64_t duration_ns)
 {
@@ -17,12 +18,6 @@ static void record(const struct call *call, int64_t duration_ns)
         call_log_add(&engine->call_logs[LOG_SLOW], call, duration_ns / 1000);
 }
 
-static void forget(struct unrecorded_call *unrecorded)
-{
-    queue_free(&unrecorded->arguments);
-    *unrecorded = (struct unrecorded_call){0};
-}
-
 static void record_unrecorded(struct engine *engine, struct client *client)
 {
     struct unrecorded_call *unrecorded = &client->unrecorded;
@@ -31,12 +26,12 @@ static void record_unrecorded(struct engine *engine, struct client *client)
                         .timing_weight = 1,
                         .client = client,
                         .engine = engine};
-    if (queue_count(&unrecorded->arguments) > 0) {
-        call.argv = queue_arguments(&unrecorded->arguments);
-        call.argc = BUFFER_COUNT(&unrecorded->arguments.argv, struct slice);
+    if (unrecorded->arguments != NULL) {
+        call.argv = queue_arguments(unrecorded->arguments);
+        call.argc = BUFFER_COUNT(&unrecorded->arguments->argv, struct slice);
     }
     record(&call, unrecorded->duration_ns);
-    forget(unrecorded);
+    unrecorded_forget(unrecorded);
 }
 
 bool records_note_duration(struct call *call, int64_t duration_ns)
@@ -52,11 +47,13 @@ bool records_note_duration(struct call *call, int64_t duration_ns)
         return true;
     }
     if (!call->is_repeat)
-        forget(unrecorded);
+        unrecorded_forget(unrecorded);
     unrecorded->command = call->command;
     unrecorded->duration_ns += duration_ns;
-    if (is_slow(call->engine, unrecorded->duration_ns) && queue_count(&unrecorded->arguments) == 0)
-        queue_add(&unrecorded->arguments, call->command, call->argv, call->argc);
+    if (is_slow(call->engine, unrecorded->duration_ns) && unrecorded->arguments == NULL) {
+        unrecorded->arguments = memory_zeroed(1, sizeof *unrecorded->arguments);
+        queue_add(unrecorded->arguments, call->command, call->argv, call->argc);
+    }
     if (!waits)
         record_unrecorded(call->engine, call->client);
     return !waits;
