@@ -120,6 +120,31 @@ static void make_etcd_unreliable(struct world *world, const struct machine *mach
         .flaky_percent = (int)sim_below(sim, 100)};
 }
 
+/* It hears nothing, but what it sends still arrives. */
+static void deafen(struct world *world, const struct machine *machine)
+{
+    EACH_MACHINE (world->sim, other)
+        world->sim->routes[other->index][machine->index].stalled = true;
+    world->base->etcd.sessions[machine->index].route.is_cut = true;
+}
+
+static void kill_replicas(struct world *world, int shard)
+{
+    EACH_MACHINE (world->sim, machine) {
+        if (world->sites[machine->index].shard == shard && machine != world_primary(world, shard))
+            fault_kill(world->base, machine);
+    }
+}
+
+/* As the primary of a third shard does, when it gives this one slots. */
+static void rewrite_record(struct world *world, int shard)
+{
+    struct buffer key = {0};
+    buffer_printf(&key, SHARD_KEY_PREFIX "%s", world_shard_name(shard));
+    etcd_put(&world->base->etcd, key.data, etcd_get(&world->base->etcd, key.data)->value);
+    buffer_free(&key);
+}
+
 static void strike(struct world *world, const struct move *move)
 {
     struct sim *sim = world->sim;
@@ -127,7 +152,7 @@ static void strike(struct world *world, const struct move *move)
     int shard = sim_below(sim, 2) == 0 ? move->source : move->target;
     struct machine *primary = world_primary(world, shard);
     world_aim_at(world, shard);
-    switch (sim_below(sim, 20)) {
+    switch (sim_below(sim, 24)) {
     case 0:
         fault_kill(base, primary);
         break;
@@ -171,6 +196,18 @@ static void strike(struct world *world, const struct move *move)
     case 13:
         start_move(world);
         break;
+    case 14:
+        deafen(world, any_node_of(world, shard));
+        break;
+    case 15:
+        kill_replicas(world, shard);
+        break;
+    case 16:
+        rewrite_record(world, shard);
+        break;
+    case 17:
+        order(world, primary, "FAILOVER");
+        break;
     default:
         fault_at_random(base);
     }
@@ -212,6 +249,42 @@ static void calm_move(struct world *world)
     }
     if (world->move_count == move_count)
         sim_violate(world->sim, "no move succeeds in a healed cluster");
+}
+
+static void restart_cleanly(struct world *world, struct machine *machine)
+{
+    traffic_take_replies(world, machine);
+    fault_stop(world->base, machine);
+    sim_step(world->sim, 100);
+    machine_start(machine, NULL);
+}
+
+/* To before some moves. Shards of one node with files are restarted, and so know only their data.
+ */
+static void restore_coordinator(struct world *world, int64_t revision)
+{
+    struct machine *primaries[SHARDS_MAX] = {0};
+    /* A restore restarts etcd, so no transaction or answer outlasts it. */
+    shard_run_for(world->base, 5 * timeout_ms(world));
+    world_heal(world);
+    for (int shard = 0; shard < world->shard_count; shard++)
+        primaries[shard] = world_primary(world, shard);
+    world->is_restored = true;
+    etcd_restore(&world->base->etcd, revision);
+    slot_checks_reread_records(world);
+    if (world->is_durable && world->sim->machine_count == world->shard_count) {
+        EACH_MACHINE (world->sim, machine)
+            restart_cleanly(world, machine);
+    }
+    shard_run_for(world->base, 3 * timeout_ms(world));
+    for (int shard = 0; shard < SHARDS_MAX && primaries[shard] != NULL; shard++) {
+        order(world, primaries[shard], "LAPSE.PROMOTE");
+        run_up_to(world, timeout_ms(world));
+    }
+    world_heal(world);
+    shard_run_for(world->base, timeout_ms(world));
+    world->is_restored = false;
+    traffic_check_nothing_lost(world);
 }
 
 /* All shards ask for ranges at once, through a coordinator that is late and unreliable. */
@@ -262,7 +335,10 @@ struct world *world_run_seed(uint64_t seed)
     world_heal(world);
     world->has_clients = true;
     shard_run_for(world->base, 300);
+    int64_t backup_revision = world->base->etcd.revision;
     for (int i = 0; i <= EPISODES_PER_SEED && sim->violation[0] == '\0'; i++) {
+        if (i == EPISODES_PER_SEED && sim_below(sim, 3) == 0)
+            restore_coordinator(world, backup_revision);
         (i < EPISODES_PER_SEED ? troubled_move : calm_move)(world);
         world_heal(world);
         traffic_check_nothing_lost(world);

@@ -116,8 +116,8 @@ static void begin_eras(struct world *world, const struct slot_set *slots)
     }
 }
 
-static void take_record(struct world *world, int shard, const struct shard_record *next,
-                        const struct machine *writer)
+static void check_record(struct world *world, int shard, const struct shard_record *next,
+                         const struct machine *writer)
 {
     struct shard_record *record = &world->records[shard];
     struct slot_set gained = next->slots;
@@ -128,8 +128,6 @@ static void take_record(struct world *world, int shard, const struct shard_recor
         check_departure(world, record);
     if (may_lose_writes(world, record, next))
         begin_eras(world, &next->slots);
-    record_free(record);
-    *record = *next;
 }
 
 void slot_checks_note_write(void *context, const struct etcd_value *value, struct machine *writer)
@@ -140,10 +138,21 @@ void slot_checks_note_write(void *context, const struct etcd_value *value, struc
         struct shard_record next;
         buffer_printf(&text, SHARD_KEY_PREFIX "%s", world_shard_name(shard));
         if (strcmp(value->key, text.data) == 0 &&
-            record_decode(slice_of(value->value), &next, &text))
-            take_record(world, shard, &next, writer);
+            record_decode(slice_of(value->value), &next, &text)) {
+            if (writer != NULL && !world->is_restored)
+                check_record(world, shard, &next, writer);
+            record_free(&world->records[shard]);
+            world->records[shard] = next;
+        }
         buffer_free(&text);
     }
+}
+
+void slot_checks_reread_records(struct world *world)
+{
+    const struct buffer *values = &world->base->etcd.values;
+    for (size_t i = 0; i < BUFFER_COUNT(values, struct etcd_value); i++)
+        slot_checks_note_write(world, &BUFFER_ITEMS(values, struct etcd_value)[i], NULL);
 }
 
 static void check_one_owner(struct world *world)
@@ -161,11 +170,15 @@ static void check_one_owner(struct world *world)
 
 /* Nodes */
 
-static void check_serving(struct world *world, const struct machine *machine)
+static void check_serving(struct world *world, const struct machine *machine,
+                          struct slot_set *served)
 {
     struct slot_set foreign = machine->process->engine->cluster->open;
+    if (slot_set_overlaps(served, &foreign))
+        sim_violate(world->sim, "primary %d serves slots that another does", machine->index);
+    slot_set_add(served, &foreign);
     slot_set_remove(&foreign, &world->records[world->sites[machine->index].shard].slots);
-    if (!slot_set_is_empty(&foreign))
+    if (!slot_set_is_empty(&foreign) && !world->is_restored)
         sim_violate(world->sim, "primary %d serves slots that its shard does not own",
                     machine->index);
 }
@@ -196,7 +209,9 @@ static void check_keys(struct world *world, const struct machine *machine)
 
 void slot_checks_run(struct world *world)
 {
-    check_one_owner(world);
+    struct slot_set served = {0};
+    if (!world->is_restored)
+        check_one_owner(world);
     EACH_MACHINE (world->sim, machine) {
         if (!machine_is_running(machine))
             continue;
@@ -206,7 +221,7 @@ void slot_checks_run(struct world *world)
             sim_violate(world->sim, "node %d exits: %s", machine->index,
                         process->engine->load_error.data);
         if (membership_is_serving(membership_on(machine)) && !process->woken)
-            check_serving(world, machine);
+            check_serving(world, machine, &served);
         if (replication_on(machine)->whole &&
             site->checked_change_count != process->store->change_count)
             check_keys(world, machine);

@@ -184,7 +184,9 @@ static bool is_expected_error(const char *reply)
 static void take_reply(struct world *world, const struct machine *machine,
                        const struct sent_request *request, const char *reply)
 {
-    if (reply[0] == '-' && !is_expected_error(reply))
+    /* The records may leave a slot without an owner while they are put right. */
+    if (reply[0] == '-' && !is_expected_error(reply) &&
+        !(world->is_restored && strstr(reply, "-CLUSTERDOWN") == reply))
         sim_violate(world->sim, "node %d replied %.80s", machine->index, reply);
     if (reply[0] == '-' || request->replies_left > 0 || request->kind == REQUEST_UNCHECKED ||
         request->as_sent.era != request->range->era)

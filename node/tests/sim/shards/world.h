@@ -68,7 +68,8 @@ struct world {
     struct range ranges[RANGES];
     struct buffer timed_writes;
     bool has_clients;
-    bool is_durable; /* a shard of one node loses nothing with its process */
+    bool is_durable;  /* a shard of one node loses nothing with its process */
+    bool is_restored; /* etcd has gone back, and the records are not right again yet */
     unsigned assigned_count;
 
     size_t move_count; /* that were committed */
@@ -113,6 +114,7 @@ void traffic_check_nothing_lost(struct world *world);
 /* After each step: before etcd's part in it, and after that. */
 void slot_checks_note_moves(struct world *world);
 void slot_checks_run(struct world *world);
+void slot_checks_reread_records(struct world *world);
 void slot_checks_note_write(void *context, const struct etcd_value *value, struct machine *writer);
 
 /* move_episodes.c */
