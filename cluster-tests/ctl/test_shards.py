@@ -3,6 +3,7 @@
 import contextlib
 import json
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -124,6 +125,18 @@ def test_drain_survives_a_failover_of_the_node_that_it_talks_to(ctl, etcd, victi
             source.call("CLIENT", "UNPAUSE")
         report = json.loads(process.communicate()[0])
     assert report["ok"] and counts(shards) == [0, 16384], report
+    shards.settle()
+    assert_keys(shards)
+
+
+def test_several_runs_at_once_all_end_well(ctl, etcd):
+    shards = Shards(etcd, 1)
+    write_keys(shards)
+    for index in range(1, 6):
+        shards.add(f"s{index}")
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda node: ctl(node, "rebalance"), shards.nodes[:4]))
+    assert set(counts(shards)) == {2730, 2731}
     shards.settle()
     assert_keys(shards)
 

@@ -20,7 +20,7 @@ struct job {
     const char *drained; /* or NULL */
     struct patience patience;
     unsigned failure_count;
-    uint64_t failed_in_epochs;
+    uint64_t failed_at_changes;
     struct failure cause; /* of the last failure */
 };
 
@@ -181,6 +181,12 @@ static bool is_ready(struct job *job, const struct shard *shard)
            FAIL(&job->cause, "%s cannot reach the coordinator", shard->primary->name);
 }
 
+/* Another primary, or a move by another run, makes an attempt a new one. */
+static uint64_t count_changes(const struct shard *shard)
+{
+    return shard->record.epoch + shard->record.slot_change_count;
+}
+
 static bool take_step(struct job *job, const struct step *step)
 {
     struct ctl *ctl = job->ctl;
@@ -194,9 +200,9 @@ static bool take_step(struct job *job, const struct step *step)
         job->patience = patience_begin(ctl);
         return await_record(job, step);
     }
-    uint64_t epochs = actor->record.epoch + step->target->record.epoch;
-    job->failure_count = epochs == job->failed_in_epochs ? job->failure_count + 1 : 1;
-    job->failed_in_epochs = epochs;
+    uint64_t changes = count_changes(actor) + count_changes(step->target);
+    job->failure_count = changes == job->failed_at_changes ? job->failure_count + 1 : 1;
+    job->failed_at_changes = changes;
     if (job->failure_count == ATTEMPTS_MAX || is_interrupted())
         return STOP(ctl, "%s", job->cause.text);
     ctl_say(ctl, "Will try again: %s", job->cause.text);
