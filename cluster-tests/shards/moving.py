@@ -43,10 +43,23 @@ def copied(shards: Shards, count: int) -> Iterator[None]:
     """s1 has staged the `count` keys of the move, which cannot end while s0's writes are paused."""
     source = shards.groups["s0"][0]
     before = stored_keys(shards.groups["s1"][0])
+    copy_count = source.log().count("has a copy of the slots")
     source.call("CLIENT", "PAUSE", 600_000, "WRITE")
     start(source)
+    wait_for(lambda: source.log().count("has a copy of the slots") > copy_count, "the copy")
     wait_for(lambda: all(stored_keys(node) == before + count for node in shards.groups["s1"]),
              "the keys to be staged")
     yield
     if source.is_running:
         source.call("CLIENT", "UNPAUSE")
+
+
+@contextlib.contextmanager
+def finishing(shards: Shards, count: int) -> Iterator[None]:
+    """s0 holds the slots' requests, and s1 takes its last message only after the block."""
+    source, target = shards.primaries
+    with copied(shards, count):
+        target.call("CLIENT", "PAUSE", 600_000, "WRITE")
+    wait_for(lambda: status(source)["state"] not in ("none", "copying"), "the hand-over")
+    yield
+    target.call("CLIENT", "UNPAUSE")

@@ -1,11 +1,14 @@
 """Moves that meet a kill, a restart, a flush or a lack of room."""
 
+import contextlib
+
 import pytest
 
 from support import Error, wait_for
 from support.shards import Router, Shards
 
-from .moving import MOVED, MOVES, STAYS, THEIRS, copied, fill, outcome, start, status, stored_keys
+from .moving import (MOVED, MOVES, STAYS, THEIRS, copied, fill, finishing, outcome, start,
+                     stored_keys)
 
 COUNT = 500
 
@@ -47,9 +50,9 @@ def test_a_failover_during_the_copy_undoes_the_move(etcd, victim):
 def test_requests_wait_while_the_outcome_is_unknown(etcd, victim):
     shards = filled(etcd, 2)
     source, target = shards.primaries
-    with copied(shards, COUNT), etcd.members[0].paused():
-        source.call("CLIENT", "UNPAUSE")
-        wait_for(lambda: status(source)["state"] == "committing", "the hand-over")
+    with contextlib.ExitStack() as stack:
+        with finishing(shards, COUNT):
+            stack.enter_context(etcd.members[0].paused())
         held = source.connect()
         held.send("GET", "{b}1")
         assert source.call("SET", STAYS, "v") == target.call("SET", THEIRS, "v") == "OK"
@@ -62,6 +65,31 @@ def test_requests_wait_while_the_outcome_is_unknown(etcd, victim):
         assert reply.code == "MOVED" if done else reply == b"1........."
     shards.settle()
     assert_whole(shards, "s1" if shards.ranges("s1")[0][0] == 0 else "s0")
+
+
+def test_no_request_is_held_for_an_etcd_that_was_gone_before_the_hand_over(etcd):
+    shards = filled(etcd)
+    source = shards.primaries[0]
+    with contextlib.ExitStack() as stack:
+        with copied(shards, COUNT):
+            stack.enter_context(etcd.members[0].paused())
+            # Until its last answer counts no more.
+            source.call("XREAD", "BLOCK", 250, "STREAMS", STAYS, "$")
+        assert "etcd" in outcome(source)["error"]
+        assert source.call("SET", "{b}1", "v") == "OK"
+
+
+def test_a_target_does_not_wait_for_a_source_that_stalls_in_the_hand_over(etcd):
+    shards = Shards(etcd, 1, failover_after_ms=60_000)
+    source, (target,) = shards.primaries[0], shards.add("s1", failover_after_ms=200)
+    fill(source, MOVES, COUNT)
+    with contextlib.ExitStack() as stack:
+        with finishing(shards, COUNT):
+            stack.enter_context(source.paused())
+        wait_for(lambda: "has not handed its slots over" in target.log(), "the target to give up")
+        assert target.call("EVAL", "return 1", 0) == 1
+    assert outcome(source)["state"] == "failed"
+    assert source.call("DBSIZE") == COUNT
 
 
 @pytest.mark.parametrize("files", [{"appendonly": "yes"}, {"save": "3600 1"}], ids=["log", "rdb"])
@@ -95,7 +123,6 @@ def test_the_snapshot_that_a_target_has_at_the_hand_over_holds_the_slots(etcd):
     source, target = shards.primaries
     snapshot = target.directory / "dump.rdb"
     with copied(shards, COUNT):
-        wait_for(snapshot.exists, "the target to save")
         at_hand_over = snapshot.read_bytes()
     assert outcome(source)["state"] == "done"
     shards.settle()

@@ -9,7 +9,7 @@ from support import wait_for
 from support.processes import Process
 from support.shards import Shards
 
-from .moving import MOVED, MOVES, THEIRS, copied, fill, status
+from .moving import MOVED, MOVES, THEIRS, copied, fill, outcome, start, status
 
 
 def test_bad_commands_are_refused_by_name(etcd, node):
@@ -117,6 +117,26 @@ def test_an_etcd_that_is_restored_to_before_a_move_costs_no_key(etcd, is_running
     assert shards.ranges("s0") == [[4096, 8191]]
     shards.move("s1", "s0", *MOVED)
     assert source.call("MGET", "{b}1", "{b}2") == [b"later", b"2........."]
+
+
+def test_a_forgotten_shard_that_returns_with_old_keys_neither_serves_nor_drops_them(etcd):
+    shards = Shards(etcd, 2)
+    source, target = shards.primaries
+    fill(source, MOVES, 10)
+    source.call("SAVE")
+    shards.move("s0", "s1", 0, 8191)
+    source.kill()
+    target.call("LAPSE.FORGET", "SHARD", "s0")
+    source.start()
+    wait_for(lambda: "has vanished" in source.log(), "the node to miss its record")
+    source.call("LAPSE.PROMOTE")
+    shards.settle()
+    assert source.attempt("GET", "{b}1").code == "MOVED"
+    start(target, "s0")
+    assert "from before its record lost them" in outcome(target)["error"]
+    source.call("FLUSHALL")
+    shards.move("s1", "s0", *MOVED)
+    assert source.call("GET", "{b}1") == b"1........."
 
 
 def assert_refuses(node, *flags, error, needs_promotion=False):

@@ -184,6 +184,8 @@ const char *membership_promote(struct membership *membership);
 bool membership_cancel_promotion(struct membership *membership);
 /* It is under way while leader.forgotten is set. */
 const char *membership_forget(struct membership *membership, struct slice name);
+/* Whether the coordinator has answered just now. If not, it is asked. */
+bool membership_reaches_coordinator(struct membership *membership);
 /* On a serving primary: moves the slots from this shard's record to that of `target`, in one
  * transaction that compares the target's revision as the directory has it now. transfer.state is
  * ORDER_PENDING until it is certain whether they have moved, also if this node is deposed. */

@@ -23,6 +23,11 @@ static void propose_slots(struct membership *membership, const struct slot_set *
     propose(membership, &next, membership->revision, also);
 }
 
+bool membership_reaches_coordinator(struct membership *membership)
+{
+    return coordinator_answers(membership);
+}
+
 const char *membership_give_slots(struct membership *membership, const struct slot_set *slots,
                                   const struct directory_entry *target)
 {

@@ -145,6 +145,9 @@ static void hold_if_caught_up(struct export *export)
     if (export->settled_at_us == 0 || !is_close || key_locks_exist(&engine->key_locks) ||
         !records_let_write(engine) || records_is_writing(engine) || records_are_behind(engine))
         return;
+    /* A transaction into an outage that has not shown yet would hold requests until its end. */
+    if (!membership_reaches_coordinator(engine->membership))
+        return;
     export->held_at_us = engine->state.now_us;
     note_leaving(export, false);
     finish(export);

@@ -31,6 +31,7 @@ struct import {
     struct store_observer observer;
     bool was_flushed;
     int64_t finished_at_us; /* cluster time */
+    int64_t held_at_us;     /* 0 until all has arrived */
 };
 
 void imports_init(struct imports *imports, struct engine *engine)
@@ -208,6 +209,20 @@ static bool is_intact(struct import *import)
     return import->phase == IMPORT_ACTIVE;
 }
 
+/* Scripts on all of this shard's slots wait meanwhile, and a source that runs is no more patient.
+ */
+static bool has_held_too_long(const struct import *import)
+{
+    const struct engine *engine = import->imports->engine;
+    if (import->held_at_us == 0 || !store_slot_state(engine->store)->has_arrived ||
+        slot_set_overlaps(&records_own(engine)->slots, &import->slots) ||
+        (engine->state.now_us - import->held_at_us) / US_PER_MS < engine->config->failover_after_ms)
+        return false;
+    log_warning(engine->log, "Shard '%s' has not handed its slots over within failover-after-ms",
+                import->source);
+    return true;
+}
+
 static void review(struct import *import)
 {
     const struct engine *engine = import->imports->engine;
@@ -221,7 +236,7 @@ static void review(struct import *import)
         refuse(import, "has another primary");
     else if (import->phase == IMPORT_QUEUED)
         activate_if_free(import);
-    else if (!is_intact(import) && import->phase == IMPORT_ACTIVE)
+    else if (is_intact(import) ? has_held_too_long(import) : import->phase == IMPORT_ACTIVE)
         destroy(import);
 }
 
@@ -279,6 +294,7 @@ static void take_finish(struct import *import)
     import->finished_at_us = sync_now_us(&engine->sync);
     if (state.has_arrived)
         return;
+    import->held_at_us = engine->state.now_us;
     state.has_arrived = true;
     store_set_slot_state(engine->store, &state);
 }

@@ -147,9 +147,9 @@ static bool put_record_right(struct engine *engine)
     membership_restore_slots(engine->membership, &slots, state->next_slot_change - 1);
     if (records_is_writing(engine))
         log_warning(engine->log,
-                    "The shard's record is older than its data, or was edited. It is given %u "
-                    "slots that the data has, in place of its %u",
-                    slot_set_count(&slots), slot_set_count(&own->slots));
+                    "The shard's record is older than its data, or was edited. It is put right, "
+                    "with %u slots",
+                    slot_set_count(&slots));
     return false;
 }
 

@@ -65,6 +65,7 @@ static bool receive(struct move_link *link, struct slice message)
     } else if (kind == MOVE_SAVING && export->phase == EXPORT_SETTLING) {
         export->is_target_saving = true;
     } else if (kind == MOVE_SETTLED && export->phase == EXPORT_SETTLING) {
+        log_notice(export->engine->log, "Shard '%s' has a copy of the slots", export->target->name);
         export->is_target_saving = false;
         export->settled_at_us = export->engine->state.now_us;
     } else if (kind == MOVE_READY && export->phase == EXPORT_FINISHING) {
