@@ -138,6 +138,11 @@ def test_a_malformed_audit_starts_nothing(lab, arguments, cause):
     assert cause in lab.complaint("audit", *arguments, status=2)
 
 
+def test_a_report_that_cannot_be_written_fails_the_audit(lab):
+    result = lab.attempt(*NO_FAULTS, "--junit", "/dev/full", "--", "true")
+    assert result.returncode == 1 and "cannot write /dev/full: No space" in result.stderr
+
+
 def test_a_scenario_that_does_not_hold_ends_the_audit(lab, scenario):
     result = lab.attempt("audit", "--scenario", scenario("wait 1ms\nn1 GET k -> v\n"), "--",
                          "sleep", 1000)

@@ -192,5 +192,5 @@ bool report_write_junit(const json_t *report, FILE *out)
     buffer_free(&summary);
     bool is_written = xmlTextWriterEndDocument(xml) >= 0;
     xmlFreeTextWriter(xml);
-    return is_written && fflush(out) == 0;
+    return is_written && fflush(out) == 0 && !ferror(out);
 }
