@@ -174,6 +174,15 @@ def test_the_sentinel_port_takes_inline_commands_but_not_a_browsers(lab):
     assert lab.roles() == ["primary", "replica"]
 
 
+def test_killing_all_promotes_nobody_on_the_way(lab):
+    lab.up("--persist")
+    lab.run("partition", "n1")
+    lab.call("n1", "SET", "k", 1)
+    assert lab.run("kill", "all") == "n1 killed\nn2 killed\nn3 killed\n"
+    lab.run("restart", "all")
+    assert lab.status()["primary"] == "n1" and lab.call("n1", "GET", "k") == b"1"
+
+
 def test_no_failover_leaves_the_choice_to_the_user(lab):
     lab.up("--no-failover")
     lab.run("kill", "primary")

@@ -119,6 +119,8 @@ bool order_run(struct lab *lab, const struct order *order, struct failure *failu
         return false;
     if (!((verb->flags & FOR_EACH) != 0 ? run_for_each(request) : verb->run(&request)))
         return false;
+    if ((verb->flags & ENDS_PROCESS) != 0)
+        supervisor_review(lab);
     return (verb->flags & AWAITS_REPLICAS) == 0 || catch_up_await(lab, request.node, failure);
 }
 

@@ -2,14 +2,12 @@
 #include "tools/lab/cluster/catch_up.h"
 #include "tools/lab/cluster/node.h"
 #include "tools/lab/cluster/shards.h"
-#include "tools/lab/cluster/supervisor.h"
 #include "tools/lab/cluster/verbs/verb.h"
 
 static bool run_kill(const struct request *request)
 {
     node_kill(request->node);
     lab_note(request->lab, "%s killed", request->whom);
-    supervisor_review(request->lab);
     return true;
 }
 
@@ -18,7 +16,6 @@ static bool run_stop(const struct request *request)
     if (!node_stop(request->node, request->failure))
         return false;
     lab_note(request->lab, "%s stopped", request->whom);
-    supervisor_review(request->lab);
     return true;
 }
 
@@ -130,8 +127,9 @@ static bool run_remove(const struct request *request)
 #define ANY_PROCESS (TAKES_NODE | TAKES_GROUP | FOR_EACH | SUITS_SENTINELS | SUITS_ETCD)
 
 const struct verb process_verbs[] = {
-    {"kill", "NODE", 1, 1, ANY_PROCESS | NEEDS_PROCESS, NULL, run_kill, "end a node with SIGKILL"},
-    {"stop", "NODE", 1, 1, ANY_PROCESS | NEEDS_PROCESS, NULL, run_stop,
+    {"kill", "NODE", 1, 1, ANY_PROCESS | NEEDS_PROCESS | ENDS_PROCESS, NULL, run_kill,
+     "end a node with SIGKILL"},
+    {"stop", "NODE", 1, 1, ANY_PROCESS | NEEDS_PROCESS | ENDS_PROCESS, NULL, run_stop,
      "have it shut down, with SIGTERM"},
     {"restart", "NODE", 1, 1, ANY_PROCESS | AWAITS_REPLICAS, NULL, run_restart,
      "start a node again, killing it first if it runs"},

@@ -33,6 +33,7 @@ enum verb_flags {
     NEEDS_PROCESS = 1 << 6,
     NEEDS_RELAY = 1 << 7,
     AWAITS_REPLICAS = 1 << 8, /* afterwards, as catch_up_await does */
+    ENDS_PROCESS = 1 << 9,    /* a primary is replaced once all that are named have ended */
 };
 
 struct verb {
