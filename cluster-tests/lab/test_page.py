@@ -1,156 +1,132 @@
-"""The lab's page, in headless Chromium and over plain HTTP."""
+"""What the page's server says and does, without a browser."""
 
-import http.server
 import json
-import os
-import shutil
-import threading
-import urllib.error
-import urllib.request
 
 import pytest
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
-from selenium.webdriver.common.by import By
-from selenium.webdriver.support.select import Select
 
 from support import wait_for
 
-MARKUP = "<img src=x onerror=\"document.title='ran'\">&amp;"
-
-CHROMIUM_FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
-                  "--disable-background-networking", "--disable-component-update",
-                  "--disable-sync", "--disable-dev-shm-usage", "--window-size=1300,1000"]
-
-# What another site's script can send without asking the lab first, and then what it cannot.
-FOREIGN_REQUESTS = """
-const [page, done] = arguments;
-const kill = (options) =>
-  fetch(`${page}order`, { method: "POST", body: '["kill", "n1"]', ...options });
-Promise.allSettled([
-  kill({ mode: "no-cors" }),
-  kill({ headers: { "Content-Type": "application/json" } }),
-  fetch(`${page}state`),
-]).then((results) => done(results.map(({ status }) => status)));
-"""
+from .page import Page
 
 
-class Browser(webdriver.Chrome):
-    def element(self, selector):
-        return wait_for(lambda: self.find_elements(By.CSS_SELECTOR, selector), selector)[0]
-
-    def wait_for_text(self, selector, text):
-        """In one step, because the drawings are replaced as they are read."""
-        script = "return [...document.querySelectorAll(arguments[0])].map((e) => e.textContent)"
-        wait_for(lambda: any(text in found for found in self.execute_script(script, selector)),
-                 f"'{text}' in {selector}")
-
-    def fill(self, **texts):
-        for name, text in texts.items():
-            self.execute_script("arguments[0].value = arguments[1]", self.element(f"#{name}"), text)
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    for flag in [*CHROMIUM_FLAGS, f"--user-data-dir={tmp_path_factory.mktemp('chromium')}",
-                 *["--no-sandbox"] * (os.geteuid() == 0)]:
-        options.add_argument(flag)
-    with Browser(options=options, service=Service(shutil.which("chromedriver"))) as started:
-        yield started
+def page_of(lab, *options):
+    lab.up("--set", "replica-max-lag-ms=0", *options)
+    return Page(lab.status()["page"])
 
 
 @pytest.fixture
 def page(lab):
-    lab.up("--set", "replica-max-lag-ms=0")
-    return lab.status()["page"]
+    return page_of(lab)
 
 
-@pytest.fixture
-def other_site():
-    class Blank(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.send_header("Content-Type", "text/html")
-            self.end_headers()
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Blank) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/"
-        server.shutdown()
+def test_values_are_compared_whole(lab, page):
+    assert page.act("write", key="k", value="я" * 500 + "old") is None
+    page.wait_for_span("n2", kind="value", verdict="right")
+    lab.run("partition", "n2")
+    assert page.act("write", key="k", value="я" * 500 + "new") is None
+    assert page.wait_for_span("n2", verdict="stale read")["text"] == "я" * 120 + "…"
+    assert page.verdicts("n3") <= {"right", "cannot be judged"}
 
 
-def test_a_visit(lab, page, browser, other_site):
-    browser.get(page)
-    browser.wait_for_text("#n1 .role", "primary")
-    browser.wait_for_text("#n2 .setting", "naive")
-    Select(browser.element("#n2 .setting")).select_by_value("naive")
-    browser.wait_for_text("#events", "n2: replica-expiry naive")
+def test_an_expired_read_is_found_while_the_primary_is_paused(lab, page):
+    assert page.act("configure", node="n2", name="replica-expiry", value="naive") is None
+    assert page.act("write", key="k", value="v", ttl="3s") is None
+    for node in ("n2", "n3"):
+        page.wait_for_span(node, kind="value", verdict="right")
+    lab.run("pause", "n1")
+    page.wait_for_span("n2", verdict="expired read", text="v")
+    page.wait_for_span("n1", kind="paused", verdict=None)
+    wait_for(lambda: page.spans("n3")[-1].items() >= {"kind": "nil", "verdict": "right"}.items())
+    assert page.act("write", key="k", value="w") == "n1 is paused"
 
-    browser.fill(key=MARKUP, value="<b>x</b>", ttl="soon")
-    browser.element("#write").click()
-    browser.wait_for_text("#notice", "bad duration 'soon'")
-    browser.fill(ttl="1h")
-    browser.element("#write").click()
-    browser.wait_for_text("#events", f"SET {MARKUP} <b>x</b>")
-    browser.wait_for_text("#timeline .now", '"<b>x</b>"')
-    assert lab.call("n1", "GET", MARKUP) == b"<b>x</b>"
-    assert not browser.find_elements(By.CSS_SELECTOR, "img, #events b, svg b")
-    assert browser.title == "lapse lab"
 
+def test_short_ttls_without_a_fault_get_no_wrong_mark(lab, page):
+    primary = lab.connect()[0]
+    for number in range(12):
+        assert page.act("write", key="k", value=str(number), ttl="150ms") is None
+        wait_for(lambda: primary.call("DBSIZE") == 0, "the key to expire")
+    for node in ("n1", "n2", "n3"):
+        page.wait_for_span(node, verdict="right")
+        assert page.verdicts(node) <= {"right", "cannot be judged", None}
+
+
+def test_a_write_in_doubt_cannot_be_judged(lab, page):
+    lab.run("partition", "n2")
+    lab.run("lose-reply", "client:page")
+    assert "it may have run" in page.act("write", key="k", value="v")
+    page.wait_for_span("n1", text="v")
+    page.wait_for_span("n2", kind="nil", verdict="cannot be judged")
+    assert "false miss" not in page.verdicts("n2")
+
+
+def test_every_type_can_be_watched(lab, page):
+    primary = lab.connect()[0]
+    writes = [("HSET", "f"), ("SADD",), ("RPUSH",), ("ZADD", 1), ("XADD", "*", "f")]
+    for command, *words in writes:
+        primary.call(command, command, *words, "old")
     lab.run("sync")
-    browser.element("#n2 [data-toggle=partitioned]").click()
-    browser.wait_for_text("#topology", "stalled")
-    lab.call("n1", "DEL", MARKUP)
-    browser.element("#timeline .gone")
-    browser.element("#heal").click()
-    browser.wait_for_text("#events", "all links healed")
-
-    browser.element("#traffic").click()
-    wait_for(lambda: lab.node("n3")["keys"] > 100, "the sample traffic")
-    browser.element("#operations path[d*=L]")
-    browser.element("#n1 [data-order=kill]").click()
-    browser.wait_for_text("#n1 .role", "down")
-    browser.wait_for_text("#events", "promoted")
-    browser.element("#n1 [data-order=restart]").click()
-    browser.wait_for_text("#n1 .role", "replica")
-
-    loaded = browser.execute_script("return performance.getEntriesByType('resource')")
-    assert loaded and all(entry["name"].startswith(page) for entry in loaded)
-    errors = [entry["message"] for entry in browser.get_log("browser")]
-    assert len(errors) == 1 and "/write" in errors[0]
-
-    browser.get(other_site)
-    assert browser.execute_async_script(FOREIGN_REQUESTS, page) == [
-        "fulfilled", "rejected", "rejected"]
-    assert "down" not in lab.roles()
+    lab.run("partition", "n2")
+    for command, *words in writes:
+        primary.call(command, command, *words, "new")
+        page.act("watch", key=command)
+        assert "new" not in page.wait_for_span("n2", verdict="stale read")["text"]
+        assert "new" in page.wait_for_span("n1", verdict="right")["text"]
 
 
-def status_of(url, body=None, **headers):
-    request = urllib.request.Request(url, body, {"Content-Type": "application/json", **headers})
-    try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
-            return response.status
-    except urllib.error.HTTPError as error:
-        return error.code
+def test_a_write_through_a_replica_is_refused_or_forwarded(lab, page):
+    assert "n2 answered READONLY" in page.act("write", key="k", value="v", node="n2")
+    assert page.act("configure", node="n2", name="replica-writes", value="forward") is None
+    assert page.act("write", key="k", value="v", node="n2") is None
+    assert lab.call("n1", "GET", "k") == b"v"
+    assert page.act("write", key="k", value=None) is None
+    assert lab.call("n1", "GET", "k") is None
+
+
+@pytest.mark.parametrize("kind", ["tls", "redis"])
+def test_other_kinds_of_lab_are_judged(lab, redis, kind):
+    options = {"tls": ["--tls", "--password", "secret"], "redis": ["--server", redis.path]}
+    page = page_of(lab, *options[kind])
+    lab.run("partition", "n2")
+    assert page.act("write", key="k", value="v") is None
+    page.wait_for_span("n2", verdict="false miss")
+
+
+def test_the_judge_touches_no_key_until_the_page_is_opened(lab, page):
+    primary, replica, _ = lab.connect()
+    lab.run("partition", "n2")
+    primary.call("SET", "k", "v")
+    assert replica.call("GET", "k") is None
+    assert b"keyspace_hits:0\r\n" in primary.call("INFO", "stats")
+    assert page.state()["findings"]["unjudged_reads"] == 1
+    assert replica.call("GET", "k") is None
+    wait_for(lambda: page.state()["findings"]["false_misses"] == 1)
+
+
+def test_a_ttl_of_nothing_is_refused(lab, page):
+    for ttl in ("0", "0s", "0.4ms"):
+        assert f"at least 1ms, not '{ttl}'" in page.act("write", key="k", value="v", ttl=ttl)
+    assert "'-1s'" in page.act("write", key="k", value="v", ttl="-1s")
+    assert lab.call("n1", "DBSIZE") == 0
 
 
 def test_requests_from_another_origin_or_host_name_are_refused(lab, page):
+    def status_of(*arguments, **headers):
+        return page.request(*arguments, **headers)[0]
+
     kill = json.dumps(["kill", "n3"]).encode()
-    own = page.rstrip("/")
+    own = page.url.rstrip("/")
     for headers in [{"Host": "lab.example"}, {"Host": "127.0.0.1.example"},
                     {"Host": "localhost:80@lab.example"}, {"Origin": "http://lab.example"},
                     {"Origin": own + "0"}, {"Origin": "null"}]:
-        assert status_of(page + "state", **headers) == 403
-        assert status_of(page + "order", kill, **headers) == 403
-    assert status_of(page + "order", kill, **{"Content-Type": "text/plain"}) == 415
-    assert status_of(page + "order", kill + b" " * 20_000) == 413
+        assert status_of("state", **headers) == 403
+        assert status_of("order", kill, **headers) == 403
+    assert status_of("order", kill, **{"Content-Type": "text/plain"}) == 415
+    assert status_of("order", kill + b" " * 20_000) == 413
     for path, body in [("order", b"["), ("order", b"[1]"), ("order", b'["down"]'), ("watch", b"{}"),
+                       ("write", b'{"key": "k", "value": 5}'), ("nothing", b"{}"),
                        ("configure", b'{"node": "n1", "name": "dir", "value": "/"}')]:
-        assert status_of(page + path, body) == 400
-    assert status_of(page + "lab.lock") == 404
+        assert status_of(path, body) == 400
+    assert status_of("lab.lock") == 404
     assert "down" not in lab.roles()
-    assert status_of(page + "order", kill, Origin=own) == 202
+    assert status_of("order", kill, Origin=own) == 202
     wait_for(lambda: lab.roles()[2] == "down", "the page's own order")

@@ -1,6 +1,7 @@
 LAB := tools/lab
 LAB_SOURCES := $(call sources_in,$(LAB) tools/common,-not -path '*/tests/*' -not -name main.c) \
-	$(patsubst %,proto/%.c,buffer glob memory number reply request sentinel words) proto/charconv.cc
+	$(patsubst %,proto/%.c,buffer glob memory number reply request sentinel slots words) \
+	proto/charconv.cc
 LAB_MODULES := hiredis jansson libmicrohttpd libxxhash libxml-2.0 libssl libcrypto
 LAB_LIBRARIES := $(call libraries_of,$(LAB_MODULES)) -lev -lstdc++ -lm -lpthread
 REQUIRED_MODULES += $(LAB_MODULES)
@@ -32,9 +33,9 @@ soak-lab:
 
 # The assembler reads the embedded files, which the compiler's dependency lists, link-time
 # optimisation and ccache all know nothing of.
-LAB_PAGE := $(call objects_of,$(LAB)/page/page.c)
+LAB_PAGE := $(call objects_of,$(LAB)/page/assets.c)
 LAB_DEMOS := $(call objects_of,$(LAB)/scenario/demos.c)
-$(LAB_PAGE): $(wildcard $(addprefix $(LAB)/page/*.,html css js))
+$(LAB_PAGE): $(wildcard $(addprefix $(LAB)/page/web/*.,html css js))
 $(LAB_DEMOS): $(wildcard $(LAB)/demos/*.scenario)
 $(LAB_PAGE) $(LAB_DEMOS): COMPILE += -fno-lto
 $(LAB_PAGE) $(LAB_DEMOS): export CCACHE_DISABLE := 1

@@ -157,6 +157,7 @@ static bool serve(struct host *host, int starter_fd, struct failure *failure)
     const struct companion *companion = lab->options.companion;
     if (companion != NULL && !companion->open(companion->context, lab, failure))
         return false;
+    page_start(host->page);
     if (host->mode != HOST_PRIVATE)
         banner_print(lab);
     leave_starter(host, starter_fd);
@@ -165,6 +166,8 @@ static bool serve(struct host *host, int starter_fd, struct failure *failure)
             lab_turn(lab);
         supervisor_review(lab);
     }
+    page_close(host->page);
+    host->page = NULL;
     if (companion != NULL)
         companion->close(companion->context);
     return true;

@@ -2,47 +2,20 @@
 
 #include "proto/memory.h"
 #include "tools/common/text.h"
-#include "tools/lab/base/embed.h"
 #include "tools/lab/base/loopback.h"
-#include "tools/lab/page/recorder.h"
+#include "tools/lab/page/assets.h"
+#include "tools/lab/page/console.h"
 
 #include <microhttpd.h>
-
-EMBED(page_html, "page/index.html");
-EMBED(page_style, "page/page.css");
-EMBED(page_script, "page/page.js");
-EMBED(page_charts, "page/charts.js");
 
 enum {
     BODY_BYTES_MAX = 16 << 10,
     IDLE_TIMEOUT_S = 30
 };
 
-static const struct {
-    const char *path;
-    const char *type;
-    const char *contents;
-} files[] = {
-    {"/", "text/html; charset=utf-8", page_html},
-    {"/page.css", "text/css; charset=utf-8", page_style},
-    {"/page.js", "text/javascript; charset=utf-8", page_script},
-    {"/charts.js", "text/javascript; charset=utf-8", page_charts},
-};
-
-static const struct {
-    const char *path;
-    recorder_action_fn *act;
-} actions[] = {
-    {"/watch", recorder_watch},
-    {"/write", recorder_write},
-    {"/configure", recorder_configure},
-    {"/traffic", recorder_set_traffic},
-};
-
 struct page {
     struct lab *lab;
-    struct control *control;
-    struct recorder *recorder;
+    struct console *console;
     struct MHD_Daemon *server;
     ev_io activity;
 };
@@ -66,6 +39,17 @@ static enum MHD_Result respond_text(struct MHD_Connection *connection, unsigned 
                                     const char *text)
 {
     return respond(connection, code, "text/plain; charset=utf-8", text);
+}
+
+/* Releases the value. */
+static enum MHD_Result respond_json(struct MHD_Connection *connection, unsigned code, json_t *value)
+{
+    char *body = json_dumps(value, JSON_COMPACT);
+    enum MHD_Result result =
+        body != NULL ? respond(connection, code, "application/json", body) : MHD_NO;
+    free(body);
+    json_decref(value);
+    return result;
 }
 
 static const char *header(struct MHD_Connection *connection, const char *name)
@@ -92,34 +76,11 @@ static bool is_from_own_page(struct MHD_Connection *connection)
 static enum MHD_Result serve_get(struct page *page, struct MHD_Connection *connection,
                                  const char *path)
 {
-    for (size_t i = 0; i < COUNT_OF(files); i++)
-        if (strcmp(path, files[i].path) == 0)
-            return respond(connection, MHD_HTTP_OK, files[i].type, files[i].contents);
-    if (strcmp(path, "/state") != 0)
-        return respond_text(connection, MHD_HTTP_NOT_FOUND, "no such page");
-    const char *given = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "after");
-    int64_t after = 0;
-    if (given != NULL && !text_to_integer(given, &after))
-        return respond_text(connection, MHD_HTTP_BAD_REQUEST, "'after' is a sample's number");
-    json_t *state = recorder_describe(page->recorder, after);
-    char *body = json_dumps(state, JSON_COMPACT);
-    enum MHD_Result result =
-        body != NULL ? respond(connection, MHD_HTTP_OK, "application/json", body) : MHD_NO;
-    free(body);
-    json_decref(state);
-    return result;
-}
-
-static bool act(struct page *page, const char *path, const json_t *request, struct failure *failure)
-{
-    if (request == NULL)
-        return FAIL(failure, "the body is not JSON");
-    if (strcmp(path, "/order") == 0)
-        return control_submit(page->control, request, failure);
-    for (size_t i = 0; i < COUNT_OF(actions); i++)
-        if (strcmp(path, actions[i].path) == 0)
-            return actions[i].act(page->recorder, request, failure);
-    return FAIL(failure, "no such action");
+    if (strcmp(path, "/state") == 0)
+        return respond_json(connection, MHD_HTTP_OK, console_describe(page->console));
+    struct asset asset = asset_at(path);
+    return asset.contents != NULL ? respond(connection, MHD_HTTP_OK, asset.type, asset.contents)
+                                  : respond_text(connection, MHD_HTTP_NOT_FOUND, "no such page");
 }
 
 static enum MHD_Result serve_post(struct page *page, struct MHD_Connection *connection,
@@ -133,10 +94,12 @@ static enum MHD_Result serve_post(struct page *page, struct MHD_Connection *conn
         return respond_text(connection, MHD_HTTP_CONTENT_TOO_LARGE, "the request is over 16 KB");
     struct failure failure;
     json_t *request = json_loadb(body.data, body.len, 0, NULL);
-    bool accepted = act(page, path, request, &failure);
+    if (request == NULL)
+        return respond_text(connection, MHD_HTTP_BAD_REQUEST, "the body is not JSON");
+    json_t *receipt = console_act(page->console, path + (*path == '/'), request, &failure);
     json_decref(request);
-    return accepted ? respond_text(connection, MHD_HTTP_ACCEPTED, "")
-                    : respond_text(connection, MHD_HTTP_BAD_REQUEST, failure.text);
+    return receipt != NULL ? respond_json(connection, MHD_HTTP_ACCEPTED, receipt)
+                           : respond_text(connection, MHD_HTTP_BAD_REQUEST, failure.text);
 }
 
 /* Called with the headers, with each piece of the body, and once more at its end. */
@@ -204,8 +167,7 @@ struct page *page_open(struct lab *lab, struct control *control, int listener_fd
         return NULL;
     }
     page->lab = lab;
-    page->control = control;
-    page->recorder = recorder_open(lab);
+    page->console = console_open(lab, control);
     int events_fd = MHD_get_daemon_info(page->server, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
     ev_io_init(&page->activity, on_activity, events_fd, EV_READ);
     page->activity.data = page;
@@ -213,11 +175,17 @@ struct page *page_open(struct lab *lab, struct control *control, int listener_fd
     return page;
 }
 
+void page_start(struct page *page)
+{
+    if (page != NULL)
+        console_start_judge(page->console);
+}
+
 void page_tick(struct page *page)
 {
     if (page == NULL)
         return;
-    recorder_tick(page->recorder);
+    console_tick(page->console);
     run_server(page);
 }
 
@@ -227,6 +195,6 @@ void page_close(struct page *page)
         return;
     ev_io_stop(page->lab->loop, &page->activity);
     MHD_stop_daemon(page->server);
-    recorder_close(page->recorder);
+    console_close(page->console);
     free(page);
 }

@@ -17,6 +17,7 @@ struct monitor {
     struct front_observer observer;
     ev_prepare turn;
     bool knows_commands;
+    bool is_quiet;
 };
 
 static void on_turn(struct ev_loop *loop, ev_prepare *turn, int events)
@@ -130,6 +131,27 @@ struct monitor_counts monitor_close(struct monitor *monitor)
 const struct monitor_counts *monitor_counts(const struct monitor *monitor)
 {
     return &monitor->sessions.counts;
+}
+
+int64_t monitor_sent_count(struct monitor *monitor, const struct node *node)
+{
+    return witness_of(&monitor->sessions.witnesses, node)->channel.sent_count;
+}
+
+void monitor_set_quiet(struct monitor *monitor, bool is_quiet)
+{
+    struct sessions *sessions = &monitor->sessions;
+    if (is_quiet != monitor->is_quiet)
+        sessions->healthy_reads = sessions->troubled_reads = sessions->writes.lifetimes =
+            (struct budget){.full_at_us = is_quiet ? NEVER : 0};
+    monitor->is_quiet = is_quiet;
+}
+
+void monitor_refresh(struct monitor *monitor)
+{
+    struct witnesses *witnesses = &monitor->sessions.witnesses;
+    for (size_t shard = 0; shard < witnesses->lab->shard_count; shard++)
+        witness_of(witnesses, witnesses->lab->primaries[shard])->position_is_due = true;
 }
 
 struct inquiry *monitor_inquire(struct monitor *monitor, struct node *node,

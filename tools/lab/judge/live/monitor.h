@@ -15,6 +15,14 @@ void monitor_finish(struct monitor *monitor);
 struct monitor_counts monitor_close(struct monitor *monitor);
 
 const struct monitor_counts *monitor_counts(const struct monitor *monitor);
+/* How many commands the judge has sent to the node's process. */
+int64_t monitor_sent_count(struct monitor *monitor, const struct node *node);
+/* While quiet, it follows writes but touches no key of an application's, whose reads on replicas
+ * then cannot be judged. */
+void monitor_set_quiet(struct monitor *monitor, bool is_quiet);
+/* Has each primary asked for its offset, so that the loss of the next write can be proved even if
+ * writes that the judge does not see have come before it. */
+void monitor_refresh(struct monitor *monitor);
 
 /* For a read that the lab makes itself, in database 0, as the timeline does. Call this just before
  * sending it, and inquiry_answer with answer_of_reply after. `done` is then called once, at once or
