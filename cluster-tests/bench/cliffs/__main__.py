@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Iterator, Sequence
 
 from ..driver.products import find_product
+from ..driver.results import hardware
 from ..driver.settings import LAPSE, PEERS, ROOT, Product
 from . import commands, crowds, jobs
 from .meter import Finding, servers_of
+from .record import record
 from .shapes import GROUPS, largest_of, pairs_of
 
 PARTS = "commands", "jobs", "crowds"
@@ -28,7 +30,10 @@ def parse_arguments() -> argparse.Namespace:
     add("--scale", type=float, default=1.0, help="multiplies the larger shapes")
     add("--all", action="store_true", help="also print what is not flagged")
     add("--build", type=Path, default=ROOT / "build", help="holds lapse-server")
+    add("--record", action="store_true", help="write the outcome into docs/performance.md")
     arguments = parser.parse_intermixed_args()
+    if arguments.record and (arguments.parts or arguments.only):
+        parser.error("--record is for the whole search: name no part, and leave out --only")
     for name in set(arguments.parts) - set(PARTS):
         parser.error(f"no part is named {name}; there are {', '.join(PARTS)}")
     return arguments
@@ -58,17 +63,20 @@ def main() -> int:
     products = [product for name in (LAPSE, *PEERS)
                 if (product := find_product(name, os.environ.get(f"{name.upper()}_SERVER"),
                                             arguments.build.resolve()))]
-    flagged_count = 0
-    for part in arguments.parts or PARTS:
-        count = flagged = 0
+    found: dict[str, list[Finding]] = {part: [] for part in arguments.parts or PARTS}
+    for part, findings in found.items():
         for finding in findings_of(part, products, arguments):
-            count += 1
-            flagged += finding.is_flagged
+            findings.append(finding)
             if finding.is_flagged or arguments.all:
                 print("!" if finding.is_flagged else " ", finding, flush=True)
-        print(f"{part}: {flagged} of {count} flagged", flush=True)
-        flagged_count += flagged
-    return int(flagged_count > 0)
+        print(f"{part}: {sum(each.is_flagged for each in findings)} of {len(findings)} flagged",
+              flush=True)
+    if arguments.record:
+        record(ROOT / "docs" / "performance.md", found,
+               f"{', '.join(product.version for product in products)} on {hardware()}; "
+               f"{arguments.draws} draws, seed {arguments.seed}, scale {arguments.scale:g}")
+        return 0
+    return int(any(each.is_flagged for findings in found.values() for each in findings))
 
 
 if __name__ == "__main__":

@@ -83,7 +83,7 @@ class _Bench:
         def once() -> list[Finding]:
             figures = firsts.pop() if firsts else self._batch(usage, writes, turns)
             work = f"{turns} x {usage} on {self._shape}"
-            return [Finding(work, "us", figures)] if LAPSE in figures else []
+            return [Finding(str(usage.parts[0]), work, "us", figures)] if LAPSE in figures else []
         findings = all_confirmed(once)
         return (findings[0], turns) if findings else None
 
@@ -94,7 +94,7 @@ def _growth(small: tuple[Finding, int], large: tuple[Finding, int]) -> Finding:
               for name, cost in large[0].figures.items() if name in small[0].figures}
     peers = max((value for name, value in growth.items() if name != LAPSE), default=float("inf"))
     matters = large[0].ratio > 0.7 and large[0].figures[LAPSE] > ENOUGH_US / 2
-    return Finding(f"growth of {large[0].work}", "times", growth,
+    return Finding(large[0].topic, f"growth of {large[0].work}", "times", growth,
                    max(peers, 1) * GROWTH_FACTOR if matters else float("inf"))
 
 

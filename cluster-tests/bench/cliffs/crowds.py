@@ -255,9 +255,11 @@ def _measure(products: Sequence[Product], core: int, title: str, count: int) -> 
     with servers_of(products, core, "maxclients 20000", *CASES[title].config) as servers:
         figures = {}
         for name, server in servers.items():
-            figures[name] = cost_us(server, CASES[title].crowd(server, count))
+            work = CASES[title].crowd(server, count)
+            # A server may write to the other clients only after it has answered this one.
+            figures[name] = cost_us(server, lambda: (work(), server.call("PING")))
             server.end()
-    return [Finding(f"{title}: {count}", "us", figures)]
+    return [Finding(title, f"{title}: {count}", "us", figures)]
 
 
 def survey(products: Sequence[Product], core: int, scale: float, only: str) -> Iterator[Finding]:

@@ -145,7 +145,7 @@ def _memory(products: Sequence[Product], core: int, shape: Shape, requests: byte
             with server.connect() as loader:
                 exchange(loader, requests)
         time.sleep(TRIM_S)
-        return Finding(f"memory of {len(_keys(shape))} x {shape}", "kB",
+        return Finding("memory", f"memory of {len(_keys(shape))} x {shape}", "kB",
                        {name: (server.memory_bytes("RssAnon") - empty[name]) / 1000
                         for name, server in servers.items()})
 
@@ -155,7 +155,7 @@ def _pauses(lapse: Product, core: int, shape: Shape, requests: bytes) -> list[Fi
     with metered_server(lapse, core) as server, metered_server(lapse, core) as spare:
         scene = Scene(shape, server, spare)
         exchange(server.client, requests)
-        return [Finding(f"pause in {title} of {len(_keys(shape))} x {shape}", "us",
+        return [Finding(title, f"pause in {title} of {len(_keys(shape))} x {shape}", "us",
                         {LAPSE: job(scene)}, PAUSE_US) for title, job in JOBS.items()]
 
 

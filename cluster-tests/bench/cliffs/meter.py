@@ -70,6 +70,7 @@ def round_trip_us(server: Server) -> float:
 @dataclass(frozen=True)
 class Finding:
     """Less is better. A peer that lacks the work has no figure."""
+    topic: str  # the command, job or crowd
     work: str
     unit: str
     figures: Mapping[str, float]
@@ -85,6 +86,11 @@ class Finding:
         return self.figures[LAPSE] / max(self.peer, 1e-9)
 
     @property
+    def excess(self) -> float:
+        """Over the better peer, or else over the bound."""
+        return self.ratio if len(self.figures) > 1 else self.figures[LAPSE] / (self.bound or 1)
+
+    @property
     def is_flagged(self) -> bool:
         own = self.figures[LAPSE]
         if self.bound is not None:
@@ -93,8 +99,7 @@ class Finding:
 
     def __str__(self) -> str:
         figures = "".join(f"{name:>8} {value:9.1f}" for name, value in self.figures.items())
-        ratio = self.ratio if len(self.figures) > 1 else self.figures[LAPSE] / (self.bound or 1)
-        return f"{ratio:6.1f}x{figures} {self.unit:5} {self.work}"
+        return f"{self.excess:6.1f}x{figures} {self.unit:5} {self.work}"
 
 
 def _best(first: Finding, second: Finding) -> Finding:

@@ -15,7 +15,7 @@ FIELD_BYTES = 8
 
 
 class MeteredServer(Server):
-    def __init__(self, lapse: Product, folder: Path, core: int) -> None:
+    def __init__(self, lapse: Product, folder: Path, core: int, *config: str) -> None:
         path = folder / "longest-turn"
         path.write_bytes(bytes(FIELD_BYTES))
         with open(path, "r+b") as file:
@@ -23,7 +23,7 @@ class MeteredServer(Server):
         meter = Path(lapse.path).with_name("turn-meter.so")
         if not meter.exists():
             sys.exit(f"cliffs: there is no {meter}; make cliffs builds it")
-        super().__init__(lapse.path, folder / "data", core, CONFIG,
+        super().__init__(lapse.path, folder / "data", core, (*CONFIG, *config),
                          {"LD_PRELOAD": str(meter), "TURN_METER": str(path)})
 
     def take_longest_turn_us(self) -> float:
@@ -36,9 +36,9 @@ class MeteredServer(Server):
 
 
 @contextlib.contextmanager
-def metered_server(lapse: Product, core: int) -> Iterator[MeteredServer]:
+def metered_server(lapse: Product, core: int, *config: str) -> Iterator[MeteredServer]:
     with tempfile.TemporaryDirectory(prefix="lapse-cliffs-") as folder:
-        server = MeteredServer(lapse, Path(folder), core)
+        server = MeteredServer(lapse, Path(folder), core, *config)
         try:
             server.start()
             yield server
