@@ -107,6 +107,9 @@ static void set_slots(struct engine *engine, const struct slot_set *served,
 void cluster_set_slots(struct engine *engine, const struct slot_set *served,
                        const struct slot_set *held)
 {
+    if (engine->cluster->slots_version != engine->store->slots_version)
+        clients_unpark(&engine->clients);
+    engine->cluster->slots_version = engine->store->slots_version;
     engine->cluster->follows_record = false;
     set_slots(engine, served, held);
 }

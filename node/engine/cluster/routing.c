@@ -178,6 +178,14 @@ static bool is_for_replica(const struct call *call, const struct destination *de
     return client->reads_from_replica || destination->is_for_channels;
 }
 
+/* The stream is applied as it comes, so the keys of a slot that still counts as served may have
+ * been swept already. The turn's end catches up. */
+static bool is_behind_stream(const struct engine *engine)
+{
+    return engine->state.is_replica &&
+           engine->cluster->slots_version != engine->store->slots_version;
+}
+
 static enum verdict judge_broadcast(struct call *call)
 {
     const struct engine *engine = call->engine;
@@ -227,14 +235,16 @@ enum verdict routing_admit(struct call *call, unsigned flags)
         return refuse(call, ERR_CROSS_SLOT);
     unsigned slot = destination.slot;
     if (slot != NO_SLOT) {
-        if (slot_set_has(&cluster->held, slot))
+        if (slot_set_has(&cluster->held, slot) || is_behind_stream(engine))
             return VERDICT_PARK;
         if (!slot_set_has(&cluster->served, slot))
             return redirect(call, slot);
         if (engine->state.is_replica && !is_for_replica(call, &destination, flags))
             return move_to_own_primary(call, slot);
     }
-    return cluster->is_holding && destination.may_use_any_slot ? VERDICT_PARK : VERDICT_RUN;
+    return destination.may_use_any_slot && (cluster->is_holding || is_behind_stream(engine))
+               ? VERDICT_PARK
+               : VERDICT_RUN;
 }
 
 bool routing_is_keyless(const struct call *call)

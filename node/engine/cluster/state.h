@@ -19,9 +19,10 @@ enum __attribute__((packed)) routing {
 };
 
 struct cluster {
-    /* Read these two freely. Only cluster_set_slots writes them. */
+    /* Read these three freely. Only cluster_set_slots writes them. */
     struct slot_set served;
     struct slot_set held;
+    uint64_t slots_version; /* the store's, when they were worked out */
 
     struct slot_set open;     /* served, and not held */
     struct slot_set departed; /* were served once */

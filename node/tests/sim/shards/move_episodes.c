@@ -318,11 +318,12 @@ struct world *world_run_seed(uint64_t seed)
 {
     static const int COPIES[][SHARDS_MAX + 1] = {{2, 2}, {1, 1}, {3, 3}, {2, 2, 2}, {1, 2, 1}};
     static const char *const FILES[] = {"save \"\"", "save 3600 1",
-                                        "save \"\"\nappendonly yes\nappendfsync always"};
+                                        "save \"\"\nappendonly yes\nappendfsync always",
+                                        "save 3600 1\nappendonly yes"};
     struct world *world = world_create(seed, COPIES[seed % COUNT_OF(COPIES)],
                                        seed % 2 == 0 ? "repl-backlog-size 16kb" : "");
     struct sim *sim = world->sim;
-    size_t files = seed % COUNT_OF(FILES);
+    size_t files = (size_t)sim_below(sim, COUNT_OF(FILES));
     world->is_durable = files == 2;
     sim->frame_bytes = (size_t)256 << sim_below(sim, 5);
     EACH_MACHINE (sim, machine) {

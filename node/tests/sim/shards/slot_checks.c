@@ -58,6 +58,16 @@ void slot_checks_note_moves(struct world *world)
 
 /* Records */
 
+/* The source deletes its keys, however long ago it had synced them. */
+static bool has_synced_arrival(const struct world *world, const struct machine *machine)
+{
+    const struct journal *journal = &machine->process->engine->persistence.journal;
+    uint64_t offset;
+    return !journal->is_binding || !membership_on(machine)->leads ||
+           (journal_synced_offset(journal, &offset) &&
+            offset > world->sites[machine->index].unarrived_offset);
+}
+
 static void check_arrival(struct world *world, const struct shard_record *record,
                           const struct slot_set *slots, const struct machine *source)
 {
@@ -73,6 +83,8 @@ static void check_arrival(struct world *world, const struct shard_record *record
             digest_of_slots(store, slots, 0) != world->sites[source->index].leaving_digest)
             sim_violate(world->sim, "node %d is given slots without the keys that node %d had",
                         machine->index, source->index);
+        if (!has_synced_arrival(world, machine))
+            sim_violate(world->sim, "node %d is given slots that its disk lacks", machine->index);
     }
 }
 
@@ -225,6 +237,8 @@ void slot_checks_run(struct world *world)
         if (replication_on(machine)->whole &&
             site->checked_change_count != process->store->change_count)
             check_keys(world, machine);
+        if (!store_slot_state(process->store)->has_arrived)
+            site->unarrived_offset = replication_offset(replication_on(machine));
         site->checked_change_count = process->store->change_count;
     }
 }

@@ -30,8 +30,33 @@ static void promises_hold_while_slots_move(void **state)
     print_message("%zu moves were committed, and %zu replies checked\n", move_count, reply_count);
 }
 
+static void a_replica_that_applies_a_move_and_its_sweep_at_once_misses_no_key(void **state)
+{
+    (void)state;
+    struct world *world = world_create(1, (int[]){2, 1, 0}, "replica-reads bounded");
+    world_heal(world);
+    struct machine *source = world_primary(world, 0);
+    struct machine *replica = &world->sim->machines[1 - source->index];
+    machine_call(source, OPERATOR, "LAPSE.SLOTS ASSIGN 0 16383;SET key v");
+    shard_run_for(world->base, 100);
+    assert_reply(replica, "READONLY;GET key", OK VALUE("v"));
+
+    replica->is_paused = true;
+    shard_run_for(world->base, 2 * world->base->failover_after_ms);
+    machine_call(source, OPERATOR, "LAPSE.SLOTS MOVE second 0 16383");
+    shard_run_for(world->base, 100);
+    buffer_printf(&replica->process->clients[OPERATOR].pending, "GET key;");
+    fault_resume(world->base, replica);
+    shard_run_for(world->base, 100);
+    assert_starts_with(machine_poll(replica, OPERATOR), "-MOVED");
+    assert_string_equal(world->sim->violation, "");
+    world_destroy(world);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(promises_hold_while_slots_move)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(promises_hold_while_slots_move),
+        cmocka_unit_test(a_replica_that_applies_a_move_and_its_sweep_at_once_misses_no_key)};
     return cmocka_run_group_tests_name("shards", tests, NULL, NULL);
 }

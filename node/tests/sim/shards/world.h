@@ -54,8 +54,9 @@ struct site {
     uint64_t process_id;
     struct sent_request requests[2]; /* for WRITER and READER */
     uint64_t checked_change_count;
-    int64_t noted_move_at_us; /* when its last move that came as far as etcd began */
-    uint64_t leaving_digest;  /* of what it hands over, in the target's time */
+    uint64_t unarrived_offset; /* of its stream, when a move to it was last seen incomplete */
+    int64_t noted_move_at_us;  /* when its last move that came as far as etcd began */
+    uint64_t leaving_digest;   /* of what it hands over, in the target's time */
 };
 
 struct world {
