@@ -2,6 +2,7 @@
 #include "replication/internal.h"
 #include "replication/relay.h"
 
+#include <stdio.h>
 #include <sys/param.h>
 #include <xxhash.h>
 
@@ -114,6 +115,8 @@ void replica_back_off(struct link *link, const char *reason)
     struct upstream *upstream = &link->replication->upstream;
     int64_t *dial_at_us =
         link == upstream->probe ? &upstream->dial_probe_at_us : &upstream->dial_at_us;
+    if (link == upstream->stream)
+        snprintf(upstream->refusal, sizeof upstream->refusal, "%s", reason);
     link_drop(link, "%s", reason);
     *dial_at_us = monotonic_us(link->replication) + RETRY_AFTER_REFUSAL_US;
 }
@@ -124,8 +127,6 @@ void replica_refused(struct link *link, struct slice reason, bool transient)
     for (size_t i = 0; i < reason.len && i < REFUSAL_BYTES_MAX; i++)
         printable[i] =
             (char)(reason.data[i] >= ' ' && reason.data[i] <= '~' ? reason.data[i] : '?');
-    if (!transient)
-        memcpy(link->replication->upstream.refusal, printable, sizeof printable);
     link->hello_sent = false; /* an answer came, so nothing is in doubt */
     if (transient)
         link_drop(link, "%s", printable);

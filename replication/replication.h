@@ -75,7 +75,7 @@ struct upstream {
     int64_t up_since_us;
     int64_t down_since_us; /* NEVER if the link was never up */
     uint64_t last_complaint;
-    char refusal[REFUSAL_BYTES_MAX + 1]; /* why the primary will not have this node, or "" */
+    char refusal[REFUSAL_BYTES_MAX + 1]; /* why it cannot sync from the primary, or "" */
     bool had_late_welcome;
     bool takes_questions;
     bool is_foreign; /* the primary is Redis, and the next field is the offset in its stream */

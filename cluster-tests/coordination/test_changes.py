@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import wait_for, wait_for_group, wait_for_sync
+from support import free_port, wait_for, wait_for_group, wait_for_sync
 
 from .states import PATIENT, state, wait_for_etcd
 from .traffic import traffic_on
@@ -59,6 +59,16 @@ def test_an_adopted_replica_restarts_from_its_rewritten_file(cluster, etcd, tmp_
     replica.start()
     wait_for_group(primary, replica)
     assert replica.call("INCR", "key:7") == 8
+
+
+def test_a_running_node_keeps_the_address_that_the_record_has(etcd):
+    node, = etcd.group(1, **PATIENT)
+    for setting in (("port", free_port()), ("replica-announce-port", 1),
+                    ("replica-announce-ip", "127.0.0.2")):
+        assert f"knows this node as 127.0.0.1:{node.port}" in (
+            node.attempt("CONFIG", "SET", *setting).text)
+    node.call("CONFIG", "SET", "replica-announce-ip", "127.0.0.1")
+    wait_for_group(node, etcd.node(**PATIENT))
 
 
 def test_a_rolling_restart_waits_for_no_timeout(etcd):

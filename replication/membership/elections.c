@@ -216,6 +216,10 @@ void elections_tick(struct membership *membership)
     bool is_candidate = is_silent && has_all_writes(membership);
     membership->is_orphaned = is_orphaned;
     membership->misses_primary = is_candidate || is_orphaned;
+    if (membership->misses_primary && find_objector(membership) != NULL) {
+        membership->challenged_at_us = NEVER;
+        return;
+    }
     if (is_candidate && may_lead(membership)) {
         challenge(membership);
         return;

@@ -3,18 +3,8 @@
 
 /* A node with a copy of the data leaves the founding to the original for so long. */
 #define ORIGINAL_WAIT_US (5 * US_PER_SECOND)
-
-static const struct known_report *other_report(const struct membership *membership, size_t index)
-{
-    const struct known_report *known =
-        &BUFFER_ITEMS(&membership->reports, struct known_report)[index];
-    return known->report.id != 0 && strcmp(known->name, membership->name) != 0 ? known : NULL;
-}
-
-static size_t report_count(const struct membership *membership)
-{
-    return BUFFER_COUNT(&membership->reports, struct known_report);
-}
+/* A coordinator may come back empty. In this time the shard's running nodes find it, and report. */
+#define RETURN_WAIT_US (2 * US_PER_SECOND)
 
 /* Takes the other shards' slots out of `slots`, and returns their cluster's id, or 0. */
 static uint64_t look_at_other_shards(const struct membership *membership, struct slot_set *slots)
@@ -74,6 +64,11 @@ static bool may_found(struct membership *membership)
         return true;
     if (has_data(membership) || !replication->leases.is_on)
         return is_due(membership, membership->founds_at_us);
+    if (KEEPS(RULE_EMPTY_FOUNDER_WAITS) &&
+        (membership->coordinator_trouble.len > 0 ||
+         (membership->returned_at_us != 0 &&
+          !is_due(membership, membership->returned_at_us + RETURN_WAIT_US))))
+        return false;
     return membership->settings.priority > 0;
 }
 

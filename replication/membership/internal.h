@@ -95,6 +95,18 @@ struct buffer report_key(const struct membership *membership, const char *name);
 
 /* reports.c */
 void reports_take(struct membership *membership, const struct coordinator_entry *entry);
+
+static inline size_t report_count(const struct membership *membership)
+{
+    return BUFFER_COUNT(&membership->reports, struct known_report);
+}
+
+/* NULL if that name was never heard of. */
+struct known_report *find_report(const struct membership *membership, struct slice name);
+/* NULL if the one at that index is this node's, or is not sound. */
+const struct known_report *other_report(const struct membership *membership, size_t index);
+/* A node that has said, since the record was written, that it knows a later one. NULL if none. */
+const struct known_report *find_objector(const struct membership *membership);
 /* NULL if there is none. */
 const struct member_report *report_of(const struct membership *membership, const char *name);
 int64_t report_revision(const struct membership *membership, const char *name);

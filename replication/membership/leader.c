@@ -307,7 +307,7 @@ void leader_tick(struct membership *membership)
     drop_failed_candidates(membership);
     switchover_tick(membership);
     if (membership->fence == FENCE_NONE && !membership->wants_promotion &&
-        wants_change(membership) &&
+        wants_change(membership) && find_objector(membership) == NULL &&
         attempt_is_due(membership, &membership->record_attempt, membership->revision))
         propose_change(membership);
     work_out_leases(membership);

@@ -109,21 +109,22 @@ const char *why_not_in_charge(const struct membership *membership)
 const char *membership_forget(struct membership *membership, struct slice name)
 {
     const struct shard_member *member = record_find_member(&membership->record, name);
+    const struct known_report *known = find_report(membership, name);
     const char *refusal = why_not_in_charge(membership);
     if (refusal != NULL)
         return refusal;
-    if (member == NULL)
+    bool has_report = known != NULL && known->report.id != 0;
+    if (member == NULL && !has_report)
         return "The shard has no member of that name";
-    bool is_running = member->id == own_id(membership);
-    const struct member_report *report = report_of(membership, member->name);
+    bool is_running = slice_equal(name, slice_of(membership->name));
     const struct link *link =
-        primary_find_stream(membership->replication, report != NULL ? report->id : member->id);
+        primary_find_stream(membership->replication, has_report ? known->report.id : member->id);
     is_running |= link != NULL &&
                   now_us(membership) - link->heard_at_us < membership->settings.failover_after_us;
     if (is_running)
         return "That member is running, and would join again. Stop it first";
     if (membership->leader.forgotten[0] != '\0')
         return "Another member is being removed";
-    memcpy(membership->leader.forgotten, member->name, sizeof member->name);
+    slice_copy_to(membership->leader.forgotten, name);
     return NULL;
 }

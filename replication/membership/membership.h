@@ -110,6 +110,7 @@ struct membership {
     /* The coordinator. */
     bool has_snapshot;
     struct buffer coordinator_trouble;
+    int64_t returned_at_us; /* when its last trouble ended, or 0 */
     int64_t answered_at_us;
     uint64_t transaction_count;
     struct transaction_attempt record_attempt, report_attempt, read_attempt;
@@ -170,6 +171,9 @@ bool membership_is_serving(const struct membership *membership);
 const char *membership_state(const struct membership *membership);
 /* Appends what is wrong, if anything. */
 void membership_describe_trouble(const struct membership *membership, struct buffer *text);
+/* The name of a node that has reported for this shard, has not said that it stops, and is not in
+ * the record. NULL after the last. Start with `*cursor` at 0. */
+const char *membership_next_applicant(const struct membership *membership, size_t *cursor);
 /* With settings.is_leaving: whether it has done what it can to spare the shard a pause. */
 bool membership_has_left(const struct membership *membership);
 

@@ -62,6 +62,7 @@ static void begin_epoch(struct membership *membership, bool is_first)
     leases->primary_id = primary->id;
     leases->heard_at_us = leases->served_at_us = now_us(membership);
     leases->primary_serves = false;
+    membership->replication->upstream.refusal[0] = '\0';
     membership->challenged_at_us = NEVER;
     membership->misses_primary = false;
     membership->failover_count += !is_first;
@@ -179,9 +180,13 @@ static bool is_promotion(const struct membership *membership, const struct direc
     if (!entry_is_sound(entry))
         return false;
     const struct shard_record *record = &entry->record;
-    if (record->cluster_id != membership->record.cluster_id)
-        return record->promoted_epoch != 0 && data_term(membership).cluster_id == 0;
-    return record->promoted_epoch > membership->record.epoch;
+    bool is_later = record->promoted_epoch > membership->record.epoch;
+    if (record->cluster_id == membership->record.cluster_id)
+        return is_later;
+    /* A member that is promoted over another cluster's record goes on under that cluster's id. */
+    return (record->promoted_epoch != 0 && data_term(membership).cluster_id == 0) ||
+           (is_later && record_find_member(&membership->record,
+                                           slice_of(record_primary(record)->name)) != NULL);
 }
 
 static void review_news(struct membership *membership, const struct directory_entry *entry)

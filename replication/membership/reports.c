@@ -4,10 +4,10 @@
 
 #define OBJECTION_WAIT_US (250 * US_PER_MS)
 
-static struct known_report *find(const struct membership *membership, struct slice name)
+struct known_report *find_report(const struct membership *membership, struct slice name)
 {
     struct known_report *reports = BUFFER_ITEMS(&membership->reports, struct known_report);
-    for (size_t i = 0; i < BUFFER_COUNT(&membership->reports, struct known_report); i++) {
+    for (size_t i = 0; i < report_count(membership); i++) {
         if (slice_equal(slice_of(reports[i].name), name))
             return &reports[i];
     }
@@ -17,7 +17,7 @@ static struct known_report *find(const struct membership *membership, struct sli
 static void take(struct membership *membership, struct slice name,
                  const struct coordinator_entry *entry)
 {
-    struct known_report *known = find(membership, name);
+    struct known_report *known = find_report(membership, name);
     if (known == NULL) {
         known = BUFFER_PUSH(&membership->reports, struct known_report);
         *known = (struct known_report){0};
@@ -49,15 +49,48 @@ void reports_take(struct membership *membership, const struct coordinator_entry 
     buffer_free(&prefix);
 }
 
+const struct known_report *other_report(const struct membership *membership, size_t index)
+{
+    const struct known_report *known =
+        &BUFFER_ITEMS(&membership->reports, struct known_report)[index];
+    return known->report.id != 0 && strcmp(known->name, membership->name) != 0 ? known : NULL;
+}
+
+/* A node that was away while the coordinator was restored cannot see that the record went back. */
+const struct known_report *find_objector(const struct membership *membership)
+{
+    const struct shard_record *record = &membership->record;
+    for (size_t i = 0; i < report_count(membership) && KEEPS(RULE_HEED_OBJECTORS); i++) {
+        const struct known_report *known =
+            &BUFFER_ITEMS(&membership->reports, struct known_report)[i];
+        if (known->report.is_fenced && known->revision > membership->revision &&
+            known->report.cluster_id == record->cluster_id &&
+            known->report.epoch >= record->epoch && other_report(membership, i) != NULL)
+            return known;
+    }
+    return NULL;
+}
+
+const char *membership_next_applicant(const struct membership *membership, size_t *cursor)
+{
+    while (*cursor < report_count(membership)) {
+        const struct known_report *known = other_report(membership, (*cursor)++);
+        if (known != NULL && !known->report.is_stopping &&
+            record_find_member(&membership->record, slice_of(known->name)) == NULL)
+            return known->name;
+    }
+    return NULL;
+}
+
 const struct member_report *report_of(const struct membership *membership, const char *name)
 {
-    const struct known_report *known = find(membership, slice_of(name));
+    const struct known_report *known = find_report(membership, slice_of(name));
     return known != NULL && known->report.id != 0 ? &known->report : NULL;
 }
 
 int64_t report_revision(const struct membership *membership, const char *name)
 {
-    const struct known_report *known = find(membership, slice_of(name));
+    const struct known_report *known = find_report(membership, slice_of(name));
     return known != NULL && !known->is_deleted ? known->revision : 0;
 }
 

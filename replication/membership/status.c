@@ -81,7 +81,7 @@ static void describe_founding(const struct membership *membership, struct buffer
         buffer_printf(text, "%s has data from an earlier one: run lapse-ctl promote",
                       awaited->name);
     else
-        buffer_printf(text, "this node waits for one that is better fit to found it");
+        buffer_printf(text, "this node waits for one that may be better fit to found it");
 }
 
 static void describe_orphans(const struct membership *membership, struct buffer *text)
@@ -154,6 +154,9 @@ void membership_describe_trouble(const struct membership *membership, struct buf
         describe_fence(membership, &own);
     else if (!membership_has_joined(membership))
         describe_founding(membership, &own);
+    else if (find_objector(membership) != NULL)
+        buffer_printf(&own, "The record of shard %s has gone back, says %s. " PROMOTE_ADVICE,
+                      membership->settings.shard, find_objector(membership)->name);
     else if (membership->leads)
         describe_primary(membership, &own);
     else

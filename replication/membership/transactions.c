@@ -178,6 +178,8 @@ static void on_outcome(void *context, uint64_t id, enum transaction_outcome outc
 static void on_trouble(void *context, const char *trouble)
 {
     struct membership *membership = context;
+    if (membership->coordinator_trouble.len > 0)
+        membership->returned_at_us = now_us(membership);
     membership->coordinator_trouble.len = 0;
     buffer_append(&membership->coordinator_trouble, slice_of(trouble));
 }

@@ -36,20 +36,32 @@ static void cmd_forget(struct call *call)
         reply_ok(call->reply);
 }
 
+/* A fenced node goes on by the last record that it could trust. */
+static const struct shard_record *record_in_force(const struct engine *engine,
+                                                  const struct directory_entry *entry)
+{
+    const struct membership *membership = engine->membership;
+    if (membership->fence != FENCE_NONE && membership_has_joined(membership) &&
+        strcmp(entry->name, engine->config->shard) == 0)
+        return &membership->record;
+    return directory_entry_has_record(entry) ? &entry->record : NULL;
+}
+
 static void cmd_shards(struct call *call)
 {
     const struct directory *directory = &call->engine->directory;
     size_t count = 0;
     for (size_t i = 0; i < directory_count(directory); i++)
-        count += directory_entry_has_record(directory_at(directory, i));
+        count += record_in_force(call->engine, directory_at(directory, i)) != NULL;
     reply_array(call->reply, count);
     struct buffer json = {0};
     for (size_t i = 0; i < directory_count(directory); i++) {
         const struct directory_entry *entry = directory_at(directory, i);
-        if (!directory_entry_has_record(entry))
+        const struct shard_record *record = record_in_force(call->engine, entry);
+        if (record == NULL)
             continue;
         json.len = 0;
-        record_encode(&entry->record, &json);
+        record_encode(record, &json);
         reply_bulks(call->reply, (struct slice[]){slice_of(entry->name), buffer_slice(&json)}, 2);
     }
     buffer_free(&json);
@@ -84,6 +96,15 @@ static size_t add_names(struct buffer *text, const char *field, const struct sha
     return count;
 }
 
+static void add_applicants(struct buffer *text, const struct membership *membership)
+{
+    const char *name;
+    buffer_append(text, SLICE("applicants:"));
+    for (size_t cursor = 0, count = 0; (name = membership_next_applicant(membership, &cursor));)
+        buffer_printf(text, "%s%s", count++ > 0 ? "," : "", name);
+    buffer_append(text, SLICE("\r\n"));
+}
+
 void coordination_info(void *context, struct buffer *text)
 {
     const struct engine *engine = context;
@@ -106,6 +127,7 @@ void coordination_info(void *context, struct buffer *text)
               membership_has_joined(membership) ? record_primary(record)->name : "");
     info_count(text, "in_sync_member_count", add_names(text, "in_sync_members", record, true));
     info_count(text, "member_count", add_names(text, "members", record, false));
+    add_applicants(text, membership);
     info_count(text, "failovers", membership->failover_count);
     struct buffer trouble = {0};
     membership_describe_trouble(membership, &trouble);

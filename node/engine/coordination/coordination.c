@@ -116,6 +116,21 @@ static bool on_config_set(void *context, struct buffer *error)
     return true;
 }
 
+/* The others would go on looking for it under its name. */
+static bool keep_name(void *context, struct buffer *error)
+{
+    const struct engine *engine = context;
+    const struct membership *membership = engine->membership;
+    const char *host = engine->config->replica_announce_ip;
+    if (membership == NULL || membership->name[0] == '\0' ||
+        (engine->sync.replication.settings.announced_port == membership->address.port &&
+         (host[0] == '\0' || strcmp(host, membership->address.host) == 0)))
+        return true;
+    buffer_printf(error, "the coordinator knows this node as %s; restart it to change its address",
+                  membership->name);
+    return false;
+}
+
 static void create(struct engine *engine, bool is_starting)
 {
     struct membership_host host = {engine, &engine->host.coordinator, abandon_writes,
@@ -129,6 +144,8 @@ static void create(struct engine *engine, bool is_starting)
 void coordination_init(struct engine *engine)
 {
     config_listen(engine->config, "*", on_config_set, engine);
+    config_listen(engine->config, "port tls-port tls-replication replica-announce-*", keep_name,
+                  engine);
     if (config_is_coordinated(engine->config))
         create(engine, true);
 }

@@ -28,6 +28,14 @@ static struct buffer *calls_of(struct shard *shard, const struct machine *machin
     return &shard->nodes[machine->index].calls[role == READER];
 }
 
+int64_t clients_count_calls(struct shard *shard, enum client_role role)
+{
+    size_t count = 0;
+    EACH_MACHINE (shard->sim, machine)
+        count += BUFFER_COUNT(calls_of(shard, machine, role), struct pending_call);
+    return (int64_t)count;
+}
+
 static void send_call(struct shard *shard, struct machine *machine, enum client_role role)
 {
     int64_t kind = sim_below(shard->sim, COUNT_OF(WRITES));

@@ -1,5 +1,5 @@
 /* What happens to a shard in a random run, and what it must do about it in what time. */
-#include "node/tests/sim/coordination/shard.h"
+#include "node/tests/sim/coordination/episodes.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -12,14 +12,14 @@ enum {
     EPISODES_PER_SEED = 3,
 };
 
-static struct machine *any_replica(struct shard *shard)
+struct machine *any_replica(struct shard *shard)
 {
     struct sim *sim = shard->sim;
     int distance = 1 + (int)sim_below(sim, sim->machine_count - 1);
     return &sim->machines[(shard_primary(shard)->index + distance) % sim->machine_count];
 }
 
-static void run_timeouts(struct shard *shard, int64_t count)
+void run_timeouts(struct shard *shard, int64_t count)
 {
     shard_run_for(shard, count * shard->failover_after_ms);
 }
@@ -35,8 +35,8 @@ static bool has_new_write(struct shard *shard)
     return false;
 }
 
-static void expect_service(struct shard *shard, const struct machine *victim, int64_t timeouts,
-                           const char *after)
+void expect_service(struct shard *shard, const struct machine *victim, int64_t timeouts,
+                    const char *after)
 {
     int64_t limit_ms = timeouts * shard->failover_after_ms + FAILOVER_SLACK_MS + STEPS_SLACK_MS;
     shard->victim = victim;
@@ -47,8 +47,7 @@ static void expect_service(struct shard *shard, const struct machine *victim, in
                     after);
 }
 
-/* Late transactions of earlier episodes still land, unless the revision has moved on. */
-static uint64_t quieten(struct shard *shard)
+uint64_t quieten(struct shard *shard)
 {
     etcd_put(&shard->etcd, RECORD_KEY, etcd_get(&shard->etcd, RECORD_KEY)->value);
     shard_run_for(shard, shard->failover_after_ms);
@@ -257,35 +256,6 @@ static void total_restart(struct shard *shard)
     }
 }
 
-static bool is_promoted(struct shard *shard)
-{
-    return !shard->record_is_lost;
-}
-
-/* The nodes change nothing, even with cause to, until one that has all writes is promoted. */
-static void lost_record(struct shard *shard)
-{
-    struct sim *sim = shard->sim;
-    int64_t earlier_revision = shard->etcd.revision;
-    machine_call(shard_primary(shard), OPERATOR, "FAILOVER");
-    shard_run_for(shard, 100);
-    quieten(shard);
-    int64_t kind = sim_below(sim, 4);
-    if (kind < 2)
-        etcd_put(&shard->etcd, RECORD_KEY, kind == 0 ? NULL : "{}");
-    else
-        etcd_restore(&shard->etcd, kind == 2 ? 0 : earlier_revision);
-    shard->record_is_lost = true;
-    shard_run_for(shard, 100);
-    expect_service(shard, NULL, 0, "the loss of the record");
-    struct machine *chosen = any_replica(shard);
-    fault_pause(shard, shard_primary(shard));
-    shard_run_for(shard, 6000 * (sim_below(sim, 4) == 0) + 2 * shard->failover_after_ms);
-    machine_call(chosen, OPERATOR, "LAPSE.PROMOTE");
-    if (!shard_run_until(shard, is_promoted, 2 * shard->failover_after_ms))
-        sim_violate(sim, "node %d was not promoted", chosen->index);
-}
-
 static const struct episode EPISODES[] = {
     {"chaos", chaos},
     {"late transactions", late_transactions},
@@ -302,6 +272,9 @@ static const struct episode EPISODES[] = {
     {"rolling restart", rolling_restart},
     {"total restart", total_restart},
     {"lost record", lost_record},
+    {"record restored in an absence", record_restored_in_absence},
+    {"record wiped in a restart", record_wiped_in_restart},
+    {"restored backup", restored_backup},
 };
 
 static const struct episode *choose_episode(struct sim *sim, const char *name)

@@ -148,7 +148,8 @@ static void land(struct etcd_model *model, struct etcd_transaction *transaction)
     bool writes = false;
     for (size_t i = 0; i < transaction->count; i++) {
         const struct etcd_value *value = etcd_get(model, transaction->writes[i].key);
-        matches &= transaction->writes[i].revision == (value != NULL ? value->revision : 0);
+        matches &= transaction->writes[i].revision == ANY_REVISION ||
+                   transaction->writes[i].revision == (value != NULL ? value->revision : 0);
         writes |= transaction->writes[i].value != NULL || transaction->deletes[i];
     }
     model->revision += matches && writes;

@@ -208,6 +208,62 @@ static void a_promotion_without_the_coordinator_changes_nothing(void **state)
     end_shard(shard);
 }
 
+static void a_shard_without_slots_is_forgotten_with_its_reports(void **state)
+{
+    (void)state;
+    struct shard *shard = shard_with_spare(1, NO_FILES);
+    struct machine *machines = shard->sim->machines;
+    start_with(shard, 1, COORDINATED "\nshard spare");
+    assert_refused(&machines[1], "LAPSE.FORGET SHARD main", "-ERR That shard has slots");
+    fault_stop(shard, &machines[1]);
+    assert_non_null(etcd_get(&shard->etcd, "members/spare/127.0.0.1:7001"));
+    assert_string_equal(shard_call(shard, &machines[0], "LAPSE.FORGET SHARD spare"), OK);
+    shard_run_for(shard, 100);
+    assert_null(etcd_get(&shard->etcd, "shards/spare"));
+    assert_null(etcd_get(&shard->etcd, "members/spare/127.0.0.1:7001"));
+    end_shard(shard);
+}
+
+/* The third node founds another cluster in the empty coordinator, before the others report. */
+static void members_follow_a_promotion_over_a_foreign_record(void **state)
+{
+    (void)state;
+    struct shard *shard = shard_with_spare(2, NO_FILES);
+    struct machine *machines = shard->sim->machines;
+    shard->etcd.on_write = NULL;
+    shard->record_is_lost = shard->is_adopting = true;
+    etcd_set_routes(&shard->etcd, (struct etcd_route){.is_cut = true});
+    etcd_restore(&shard->etcd, 0);
+    shard->etcd.sessions[2].route.is_cut = false;
+    start_with(shard, 2, COORDINATED);
+    assert_string_equal(shard_call(shard, &machines[2], "SET other 1"), OK);
+    etcd_set_routes(&shard->etcd, (struct etcd_route){0});
+    shard_run_for(shard, 1000);
+    assert_true(shows(&machines[0], "fenced") && shows(&machines[1], "fenced"));
+    assert_string_equal(shard_call(shard, &machines[1], "LAPSE.PROMOTE"), OK);
+    shard_heal(shard);
+    EACH_MACHINE (shard->sim, machine)
+        assert_int_equal(counter_on(machine), 1);
+    end_shard(shard);
+}
+
+static void a_node_that_cannot_sync_says_why_and_is_listed(void **state)
+{
+    (void)state;
+    struct shard *shard = shard_with_spare(1, NO_FILES);
+    struct machine *machines = shard->sim->machines;
+    assert_string_equal(shard_call(shard, &machines[0], "SELECT 3;SET a 1;SELECT 0"), OK OK OK);
+    start_with(shard, 1, COORDINATED "\ndatabases 2");
+    assert_true(shows(&machines[1], "raise 'databases'"));
+    assert_true(shows(&machines[0], "applicants:127.0.0.1:7001\r"));
+    machine_crash(&machines[1]);
+    shard_run_for(shard, 2 * FAILOVER_MS);
+    assert_string_equal(shard_call(shard, &machines[0], "LAPSE.FORGET 127.0.0.1:7001"), OK);
+    shard_run_for(shard, 100);
+    assert_true(shows(&machines[0], "applicants:\r"));
+    end_shard(shard);
+}
+
 int run_member_cases(void)
 {
     const struct CMUnitTest tests[] = {
@@ -220,6 +276,9 @@ int run_member_cases(void)
         cmocka_unit_test(a_replica_without_a_coordinator_only_follows),
         cmocka_unit_test(only_a_member_that_is_not_running_is_forgotten),
         cmocka_unit_test(a_promotion_without_the_coordinator_changes_nothing),
+        cmocka_unit_test(a_shard_without_slots_is_forgotten_with_its_reports),
+        cmocka_unit_test(members_follow_a_promotion_over_a_foreign_record),
+        cmocka_unit_test(a_node_that_cannot_sync_says_why_and_is_listed),
     };
     return cmocka_run_group_tests_name("members", tests, NULL, NULL);
 }

@@ -78,6 +78,8 @@ int64_t counter_on(struct machine *machine);
 /* clients.c */
 
 void clients_take_replies(struct shard *shard, struct machine *machine);
+/* That are not answered yet. */
+int64_t clients_count_calls(struct shard *shard, enum client_role role);
 void clients_send(struct shard *shard, struct machine *machine);
 
 /* invariants.c */

@@ -65,6 +65,8 @@ static const struct removal REMOVALS[] = {
     REMOVAL(FURTHEST_LEADS, "total restart"),
     REMOVAL(FOUNDER_KEEPS_DATA, "common stall"),
     REMOVAL(LOST_RECORD_FENCES, "lost record"),
+    REMOVAL(HEED_OBJECTORS, "record restored in an absence"),
+    REMOVAL(EMPTY_FOUNDER_WAITS, "record wiped in a restart"),
     REMOVAL(ASK_BEFORE_BIDDING, "absent coordinator"),
 };
 
