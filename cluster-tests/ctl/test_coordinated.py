@@ -7,7 +7,7 @@ import pytest
 from support import assert_same_data, wait_for
 from support.etcd import Etcd, wait_for_group
 
-from .ctl import FAILED, UNHEALTHY, fill, name
+from .ctl import DECLINED, FAILED, UNHEALTHY, fill, name
 
 
 @pytest.fixture
@@ -54,6 +54,34 @@ def test_promote_when_every_node_in_sync_is_lost(ctl, etcd):
     assert any(name(primary) in risk for risk in report["risks"])
     assert etcd.record()["primary"] == name(behind)
     assert behind.call("INCR", "early") == 2
+
+
+def test_status_and_promote_see_the_group_that_etcd_has_forgotten(ctl, etcd):
+    primary, first, second = nodes = etcd.group(failover_after_ms=2000, save="3600 1")
+    primary.call("SET", "k", "v")
+    second.stop()
+    etcd.wipe()
+    second.start()
+    wait_for(lambda: all(node.info()["membership_state"] == "fenced" for node in nodes))
+    wait_for(lambda: second.info()["applicants"].count(":") == 2)
+    for node in nodes:
+        shard, = ctl(node, "status")["shards"]
+        assert shard["primary"] == name(primary) and len(shard["nodes"]) == 3
+        assert sorted(shard["in_sync"]) == sorted([name(primary), name(first)])
+    risks = ctl(second, "promote", code=DECLINED)["risks"]
+    assert any(f"{name(primary)} serves as a primary" in risk for risk in risks)
+    assert len(ctl(second, "promote", name(primary), "--yes")["risks"]) == 1
+    assert [node.call("GET", "k") for node in wait_for_group(*nodes)] == [b"v"] * 3
+
+
+def test_status_names_a_node_that_cannot_join(ctl, etcd):
+    primary, = etcd.group(1)
+    outsider = etcd.node(masterauth="wrong")
+    wait_for(lambda: any(f"{name(outsider)} says: Cannot sync" in problem
+                         for problem in ctl(primary, "status")["problems"]))
+    outsider.kill()
+    ctl(primary, "forget", name(outsider))
+    assert ctl(primary, "status")["problems"] == []
 
 
 def test_no_failover_undoes_a_restore(ctl, cluster, etcd, tmp_path):

@@ -118,12 +118,12 @@ static void merge_aliases(struct buffer *list)
     list->len = count * sizeof(struct node *);
 }
 
-void crawl(const struct ctl *ctl, struct buffer *nodes, bool follows_links)
+void crawl(const struct ctl *ctl, struct buffer *nodes, size_t asked_count, bool follows_links)
 {
     struct crawl crawl = {ctl, follows_links, PTHREAD_MUTEX_INITIALIZER, .nodes = nodes};
     if (follows_links)
         follow_links(&crawl, BUFFER_ITEMS(nodes, struct node *)[0]);
-    for (size_t i = 1; !follows_links && i < BUFFER_COUNT(nodes, struct node *); i++)
+    for (size_t i = asked_count; !follows_links && i < BUFFER_COUNT(nodes, struct node *); i++)
         start_visit(&crawl, BUFFER_ITEMS(nodes, struct node *)[i]);
     struct visit *visit;
     for (size_t i = 0; (visit = visit_at(&crawl, i)) != NULL; i++) {

@@ -3,8 +3,9 @@
 
 #include "tools/ctl/survey/node.h"
 
-/* `nodes` holds pointers, of which the first has answered already. With `follows_links`, each
- * node's primary and replicas are added and asked too, and each process is then listed once. */
-void crawl(const struct ctl *ctl, struct buffer *nodes, bool follows_links);
+/* `nodes` holds pointers, of which the first `asked_count` were asked already. With
+ * `follows_links`, each node's primary and replicas are added and asked too, and each process is
+ * then listed once. */
+void crawl(const struct ctl *ctl, struct buffer *nodes, size_t asked_count, bool follows_links);
 /* Whether both are one process. */
 bool nodes_are_one(const struct node *a, const struct node *b);

@@ -123,6 +123,11 @@ bool node_follows(const struct node *node)
     return node_says(node, "master_link_status", "up");
 }
 
+bool node_is_fenced(const struct node *node)
+{
+    return node_says(node, "membership_state", "fenced");
+}
+
 bool node_is_moving_slots(const struct node *node)
 {
     return strcmp(node->move.state, "copying") == 0 || strcmp(node->move.state, "committing") == 0;

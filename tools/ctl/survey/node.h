@@ -45,6 +45,8 @@ bool node_is_primary(const struct node *node);
 bool node_serves(const struct node *node);
 /* Whether it is a replica with whole data and a link to its primary. */
 bool node_follows(const struct node *node);
+/* Whether it distrusts the coordinator's record, and takes no part in changes. */
+bool node_is_fenced(const struct node *node);
 bool node_is_moving_slots(const struct node *node);
 
 /* False if it follows none, or has no such replica. */

@@ -81,6 +81,42 @@ static bool read_records(struct survey *survey, struct connection *connection)
     return true;
 }
 
+bool shard_has_node(const struct shard *shard, struct slice name)
+{
+    FOR_NODES (node, shard) {
+        if (slice_equal(slice_of(node->name), name))
+            return true;
+    }
+    return false;
+}
+
+static void add_applicants_of(struct survey *survey, const struct node *node)
+{
+    struct slice rest = node_text(node, "applicants");
+    while (rest.len > 0 && node_says(node, "shard", node->shard->name)) {
+        const char *comma = memchr(rest.data, ',', rest.len);
+        struct slice name = {rest.data, comma != NULL ? (size_t)(comma - rest.data) : rest.len};
+        struct endpoint endpoint;
+        rest = slice_after(rest, name.len + (comma != NULL));
+        if (!shard_has_node(node->shard, name) && endpoint_parse(name, &endpoint))
+            join(node->shard, *BUFFER_PUSH(&survey->nodes, struct node *) = node_create(&endpoint));
+    }
+}
+
+/* A node that cannot join is in no record, and nor is any if the record is lost. A primary that has
+ * seen that happen serves on, whatever the first node takes for the record. */
+static void look_beyond_records(struct survey *survey, const struct ctl *ctl)
+{
+    size_t asked_count = BUFFER_COUNT(&survey->nodes, struct node *);
+    FOR_NODES (node, survey)
+        add_applicants_of(survey, node);
+    crawl(ctl, &survey->nodes, asked_count, false);
+    FOR_NODES (node, survey) {
+        if (node_is_fenced(node) && node_serves(node) && !shard_serves(node->shard))
+            node->shard->primary = node;
+    }
+}
+
 static void gather_by_links(struct survey *survey)
 {
     struct shard *shard = add_shard(survey, SLICE("main"));
@@ -119,8 +155,10 @@ static bool take_from(struct survey *survey, struct ctl *ctl, const struct endpo
                     seed->name);
     if (survey->is_cluster && !survey->is_coordinated)
         return STOP(ctl, "%s belongs to a Redis Cluster, which lapse-ctl does not run", seed->name);
-    crawl(ctl, &survey->nodes, !survey->is_coordinated);
-    if (!survey->is_coordinated)
+    crawl(ctl, &survey->nodes, 1, !survey->is_coordinated);
+    if (survey->is_coordinated)
+        look_beyond_records(survey, ctl);
+    else
         gather_by_links(survey);
     return true;
 }
@@ -253,6 +291,8 @@ bool shard_has_in_sync(const struct survey *survey, const struct node *node)
 {
     if (!survey->is_coordinated)
         return node == node->shard->primary ? node->info != NULL : node_follows(node);
+    if (node_is_fenced(node))
+        return node_says(node, "in_sync", "1");
     const struct shard_member *member =
         record_find_member(&node->shard->record, slice_of(node->name));
     /* The record vouches for one process, and not for whatever has that address now. */

@@ -47,6 +47,7 @@ struct node *survey_need_node(const struct survey *survey, struct ctl *ctl, cons
 struct node *shard_need_primary(const struct shard *shard, struct ctl *ctl);
 
 struct slot_set survey_unowned_slots(const struct survey *survey);
+bool shard_has_node(const struct shard *shard, struct slice name);
 bool shard_has_in_sync(const struct survey *survey, const struct node *node);
 
 static inline bool shard_serves(const struct shard *shard)

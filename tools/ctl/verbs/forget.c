@@ -16,8 +16,7 @@ static bool order(struct ctl *ctl, const struct node *node, const char *format, 
 static bool is_recorded(const struct survey *survey, const char *shard_name, const char *member)
 {
     const struct shard *shard = survey_find_shard(survey, shard_name);
-    return shard != NULL &&
-           (member == NULL || record_find_member(&shard->record, slice_of(member)) != NULL);
+    return shard != NULL && (member == NULL || shard_has_node(shard, slice_of(member)));
 }
 
 /* `gone` is NULL for the whole shard. */

@@ -208,11 +208,13 @@ static void explain_risks(struct ctl *ctl, const struct survey *survey, const st
     const struct shard *shard = chosen->shard;
     json_t *risks = json_array();
     struct failure sentence;
-    int64_t offset = node_number(chosen, "slave_repl_offset", 0);
+    int64_t offset = node_number(chosen, "master_repl_offset", 0);
     int64_t lag_ms = node_number(chosen, "replica_lag_ms", -1);
     ctl_say(ctl, "%s would lead shard %s with the %" PRId64 " keys that it has.", chosen->name,
             shard->name, node_key_count(chosen));
-    if (survey->is_coordinated && shard_has_in_sync(survey, chosen))
+    if (node_serves(chosen))
+        RISK("It serves as a primary, and has every write that it has acknowledged.");
+    else if (survey->is_coordinated && shard_has_in_sync(survey, chosen))
         RISK("It is recorded as in sync, so only writes since that record may be lost.");
     else if (lag_ms >= 0)
         RISK("The writes of the last %" PRId64 " ms may be lost.", lag_ms);
@@ -225,11 +227,17 @@ static void explain_risks(struct ctl *ctl, const struct survey *survey, const st
             RISK("%s cannot be asked. Writes that only it has are lost, and if it still takes "
                  "writes, so are those.",
                  node->name);
+        else if (node_serves(node) && (node_is_fenced(node) || node_is_fenced(chosen)))
+            RISK("%s serves as a primary, with %" PRId64 " keys, and would be demoted. Writes that "
+                 "only it has are lost.",
+                 node->name, node_key_count(node));
         else if (node_serves(node))
             RISK("%s still serves as the primary, and would be demoted. `lapse-ctl switchover` "
                  "does that and loses nothing.",
                  node->name);
-        else if (node_number(node, "master_repl_offset", 0) > offset)
+        /* While writes go on, whichever replica is asked later seems further. */
+        else if (node_number(node, "master_repl_offset", 0) > offset &&
+                 !(node_follows(node) && shard_serves(shard)))
             RISK("%s has come further, with %" PRId64 " keys: promoting it may lose less.",
                  node->name, node_key_count(node));
     }
