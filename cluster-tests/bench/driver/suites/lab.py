@@ -1,15 +1,18 @@
-"""What `lapse-lab audit` leaves of an application's request rate, while it judges under lag."""
+"""How soon the lab is ready, and what its audit leaves of an application's request rate."""
 
 import json
 import re
 import sys
+import tempfile
+import time
+from dataclasses import replace
 from typing import Callable, Optional
 
-from support import run
+from support import output_of, run
 
 from ..cluster import Cluster, Stage
 from ..measures import repeated
-from ..rows import SHARE, Experiment, Row
+from ..rows import MILLISECONDS, SHARE, Experiment, Row
 from ..settings import LAPSE, Failure, Settings
 
 STAGE = Stage(replicas=2)
@@ -48,6 +51,11 @@ def generator(depth: int) -> Command:
         "SET key:{key} {value}", "9*GET key:{key}"]
 
 
+def unpinned(settings: Settings) -> list[object]:
+    """What the driver starts would otherwise share its one core."""
+    return ["taskset", "-c", f"{settings.server_core},{settings.client_core}"]
+
+
 def rate_in(output: str) -> float:
     found = re.search(r'\{\s*"requests".*?\}', output, re.DOTALL)
     if found is None:
@@ -58,8 +66,6 @@ def rate_in(output: str) -> float:
 
 def share_kept(name: str, title: str, command: Command) -> Experiment:
     def measure(cluster: Cluster, seconds: Optional[float]) -> list[float]:
-        if cluster.product.name != LAPSE:
-            raise Failure("it has no audit")
         settings = cluster.settings
         words = command(settings, seconds or settings.seconds)
         servers = [cluster.primary, *cluster.replicas]
@@ -67,19 +73,33 @@ def share_kept(name: str, title: str, command: Command) -> Experiment:
         for server in servers:
             server.move_to(settings.server_core, settings.client_core)
         urls = [f"redis://127.0.0.1:{server.port}" for server in servers]
-        direct = run(*words, environment={"REDIS_URL": urls[0],
-                                          "REDIS_REPLICA_URLS": ",".join(urls[1:])})
-        audited = run(settings.build / "lapse-lab", "audit", "--faults", "lag", "--seed", 1,
-                      "--server", cluster.product.path, "--", *words)
+        direct = run(*unpinned(settings), *words,
+                     environment={"REDIS_URL": urls[0], "REDIS_REPLICA_URLS": ",".join(urls[1:])})
+        audited = run(*unpinned(settings), settings.build / "lapse-lab", "audit", "--faults", "lag",
+                      "--seed", 1, "--server", cluster.product.path, "--", *words)
         return [100 * rate_in(audited.stdout + audited.stderr) /
                 rate_in(direct.stdout + direct.stderr)]
-    return repeated([Row(f"audit/{name}", f"Requests a second under audit, of direct ones; {title}",
-                         SHARE, bound=70)], STAGE, measure)
+    row = Row(f"lab/audit-{name}", f"Requests a second under audit, of direct ones; {title}", SHARE,
+              bound=70)
+    return replace(repeated([row], STAGE, measure), only_peer=LAPSE)
+
+
+def time_to_be_ready(cluster: Cluster, _: Optional[float]) -> list[float]:
+    lab = cluster.settings.build / "lapse-lab"
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.monotonic()
+        output_of(*unpinned(cluster.settings), lab, "up", "--detach", "--port", 0, "--dir", folder,
+                  "--server", cluster.product.path)
+        seconds = time.monotonic() - start
+        output_of(lab, "down", "--dir", folder)
+    return [1000 * seconds]
 
 
 EXPERIMENTS = [
+    replace(repeated([Row("lab/up", "Until `lapse-lab up` has a primary and two replicas in sync",
+                          MILLISECONDS, bound=100)], Stage(), time_to_be_ready), only_peer=LAPSE),
     share_kept("single", "redis-py, one at a time", application(1)),
     share_kept("pipelined", "redis-py, pipelined", application(32)),
-    share_kept("generator-single", "a load generator, one at a time", generator(1)),
-    share_kept("generator-pipelined", "a load generator, pipelined", generator(32)),
+    share_kept("generator-single", "the load generator, one at a time", generator(1)),
+    share_kept("generator-pipelined", "the load generator, pipelined", generator(32)),
 ]
