@@ -149,6 +149,23 @@ def test_a_scenario_that_does_not_hold_ends_the_audit(lab, scenario):
     assert result.returncode == 1 and "test.scenario:2" in result.stderr
 
 
+@pytest.mark.parametrize("lines, is_cut_short", [("lag n2 1s\n", False),
+                                                 ("wait 1h\nkill primary\n", True)])
+def test_faults_that_never_came_are_reported(lab, scenario, tmp_path, lines, is_cut_short):
+    junit = tmp_path / "audit.xml"
+    output = lab.run("audit", "--json", "--junit", junit, "--scenario", scenario(lines), "--",
+                     "true")
+    assert json.loads(output)["scenario_cut_short"] == is_cut_short
+    assert ("ended before the scenario" in junit.read_text()) == is_cut_short
+
+
+def test_a_lab_that_does_not_start_is_an_error_in_junit(lab, tmp_path):
+    junit = tmp_path / "audit.xml"
+    lab.complaint(*NO_FAULTS, "--junit", junit, "--set", "bogus=1", "--", "true")
+    errors = ElementTree.parse(junit).findall("testcase/error")
+    assert ["bogus: unknown directive" in error.attrib["message"] for error in errors] == [True]
+
+
 def test_under_nohup_a_hangup_ends_nothing(lab):
     with running("nohup", lab.program, *NO_FAULTS, "--", "sh", "-c", "echo begun; read line",
                  environment={"TMPDIR": str(lab.root)}) as process:

@@ -26,6 +26,7 @@ struct audit {
     FILE *progress; /* and the command's output */
     FILE *junit;
     pid_t faults_pid, keeper_pid; /* 0 unless they run */
+    bool scenario_was_cut_short;
 };
 
 static bool has_ended(pid_t *pid, int *status)
@@ -65,13 +66,13 @@ static int supervise(struct audit *audit, const sigset_t *signals, struct failur
             failure_set(failure, "cannot start a process: %s", strerror(errno));
             return EXIT_FAILURE;
         }
-        if (has_ended(&audit->keeper_pid, &status)) {
-            failure_set(failure, "the command ended with status %d", status);
-            return status;
-        }
         if (has_ended(&audit->faults_pid, &status) && status != 0) {
             failure_set(failure, "the faults broke off, so the command was ended");
             return EXIT_FAILURE;
+        }
+        if (has_ended(&audit->keeper_pid, &status)) {
+            failure_set(failure, "the command ended with status %d", status);
+            return status;
         }
     }
     failure_set(failure, "the command did not end within %s: --timeout allows more",
@@ -90,6 +91,8 @@ static int run_command(struct audit *audit, struct failure *failure)
                                          audit->auditor, fileno(audit->progress));
     raise(SIGCHLD);
     int status = supervise(audit, &signals, failure);
+    audit->scenario_was_cut_short =
+        audit->faults_pid > 0 && fault_plan_has_steps_beside_command(&audit->plan);
     end_child(&audit->faults_pid, SIGKILL);
     end_child(&audit->keeper_pid, SIGTERM);
     return status;
@@ -111,11 +114,22 @@ static void print_start(const struct audit *audit)
         fprintf(audit->progress, "The page is at %s\n", status_text(status, "page"));
 }
 
+static bool write_junit(struct audit *audit, const json_t *report)
+{
+    if (audit->junit == NULL)
+        return true;
+    bool is_written = report_write_junit(report, audit->junit);
+    fclose(audit->junit);
+    audit->junit = NULL;
+    return is_written;
+}
+
 /* A command's own failure comes first, since it may be the cause of all else. */
 static int conclude(struct audit *audit, json_t *report, int status, struct failure *failure)
 {
     json_object_set_new(report, "seed",
                         is_seeded(audit) ? json_integer(audit->options.seed) : json_null());
+    json_object_set_new(report, "scenario_cut_short", json_boolean(audit->scenario_was_cut_short));
     json_object_set_new(report, "problem",
                         status != 0 ? printable_string(failure->text) : json_null());
     if (status == 0 && report_finding_count(report) > 0) {
@@ -128,7 +142,7 @@ static int conclude(struct audit *audit, json_t *report, int status, struct fail
     } else {
         report_print(report, stdout);
     }
-    if (audit->junit != NULL && !report_write_junit(report, audit->junit) && status == 0) {
+    if (!write_junit(audit, report) && status == 0) {
         failure_set(failure, "cannot write %s: %s", audit->options.audit.junit, strerror(errno));
         status = EXIT_FAILURE;
     }
@@ -178,8 +192,12 @@ int audit_run(const struct options *options, struct failure *failure)
 {
     struct audit audit = {.options = *options, .progress = options->json ? stderr : stdout};
     int status = prepare(&audit, failure) ? run_in_lab(&audit, failure) : EXIT_USAGE;
-    if (audit.junit != NULL)
-        fclose(audit.junit);
+    if (audit.junit != NULL) {
+        /* The lab gave no report, and a CI server would choke on an empty file. */
+        json_t *report = json_pack("{so}", "problem", printable_string(failure->text));
+        write_junit(&audit, report);
+        json_decref(report);
+    }
     auditor_free(audit.auditor);
     fault_plan_free(&audit.plan);
     return status;

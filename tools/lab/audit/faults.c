@@ -97,12 +97,23 @@ static bool precedes_command(const struct step *step)
            step->variable == NULL;
 }
 
-static bool play_scenario(const struct fault_plan *plan, const struct harness *harness,
-                          const struct options *options, struct failure *failure)
+static size_t first_step_beside_command(const struct fault_plan *plan)
 {
     size_t start = plan->first_step;
     while (start < step_count_of(plan) && precedes_command(&steps_of(plan)[start]))
         start++;
+    return start;
+}
+
+bool fault_plan_has_steps_beside_command(const struct fault_plan *plan)
+{
+    return first_step_beside_command(plan) < step_count_of(plan);
+}
+
+static bool play_scenario(const struct fault_plan *plan, const struct harness *harness,
+                          const struct options *options, struct failure *failure)
+{
+    size_t start = first_step_beside_command(plan);
     return run_steps(plan, plan->first_step, start, harness, options, failure) &&
            kill(getppid(), SIGNAL_FAULTS_READY) == 0 &&
            run_steps(plan, start, step_count_of(plan), harness, options, failure);

@@ -28,6 +28,7 @@ struct fault_plan {
  * to be freed after a failure too. */
 bool fault_plan_read(struct fault_plan *plan, struct options *options, struct failure *failure);
 void fault_plan_free(struct fault_plan *plan);
+bool fault_plan_has_steps_beside_command(const struct fault_plan *plan);
 
 /* The process prints its progress to `output_fd`, and its failure to stderr. -1 if it cannot fork.
  */

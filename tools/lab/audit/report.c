@@ -89,6 +89,8 @@ static void append_summary(struct buffer *out, const json_t *report)
         append_count(out, status_number(report, "ordinary_lag_reads"), "read");
         buffer_printf(out, " met a replica's ordinary lag, with no fault to blame.\n");
     }
+    if (json_is_true(json_object_get(report, "scenario_cut_short")))
+        buffer_printf(out, "The command ended before the scenario had run to its end.\n");
     if (json_is_integer(json_object_get(report, "seed")))
         buffer_printf(out, "Repeat these faults with --seed %" PRId64 ".\n",
                       status_number(report, "seed"));
