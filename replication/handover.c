@@ -42,6 +42,7 @@ const char *handover_start(struct replication *replication, const struct address
     struct handover handover = {
         .deadline_us = timeout_us > 0 ? monotonic_us(replication) + timeout_us : NEVER,
         .force = force,
+        .awaits_coordinator = replication->leases.is_on,
     };
     if (target != NULL)
         handover.target = *target;
@@ -60,7 +61,8 @@ const char *handover_start(struct replication *replication, const struct address
         return "FAILOVER target HOST and PORT is not a replica.";
     if (target != NULL && !link_is_online(link))
         return "FAILOVER target replica is not online.";
-    replication_log(replication, false, "FAILOVER requested: writes are paused");
+    replication_log(replication, false, "FAILOVER requested: writes are paused%s",
+                    handover.awaits_coordinator ? " once the coordinator answers" : "");
     start_draining(replication, handover);
     return NULL;
 }

@@ -105,6 +105,7 @@ struct handover {
     int64_t deadline_us;
     bool force;
     bool for_sentinel;
+    bool awaits_coordinator; /* writes go on until it has answered */
     bool failed;             /* an attempt to ask has failed */
     bool maybe_taken;        /* a request was sent and no answer came */
     int64_t waiting_till_us; /* on the target, after it asked its primary to step down */
@@ -290,11 +291,17 @@ static inline bool replication_lacks_lease(const struct replication *replication
     return replication->clock.read.monotonic_us >= replication->leases.serves_until_us;
 }
 
+static inline bool replication_is_draining(const struct replication *replication)
+{
+    return replication->handover.state == HANDOVER_DRAINING &&
+           !replication->handover.awaits_coordinator;
+}
+
 /* Whether writes, expiry and eviction have to wait. */
 static inline bool replication_delays_writes(const struct replication *replication)
 {
-    return replication->handover.state != HANDOVER_NONE || replication->recovery.waiting ||
-           replication_lacks_lease(replication);
+    return replication_is_draining(replication) || replication->handover.state == HANDOVER_ASKING ||
+           replication->recovery.waiting || replication_lacks_lease(replication);
 }
 
 /* Whether a primary knows of later data than its own, and is fetching it or about to try again. */

@@ -1,5 +1,6 @@
-/* A planned change of primary. The primary holds writes until every in-sync replica has them all,
- * stops serving, and names its successor in the record. So nobody waits for a lease to end. */
+/* A planned change of primary. Once the coordinator has answered, the primary holds writes until
+ * every in-sync replica has them all, stops serving, and names its successor in the record. So
+ * nobody waits for a lease to end. */
 #include "replication/membership/internal.h"
 
 #include <stdio.h>
@@ -101,12 +102,19 @@ static void drain(struct membership *membership)
 {
     struct replication *replication = membership->replication;
     const struct follower *successor = find_successor(membership);
-    bool is_drained = successor != NULL && membership->transfer.state != ORDER_PENDING;
+    bool is_drained = replication_is_draining(replication) && successor != NULL &&
+                      membership->transfer.state != ORDER_PENDING;
     for (size_t i = 0; i < follower_count(membership); i++)
         is_drained &= followers_of(membership)[i].is_recorded &&
                       followers_of(membership)[i].acked_offset == replication->log.end;
     replication->acks_wanted = true;
     bool is_answered = coordinator_answers(membership);
+    /* The host has stopped writing by the next tick. */
+    if (is_answered && replication->handover.awaits_coordinator) {
+        replication->handover.awaits_coordinator = false;
+        membership->wake_at_us = now_us(membership);
+        return;
+    }
     if (is_answered && is_drained)
         name_successor(membership, successor);
     else if (is_due(membership, replication->handover.deadline_us))

@@ -59,7 +59,7 @@ void engine_refresh(struct engine *engine)
         state->is_replica && engine->config->replica_reads == REPLICA_READS_FRESH &&
         (state->reads == ACCESS_GRANTED || state->reads == ACCESS_PRIMARY_IS_SILENT);
     state->writes = access_to_write(&engine->sync);
-    state->holds_messages = replication->handover.state == HANDOVER_DRAINING;
+    state->holds_messages = replication_is_draining(replication);
     state->lacks_lease = replication_lacks_lease(replication);
     state->may_write = !state->is_replica && state->writes != ACCESS_HELD && !replication->paused &&
                        !state->lacks_lease;

@@ -113,6 +113,8 @@ static void a_switchover_is_called_off_if_the_coordinator_is_silent(void **state
     etcd_set_routes(&shard->etcd, (struct etcd_route){.is_cut = true, .hides_its_fault = true});
     shard_run_for(shard, 1000);
     assert_string_equal(shard_call(shard, primary, "FAILOVER TIMEOUT 100;SET a 1"), OK OK);
+    assert_false(machine_has_logged(primary, "the coordinator does not answer"));
+    shard_run_for(shard, 100);
     assert_true(machine_has_logged(primary, "the coordinator does not answer"));
     assert_true(shows(primary, "is_serving:1"));
     end_shard(shard);
