@@ -5,12 +5,23 @@
 
 #include "proto/slice.h"
 
+/* The cluster's key is next to the records, so that one range has both and no report. */
+#define CLUSTER_KEY "shards"
+#define SHARD_KEY_PREFIX CLUSTER_KEY "/"
+#define REPORT_KEY_PREFIX "members/"
+
 struct coordinator_entry {
     struct slice key;
     struct slice value;
     int64_t revision;
     bool is_deleted; /* only in a change */
 };
+
+static inline bool entry_is_report(const struct coordinator_entry *entry)
+{
+    struct slice prefix = SLICE(REPORT_KEY_PREFIX);
+    return entry->key.len > prefix.len && memcmp(entry->key.data, prefix.data, prefix.len) == 0;
+}
 
 #define ANY_REVISION INT64_MIN
 
@@ -31,13 +42,14 @@ enum transaction_outcome {
  * for the call only. */
 struct coordinator_listener {
     void *context;
-    /* All entries, by a linearizable read: at the start, and whenever the watch cannot be resumed
-     * or the store's revision has gone back. `local_host` is this machine's address on the way to
-     * the coordinator. */
+    /* The cluster's key, all records and the reports of this node's shard, by a linearizable read:
+     * at the start, and whenever the watch cannot be resumed or the store's revision has gone back.
+     * `local_host` is this machine's address on the way to the coordinator. */
     void (*on_snapshot)(void *context, const struct coordinator_entry *entries, size_t count,
                         struct slice local_host);
     /* What one transaction changed. They come in order and without gaps after a snapshot, but any
-     * time late, and so also after the outcome of that or a later transaction. */
+     * time late, and so also after the outcome of that or a later transaction. Reports come apart
+     * from the rest, and either may be ahead. */
     void (*on_changes)(void *context, const struct coordinator_entry *entries, size_t count);
     /* Once for each transaction. Unless the outcome is unknown, `entries` has those of its keys
      * that exist after it. */

@@ -35,7 +35,9 @@ static struct directory_entry *entry_for_key(struct directory *directory, struct
     struct directory_entry *entry = directory_find(directory, name);
     if (entry == NULL) {
         entry = memory_allocate(sizeof *entry);
-        *entry = (struct directory_entry){.name = memory_copy_text(name)};
+        *entry = (struct directory_entry){.name = memory_copy_text(name),
+                                          .number = directory_count(directory)};
+        LIST_INSERT_HEAD(&directory->by_change, entry, by_change);
         buffer_insert(&directory->entries, place_of(directory, name) * sizeof(void *),
                       (struct slice){(const char *)&entry, sizeof(void *)});
     }
@@ -56,17 +58,20 @@ static void take(struct directory *directory, const struct coordinator_entry *ne
         record_free(&entry->record);
         entry->record = record;
     }
-    directory->change_count++;
+    entry->change_count = ++directory->change_count;
+    LIST_REMOVE(entry, by_change);
+    LIST_INSERT_HEAD(&directory->by_change, entry, by_change);
 }
 
 void directory_take_snapshot(struct directory *directory, const struct coordinator_entry *entries,
                              size_t count)
 {
+    directory->change_count++;
     for (size_t i = 0; i < directory_count(directory); i++) {
         directory_at(directory, i)->is_deleted = true;
         directory_at(directory, i)->revision = 0;
+        directory_at(directory, i)->change_count = directory->change_count;
     }
-    directory->change_count++;
     for (size_t i = 0; i < count; i++)
         take(directory, &entries[i], true);
 }
@@ -88,4 +93,5 @@ void directory_free(struct directory *directory)
         free(entry);
     }
     buffer_free(&directory->entries);
+    LIST_INIT(&directory->by_change);
 }

@@ -4,7 +4,7 @@
 #include "proto/shard_record.h"
 #include "replication/membership/coordinator.h"
 
-#define SHARD_KEY_PREFIX "shards/"
+#include <sys/queue.h>
 
 struct directory_entry {
     char *name;
@@ -12,13 +12,17 @@ struct directory_entry {
     bool is_deleted;
     /* The last sound record, which has no members if there never was one. */
     struct shard_record record;
-    struct buffer fault; /* what is wrong with the value at that revision, if anything */
+    struct buffer fault;   /* what is wrong with the value at that revision, if anything */
+    size_t number;         /* how many entries there were before it */
+    uint64_t change_count; /* the directory's, after its last change */
+    LIST_ENTRY(directory_entry) by_change;
 };
 
 /* All zeroes is an empty one. */
 struct directory {
     struct buffer entries; /* of struct directory_entry *, in order of their names */
     uint64_t change_count;
+    LIST_HEAD(, directory_entry) by_change; /* the latest first */
 };
 
 /* Takes all of them as they are, also where a revision has gone back. */

@@ -21,11 +21,15 @@ static uint64_t look_at_other_shards(const struct membership *membership, struct
 }
 
 /* The cluster's key is written with it, so that of two shards that are founded at once, the second
- * knows of the first. */
-static void bid_with_cluster_key(struct membership *membership, struct shard_record *record)
+ * knows of the first. One that `only_joins` brings neither an id nor slots. Nobody has to know of
+ * it, so it only compares the key, and any number of them can be founded at once. */
+static void bid_with_cluster_key(struct membership *membership, struct shard_record *record,
+                                 bool only_joins)
 {
     char id[CLUSTER_ID_SIZE];
     struct coordinator_write write = cluster_key_write(membership, record->cluster_id, id);
+    if (only_joins)
+        write.value = (struct slice){0};
     elections_bid(membership, record, entry_revision(own_entry(membership)), &write);
 }
 
@@ -96,14 +100,15 @@ void founding_tick(struct membership *membership)
         return;
     struct shard_record record = record_led_alone(membership, &(struct shard_record){0});
     record.cluster_id = look_at_other_shards(membership, &record.slots);
-    if (record.cluster_id == 0) {
+    bool only_joins = record.cluster_id != 0;
+    if (!only_joins) {
         record.slots = membership->host.slots_of_data(membership->host.context);
         record.cluster_id = replication_random_id(membership->replication);
     }
     if (membership->replication->replica)
         expect_nodes_with_data(membership);
     membership->bids_after_restart = true;
-    bid_with_cluster_key(membership, &record);
+    bid_with_cluster_key(membership, &record, only_joins);
 }
 
 /* Promotion */
@@ -188,5 +193,5 @@ void promotion_tick(struct membership *membership)
     if (entry_is_sound(entry))
         elections_bid(membership, &record, entry->revision, NULL);
     else
-        bid_with_cluster_key(membership, &record);
+        bid_with_cluster_key(membership, &record, false);
 }

@@ -7,9 +7,6 @@
 
 #include <sys/param.h>
 
-#define CLUSTER_KEY "cluster"
-#define REPORT_KEY_PREFIX "members/"
-
 static inline int64_t now_us(const struct membership *membership)
 {
     return monotonic_us(membership->replication);

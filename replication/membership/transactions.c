@@ -96,6 +96,17 @@ static void take_cluster_key(struct membership *membership, const struct coordin
         membership->cluster_key_revision = entry->is_deleted ? 0 : entry->revision;
 }
 
+static void take_watched(struct membership *membership, const struct coordinator_entry *entries,
+                         size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (entry_is_report(&entries[i]))
+            reports_take(membership, &entries[i]);
+        else
+            take_cluster_key(membership, &entries[i]);
+    }
+}
+
 static void take_name(struct membership *membership, struct slice local_host)
 {
     struct slice host = slice_of(membership->settings.host);
@@ -119,20 +130,14 @@ static void on_snapshot(void *context, const struct coordinator_entry *entries, 
     membership->reports.len = 0;
     membership->cluster_key_revision = membership->watched_revision = 0;
     directory_take_snapshot(membership->directory, entries, count);
-    for (size_t i = 0; i < count; i++) {
-        take_cluster_key(membership, &entries[i]);
-        reports_take(membership, &entries[i]);
-    }
+    take_watched(membership, entries, count);
 }
 
 static void on_changes(void *context, const struct coordinator_entry *entries, size_t count)
 {
     struct membership *membership = context;
     directory_take_changes(membership->directory, entries, count);
-    for (size_t i = 0; i < count; i++) {
-        take_cluster_key(membership, &entries[i]);
-        reports_take(membership, &entries[i]);
-    }
+    take_watched(membership, entries, count);
 }
 
 /* A snapshot may be older than an outcome that came before it, but an answer is never older than

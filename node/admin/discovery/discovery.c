@@ -11,7 +11,6 @@ enum {
 };
 
 struct announced_primary {
-    const struct directory_entry *shard;
     char name[MEMBER_NAME_MAX + 1]; /* "" while the shard has had none */
 };
 
@@ -108,15 +107,12 @@ static void announce(struct pubsub *pubsub, const char *shard, const char *forme
     buffer_free(&message);
 }
 
-/* The list keeps the order of the directory, from which no entry ever goes. */
-static struct announced_primary *announced_at(struct buffer *list, size_t index,
+static struct announced_primary *announced_of(struct buffer *list,
                                               const struct directory_entry *shard)
 {
-    struct announced_primary fresh = {.shard = shard};
-    if (index == BUFFER_COUNT(list, struct announced_primary) ||
-        BUFFER_ITEMS(list, struct announced_primary)[index].shard != shard)
-        buffer_insert(list, index * sizeof fresh, (struct slice){(char *)&fresh, sizeof fresh});
-    return &BUFFER_ITEMS(list, struct announced_primary)[index];
+    while (BUFFER_COUNT(list, struct announced_primary) <= shard->number)
+        BUFFER_PUSH(list, struct announced_primary)->name[0] = '\0';
+    return &BUFFER_ITEMS(list, struct announced_primary)[shard->number];
 }
 
 void discovery_announce(struct admin *admin)
@@ -125,10 +121,10 @@ void discovery_announce(struct admin *admin)
     const struct directory *directory = &engine->directory;
     if (admin->announced_change_count == directory->change_count || engine->state.busy != NULL)
         return;
-    admin->announced_change_count = directory->change_count;
-    for (size_t i = 0; i < directory_count(directory); i++) {
-        const struct directory_entry *shard = directory_at(directory, i);
-        struct announced_primary *last = announced_at(&admin->announced_primaries, i, shard);
+    for (const struct directory_entry *shard = LIST_FIRST(&directory->by_change);
+         shard != NULL && shard->change_count > admin->announced_change_count;
+         shard = LIST_NEXT(shard, by_change)) {
+        struct announced_primary *last = announced_of(&admin->announced_primaries, shard);
         if (!directory_entry_has_record(shard))
             continue;
         const char *primary = record_primary(&shard->record)->name;
@@ -136,4 +132,5 @@ void discovery_announce(struct admin *admin)
             announce(&engine->pubsub, shard->name, last->name, primary);
         memcpy(last->name, primary, sizeof last->name);
     }
+    admin->announced_change_count = directory->change_count;
 }

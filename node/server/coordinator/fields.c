@@ -21,11 +21,12 @@ json_t *field_from_number(int64_t number)
     return json_stringn_nocheck(text.data, text.len);
 }
 
-static json_t *join(const char *prefix, char separator, struct slice name)
+static json_t *join(const char *prefix, struct slice name, const char *suffix)
 {
     struct buffer key = {0};
-    buffer_printf(&key, "%s%c", prefix, separator);
+    buffer_printf(&key, "%s/", prefix);
     buffer_append(&key, name);
+    buffer_append(&key, slice_of(suffix));
     json_t *field = field_from_bytes(buffer_slice(&key));
     buffer_free(&key);
     return field;
@@ -33,13 +34,14 @@ static json_t *join(const char *prefix, char separator, struct slice name)
 
 json_t *field_from_key(const char *prefix, struct slice name)
 {
-    return join(prefix, '/', name);
+    return join(prefix, name, "");
 }
 
-json_t *fields_of_prefix(const char *prefix)
+/* The digit is the byte after the slash. */
+json_t *fields_of_folder(const char *prefix, struct slice folder)
 {
-    return json_pack("{soso}", "key", join(prefix, '/', SLICE("")), "range_end",
-                     join(prefix, '/' + 1, SLICE("")));
+    return json_pack("{soso}", "key", join(prefix, folder, "/"), "range_end",
+                     join(prefix, folder, "0"));
 }
 
 static struct slice text_of(const json_t *object, const char *name)

@@ -10,8 +10,8 @@ json_t *field_from_bytes(struct slice bytes);
 json_t *field_from_number(int64_t number);
 /* The key PREFIX/NAME. */
 json_t *field_from_key(const char *prefix, struct slice name);
-/* A request with the `key` and `range_end` of all keys under the prefix. */
-json_t *fields_of_prefix(const char *prefix);
+/* A request with the `key` and `range_end` of all keys under PREFIX/FOLDER/. */
+json_t *fields_of_folder(const char *prefix, struct slice folder);
 
 /* Both take a missing or malformed field, or object, as zero or empty. */
 uint64_t field_number(const json_t *object, const char *name);

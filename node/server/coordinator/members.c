@@ -5,21 +5,27 @@
 #include "proto/memory.h"
 
 #include <sys/param.h>
+#include <xxhash.h>
 
 /* The interval grows with the cluster, so that etcd's load does not. */
 #define PROBE_INTERVAL_MIN_S 1.0
-#define PROBE_INTERVAL_PER_ENTRY_S 0.004
+#define PROBE_INTERVAL_PER_RECORD_S 0.016
 /* How long the chosen member has before the others are asked too. */
 #define HEAD_START_S 0.25
 #define URGENT_HEAD_START_S 0.025
+#define PATIENCE_PER_RECORD_S 0.002
+#define PATIENCE_PER_ROUND_TRIP 4
+#define PATIENCE_MAX_S 2.0
+#define FIRST_TIMEOUT_S 1.0
+#define LATER_TIMEOUT_S 3.0
+#define TIMEOUT_PER_PATIENCE 3
 #define RETRY_MIN_S 0.05
 #define RETRY_MAX_S 0.5
 /* Checking a password costs etcd about a tenth of a second. */
 #define RETRY_REFUSED_S 3.0
 
 enum {
-    FIRST_TIMEOUT_MS = 1000,
-    LATER_TIMEOUT_MS = 3000,
+    LOGIN_TIMEOUT_MS = 3000,
     /* One failure may be due to a pause of this process. */
     FAILURES_FOR_TROUBLE = 2,
     /* One cause can show in several ways by turns, each of which would be logged. */
@@ -32,6 +38,7 @@ struct member {
     struct gateway_call probe, login;
     ev_timer retry;
     int64_t least_revision; /* that the probe can find, unless the store has gone back */
+    ev_tstamp probed_at;
     bool has_just_logged_in;
     uint64_t cluster_id; /* 0 after a failure to answer */
     unsigned failures;   /* in a row */
@@ -53,6 +60,7 @@ struct members {
     size_t count;
     struct member *chosen; /* NULL after it has failed */
     struct member *last_chosen;
+    bool is_new_list; /* none of it has been chosen by its answer yet */
     enum search search;
     ev_timer timer; /* for the next step of the search */
     char *token;    /* all members take it */
@@ -78,6 +86,13 @@ static void set_token(struct members *members, const char *token)
 
 /* Searching */
 
+double gateway_patience_s(const struct gateway *gateway, double least_s)
+{
+    double patience_s = MAX(PATIENCE_PER_RECORD_S * (double)gateway->record_count,
+                            PATIENCE_PER_ROUND_TRIP * gateway->round_trip_s);
+    return MAX(least_s, MIN(patience_s, PATIENCE_MAX_S));
+}
+
 static void probe(struct member *member)
 {
     if (call_is_under_way(&member->probe) || call_is_under_way(&member->login) ||
@@ -85,10 +100,12 @@ static void probe(struct member *member)
         return;
     const struct gateway *gateway = member->members->gateway;
     member->least_revision = gateway->revision;
+    member->probed_at = ev_time();
+    double timeout_s = MAX(member->failures == 0 ? FIRST_TIMEOUT_S : LATER_TIMEOUT_S,
+                           TIMEOUT_PER_PATIENCE * gateway_patience_s(gateway, 0));
     json_t *key = field_from_key(gateway->config->coordinator_prefix, SLICE(""));
     call_start(&member->probe, target_of(member), "kv/range",
-               json_pack("{sosb}", "key", key, "count_only", true),
-               member->failures == 0 ? FIRST_TIMEOUT_MS : LATER_TIMEOUT_MS);
+               json_pack("{sosb}", "key", key, "count_only", true), (long)(1000 * timeout_s));
 }
 
 static void probe_all(struct members *members)
@@ -108,10 +125,11 @@ static void probe_chosen(struct members *members, double head_start_s)
 
 void members_check(struct members *members)
 {
+    double head_start_s = gateway_patience_s(members->gateway, URGENT_HEAD_START_S);
     if (members->search == SEARCH_NONE ||
         (members->search == SEARCH_CHOSEN &&
-         ev_timer_remaining(members->gateway->loop, &members->timer) > URGENT_HEAD_START_S))
-        probe_chosen(members, URGENT_HEAD_START_S);
+         ev_timer_remaining(members->gateway->loop, &members->timer) > head_start_s))
+        probe_chosen(members, head_start_s);
 }
 
 static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
@@ -119,7 +137,7 @@ static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
     (void)loop, (void)events;
     struct members *members = CONTAINER_OF(timer, struct members, timer);
     if (members->search == SEARCH_NONE)
-        probe_chosen(members, HEAD_START_S);
+        probe_chosen(members, gateway_patience_s(members->gateway, HEAD_START_S));
     else
         probe_all(members);
 }
@@ -193,7 +211,7 @@ static void log_in(struct member *member)
                                 config->coordinator_password);
     if (account != NULL)
         call_start(&member->login, target_of(member), "auth/authenticate", account,
-                   LATER_TIMEOUT_MS);
+                   LOGIN_TIMEOUT_MS);
     else
         fail(member, FAULT_REFUSED, "coordinator-user and coordinator-password must be UTF-8");
 }
@@ -218,7 +236,7 @@ static void choose(struct member *member, const struct call_answer *answer)
     struct gateway *gateway = members->gateway;
     struct probe_news news = {
         .revision = answer->revision,
-        .has_moved = member != members->chosen,
+        .has_moved = member != members->chosen || members->is_new_list,
         .has_new_leader = answer->term != members->term,
         .is_other_store = answer->revision < member->least_revision ||
                           (members->cluster_id != 0 && answer->cluster_id != members->cluster_id),
@@ -229,13 +247,15 @@ static void choose(struct member *member, const struct call_answer *answer)
             members->items[i].least_revision = 0;
     }
     gateway_note_revision(gateway, answer->revision);
+    gateway->round_trip_s = ev_time() - member->probed_at;
     members->chosen = members->last_chosen = member;
     members->cluster_id = answer->cluster_id;
     members->term = answer->term;
+    members->is_new_list = false;
     members->search = SEARCH_NONE;
     timer_restart(
         gateway->loop, &members->timer,
-        MAX(PROBE_INTERVAL_MIN_S, PROBE_INTERVAL_PER_ENTRY_S * (double)gateway->entry_count));
+        MAX(PROBE_INTERVAL_MIN_S, PROBE_INTERVAL_PER_RECORD_S * (double)gateway->record_count));
     if (gateway->inbox.troubles[TROUBLE_MEMBERS].len > 0)
         inbox_reset_trouble(&gateway->inbox, TROUBLE_MEMBERS);
     members->report(members->context, news);
@@ -298,9 +318,15 @@ void members_reconfigure(struct members *members)
     }
     members->items = BUFFER_ITEMS(&items, struct member);
     members->count = BUFFER_COUNT(&items, struct member);
-    members->chosen = NULL;
-    members->last_chosen = members->items;
-    probe_all(members);
+    /* Else the quickest would have to tell all nodes of every change. */
+    const char *shard = members->gateway->config->shard;
+    members->chosen = members->last_chosen =
+        &members->items[XXH3_64bits(shard, strlen(shard)) % members->count];
+    members->is_new_list = true;
+    probe_chosen(members, HEAD_START_S);
+    /* The others must be of the same etcd. */
+    for (size_t i = 0; i < members->count; i++)
+        probe(&members->items[i]);
 }
 
 struct members *members_create(struct gateway *gateway, probe_news_fn *report, void *context)

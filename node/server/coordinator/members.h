@@ -23,8 +23,9 @@ struct gateway {
     struct transfers *transfers;
     struct inbox inbox;
     struct members *members;
-    int64_t revision;   /* the highest that this store is known to have reached */
-    size_t entry_count; /* under the prefix, as of the watch's revision */
+    int64_t revision;    /* the highest that this store is known to have reached */
+    size_t record_count; /* the most since the last snapshot began */
+    double round_trip_s; /* of the last probe that chose a member */
 };
 
 /* Starts to probe the members that the configuration names. */
@@ -37,6 +38,11 @@ void members_reconfigure(struct members *members);
 void members_check(struct members *members);
 /* Only once a probe was answered. */
 struct call_target members_chosen(const struct members *members);
+
+/* How long to wait before a member counts as slow: `least_s`, unless etcd is busy or the cluster is
+ * large. A node that leaves a member reads all records anew, so nodes that left a busy one would
+ * make all of them busier. */
+double gateway_patience_s(const struct gateway *gateway, double least_s);
 
 static inline void gateway_note_revision(struct gateway *gateway, int64_t revision)
 {

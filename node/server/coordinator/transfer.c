@@ -10,14 +10,15 @@
 #include <sys/param.h>
 #include <sys/queue.h>
 
-#define CURL_FUNCTIONS(X)                                                                 \
-    X(easy_init)                                                                          \
-    X(easy_setopt)                                                                        \
-    X(easy_getinfo)                                                                       \
-    X(easy_strerror)                                                                      \
-    X(easy_cleanup) X(multi_init) X(multi_setopt) X(multi_assign) X(multi_add_handle)     \
-        X(multi_remove_handle) X(multi_socket_action) X(multi_info_read) X(multi_cleanup) \
-            X(slist_append) X(slist_free_all) X(global_init) X(global_cleanup)
+#define CURL_FUNCTIONS(X)                                                                    \
+    X(easy_init)                                                                             \
+    X(easy_setopt)                                                                           \
+    X(easy_getinfo)                                                                          \
+    X(easy_strerror)                                                                         \
+    X(easy_cleanup)                                                                          \
+    X(multi_init) X(multi_setopt) X(multi_assign) X(multi_add_handle) X(multi_remove_handle) \
+        X(multi_socket_action) X(multi_info_read) X(multi_cleanup) X(slist_append)           \
+            X(slist_free_all) X(global_init) X(global_cleanup)
 #define POINTER(name) LIBRARY_POINTER(curl_, name)
 #define FUNCTION(name) LIBRARY_FUNCTION(curl, curl_, name)
 
@@ -27,8 +28,8 @@ static struct {
 
 enum {
     ANSWER_BYTES_MAX = 16 << 20,
-    /* The watch's and one more, which regular probes keep warm. Others could die unnoticed. */
-    KEPT_CONNECTIONS = 2,
+    /* The watch's two and one more, which regular probes keep warm. Others could die unnoticed. */
+    KEPT_CONNECTIONS = 3,
     CONNECT_TIMEOUT_MS = 5000,
 };
 
@@ -84,6 +85,8 @@ static const char *failure_of(const struct transfer *transfer)
     long cause = 0;
     curl.easy_getinfo(transfer->easy, CURLINFO_OS_ERRNO, &cause);
     bool was_reset = transfer->code != CURLE_OK && (cause == ECONNRESET || cause == EPIPE);
+    /* In TLS 1.3, a certificate can be refused while the request is being written. */
+    was_reset |= transfer->code != CURLE_OK && strstr(transfer->failure, "SSL_write") != NULL;
     switch (was_reset ? CURLE_GOT_NOTHING : transfer->code) {
     case CURLE_OK:
         return NULL;

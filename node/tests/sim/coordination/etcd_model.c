@@ -2,6 +2,8 @@
 
 #include "proto/memory.h"
 
+#include <sys/param.h>
+
 #define TIMEOUT_US (300 * US_PER_MS)
 #define LATE_US (2 * US_PER_SECOND)
 
@@ -124,10 +126,9 @@ static void draw_fate(struct etcd_transaction *transaction)
             transaction->ends_at_us + sim_below(sim, LATE_US >> sim_below(sim, 5));
 }
 
-static void transact(void *context, uint64_t id, const struct coordinator_write *writes,
-                     size_t count)
+static struct etcd_transaction transaction_of(struct etcd_session *session, uint64_t id,
+                                              const struct coordinator_write *writes, size_t count)
 {
-    struct etcd_session *session = context;
     struct etcd_transaction transaction = {session, session->serial, id, .count = count};
     if (count > WRITES_MAX)
         abort();
@@ -138,6 +139,14 @@ static void transact(void *context, uint64_t id, const struct coordinator_write 
             .revision = writes[i].revision};
         transaction.deletes[i] = writes[i].deletes;
     }
+    return transaction;
+}
+
+static void transact(void *context, uint64_t id, const struct coordinator_write *writes,
+                     size_t count)
+{
+    struct etcd_session *session = context;
+    struct etcd_transaction transaction = transaction_of(session, id, writes, count);
     draw_fate(&transaction);
     *BUFFER_PUSH(&session->model->transactions, struct etcd_transaction) = transaction;
 }
@@ -175,6 +184,16 @@ static void free_writes(struct etcd_transaction *transaction)
         free(transaction->writes[i].key);
         free(transaction->writes[i].value);
     }
+}
+
+enum transaction_outcome etcd_transact(struct etcd_model *model,
+                                       const struct coordinator_write *writes, size_t count)
+{
+    struct etcd_session nobody = {.model = model};
+    struct etcd_transaction transaction = transaction_of(&nobody, 0, writes, count);
+    land(model, &transaction);
+    free_writes(&transaction);
+    return transaction.outcome;
 }
 
 void etcd_tick(struct etcd_model *model)
@@ -237,7 +256,7 @@ static void tell_snapshot(struct etcd_session *session)
     if (session->snapshot_arrives_at_us == NEVER) {
         session->snapshot.len = 0;
         buffer_append(&session->snapshot, buffer_slice(&model->values));
-        session->watched_count = VALUE_COUNT(&model->changes);
+        session->watched_counts[0] = session->watched_counts[1] = VALUE_COUNT(&model->changes);
         session->snapshot_arrives_at_us =
             model->sim->now_us + session->route.delay_us + session->route.watch_lag_us;
     }
@@ -251,22 +270,39 @@ static void tell_snapshot(struct etcd_session *session)
     buffer_free(&entries);
 }
 
-static void tell_changes(struct etcd_session *session)
+static void keep_only(struct buffer *entries, bool wants_reports)
+{
+    struct coordinator_entry *items = BUFFER_ITEMS(entries, struct coordinator_entry);
+    size_t kept = 0;
+    for (size_t i = 0; i < BUFFER_COUNT(entries, struct coordinator_entry); i++) {
+        if (entry_is_report(&items[i]) == wants_reports)
+            items[kept++] = items[i];
+    }
+    entries->len = kept * sizeof *items;
+}
+
+static void tell_changes(struct etcd_session *session, bool of_reports)
 {
     const struct etcd_model *model = session->model;
-    int64_t until_us = model->sim->now_us - session->route.delay_us - session->route.watch_lag_us;
-    while (session->watched_count < VALUE_COUNT(&model->changes)) {
-        const struct etcd_value *first = &VALUES(&model->changes)[session->watched_count];
+    const struct etcd_route *route = &session->route;
+    size_t *watched_count = &session->watched_counts[of_reports];
+    int64_t until_us = model->sim->now_us - route->delay_us - route->watch_lag_us -
+                       MAX(0, of_reports ? -route->report_lead_us : route->report_lead_us);
+    while (*watched_count < VALUE_COUNT(&model->changes)) {
+        const struct etcd_value *first = &VALUES(&model->changes)[*watched_count];
         if (first->at_us > until_us)
             return;
         size_t count = 1;
-        while (session->watched_count + count < VALUE_COUNT(&model->changes) &&
+        while (*watched_count + count < VALUE_COUNT(&model->changes) &&
                first[count].revision == first->revision)
             count++;
-        session->watched_count += count;
+        *watched_count += count;
         struct buffer entries = entries_of(first, count);
-        session->listener.on_changes(session->listener.context, ENTRIES(&entries));
-        session->machine->process->woken = true;
+        keep_only(&entries, of_reports);
+        if (entries.len > 0) {
+            session->listener.on_changes(session->listener.context, ENTRIES(&entries));
+            session->machine->process->woken = true;
+        }
         buffer_free(&entries);
     }
 }
@@ -294,11 +330,14 @@ static void deliver(void *context, struct machine *machine)
     tell_outcomes(session);
     if (session->route.is_cut)
         return;
-    session->needs_snapshot |= session->watched_count < model->compacted_count;
-    if (session->needs_snapshot)
+    session->needs_snapshot |=
+        MIN(session->watched_counts[0], session->watched_counts[1]) < model->compacted_count;
+    if (session->needs_snapshot) {
         tell_snapshot(session);
-    else
-        tell_changes(session);
+        return;
+    }
+    tell_changes(session, false);
+    tell_changes(session, true);
 }
 
 static void start(void *context, const struct coordinator_listener *listener)

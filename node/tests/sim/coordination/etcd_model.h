@@ -8,6 +8,7 @@
 struct etcd_route {
     int64_t delay_us; /* each way */
     int64_t watch_lag_us;
+    int64_t report_lead_us; /* by which reports come sooner than the rest, or if negative later */
     bool is_cut;
     bool hides_its_fault; /* the host reports no trouble */
     int flaky_percent;    /* of transactions, which are then late, lost or unanswered */
@@ -29,7 +30,7 @@ struct etcd_session {
     bool needs_snapshot;
     struct buffer snapshot; /* of struct etcd_value: one that is on its way */
     int64_t snapshot_arrives_at_us;
-    size_t watched_count; /* of the changes */
+    size_t watched_counts[2]; /* of the changes: by the stream of records, and that of reports */
     int64_t cut_at_us;
     bool has_trouble;
 };
@@ -57,6 +58,9 @@ void etcd_tick(struct etcd_model *model);
 const struct etcd_value *etcd_get(const struct etcd_model *model, const char *key);
 /* As an operator would. NULL deletes the key. */
 void etcd_put(struct etcd_model *model, const char *key, const char *value);
+/* Takes effect at once, and comes from no machine. */
+enum transaction_outcome etcd_transact(struct etcd_model *model,
+                                       const struct coordinator_write *writes, size_t count);
 void etcd_compact(struct etcd_model *model);
 /* Goes back to that revision, as after a restore from a backup. 0 leaves nothing. */
 void etcd_restore(struct etcd_model *model, int64_t revision);

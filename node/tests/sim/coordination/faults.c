@@ -87,6 +87,7 @@ static void disturb_etcd(struct shard *shard, struct machine *machine)
     struct etcd_route route = {
         .delay_us = sim_below(sim, 3) == 0 ? draw_delay_us(shard) / 2 : 0,
         .watch_lag_us = sim_below(sim, 2) == 0 ? 4 * draw_delay_us(shard) : 0,
+        .report_lead_us = (sim_below(sim, 3) - 1) * 4 * draw_delay_us(shard),
         .is_cut = sim_below(sim, 4) == 0,
         .hides_its_fault = sim_below(sim, 2) == 0,
         .flaky_percent = (int)sim_below(sim, 3) * 40,

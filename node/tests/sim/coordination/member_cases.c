@@ -52,7 +52,7 @@ static void shards_that_are_founded_at_once_share_an_id_and_no_slot(void **state
         unsigned slot_count = 0;
         EACH_MACHINE (shard->sim, machine) {
             assert_true(shows(machine, "is_serving:1"));
-            assert_true(shows(machine, etcd_get(&shard->etcd, "cluster")->value));
+            assert_true(shows(machine, etcd_get(&shard->etcd, CLUSTER_KEY)->value));
             slot_count += slot_set_count(&membership_on(machine)->record.slots);
         }
         assert_int_equal(slot_count, SLOT_COUNT);
