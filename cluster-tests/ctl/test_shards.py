@@ -92,6 +92,34 @@ def test_drain_fills_the_emptiest_and_moves_nothing_else(ctl, etcd):
     assert sum(step[2] for step in steps(ctl(shards.nodes[0], "rebalance", "--dry-run"))) == 5904
 
 
+def test_the_steps_that_are_taken_are_those_of_the_plan(ctl, etcd):
+    shards = Shards(etcd, 2)
+    newcomer, = shards.add("s2")
+    for words in ["rebalance"], ["drain", "s0"], ["rebalance"]:
+        report = ctl(newcomer, *words)
+        assert len(report["plan"]) == 2 and report["done"] == report["plan"]
+
+
+def test_a_node_that_has_restarted_without_records_does_not_end_the_run(ctl, etcd):
+    shards = Shards(etcd, 1)
+    source, = shards.primaries
+    target, = shards.add("s1")
+    source.call("CLIENT", "PAUSE", 600_000, "WRITE")
+    with running(*ctl.command(source, "rebalance")) as process:
+        wait_for(lambda: is_moving(source))
+        process.send_signal(signal.SIGSTOP)
+        etcd.kill()
+        for node in source, target:
+            node.kill()
+            node.start()
+        process.send_signal(signal.SIGCONT)
+        wait_for(lambda: process.poll() is not None or sum(
+            int(node.info("stats")["total_connections_received"]) for node in shards.nodes) > 7)
+        etcd.start()
+        assert process.wait() == 0
+    assert counts(shards) == [8192, 8192]
+
+
 def test_an_interrupted_rebalance_goes_on(ctl, etcd):
     shards = Shards(etcd, 2)
     write_keys(shards)

@@ -16,18 +16,49 @@ struct share {
     unsigned wanted;
 };
 
+static int compare_names(const void *left, const void *right)
+{
+    const struct share *a = left, *b = right;
+    return strcmp(a->shard->name, b->shard->name);
+}
+
 static int compare_counts(const void *left, const void *right)
 {
     const struct share *a = left, *b = right;
-    return a->count != b->count ? (a->count < b->count) - (a->count > b->count)
-                                : strcmp(a->shard->name, b->shard->name);
+    return (a->count < b->count) - (a->count > b->count);
 }
 
-/* The shares are in order, so the odd slots stay with those that have the most already. */
+/* Who gets a slot more than the level, first to last. In this order the fewest slots move, and a
+ * plan that is made after a step is the rest of the one before. */
+enum claim {
+    CLAIM_HAS_IT,
+    CLAIM_GIVES,
+    CLAIM_TAKES,
+    CLAIM_IS_LEVEL,
+};
+
+static enum claim claim_of(const struct share *share, unsigned level)
+{
+    if (share->count > level)
+        return share->count == level + 1 ? CLAIM_HAS_IT : CLAIM_GIVES;
+    return share->count < level ? CLAIM_TAKES : CLAIM_IS_LEVEL;
+}
+
 static void even_out(struct share *shares, size_t count, unsigned slot_count)
 {
-    for (size_t i = 0; i < count; i++)
-        shares[i].wanted = slot_count / (unsigned)count + (i < slot_count % count);
+    if (count == 0)
+        return;
+    unsigned level = slot_count / (unsigned)count;
+    unsigned odd_count = slot_count % (unsigned)count;
+    qsort(shares, count, sizeof *shares, compare_names);
+    for (enum claim claim = CLAIM_HAS_IT; claim <= CLAIM_IS_LEVEL; claim++) {
+        for (struct share *share = shares; share < shares + count; share++) {
+            if (claim_of(share, level) != claim)
+                continue;
+            share->wanted = level + (odd_count > 0);
+            odd_count -= odd_count > 0;
+        }
+    }
 }
 
 /* Those that are above the level keep what they have. */
@@ -37,6 +68,7 @@ static void fill_up(struct share *shares, size_t count, unsigned extra)
     for (size_t i = 0; i < count; i++)
         total += shares[i].count;
     size_t first = 0;
+    qsort(shares, count, sizeof *shares, compare_counts);
     for (; first + 1 < count && shares[first].count > total / (count - first); first++)
         total -= shares[first].wanted = shares[first].count;
     even_out(shares + first, count - first, total);
@@ -88,7 +120,6 @@ void plan_make(const struct survey *survey, const struct shard *drained, struct 
         else if (record_member_count(&shard->record) > 0)
             shares[count++] = share_of(shard, shard->record.slots);
     }
-    qsort(shares, count, sizeof *shares, compare_counts);
     if (drained != NULL)
         fill_up(shares, count, leaving.count);
     else

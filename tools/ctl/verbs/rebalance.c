@@ -161,13 +161,21 @@ static bool await_record(struct job *job, const struct step *step)
 
 /* Rounds */
 
+/* A node that has just started knows of no shard, which is nothing to plan by. */
+static bool has_records(struct job *job)
+{
+    const struct node *seed = job->survey->seed;
+    return record_member_count(&seed->shard->record) > 0 ||
+           FAIL(&job->cause, "%s has no record from the coordinator yet", seed->name);
+}
+
 static bool look_again(struct job *job)
 {
-    ctl_progress(job->ctl, "Waiting: %s", job->cause.text);
     do {
+        ctl_progress(job->ctl, "Waiting: %s", job->cause.text);
         if (!patience_pause(&job->patience))
             return STOP(job->ctl, "%s", job->cause.text);
-    } while (!survey_retake(job->survey, job->ctl));
+    } while (!survey_retake(job->survey, job->ctl) || !has_records(job));
     return true;
 }
 
@@ -255,11 +263,8 @@ static bool run_job(struct ctl *ctl, struct survey *survey, const char *drained)
     if (!survey->is_cluster)
         return STOP(ctl, "only a cluster has slots to move, and %s lacks `cluster-enabled yes`",
                     survey->seed->name);
-    while (record_member_count(&survey->seed->shard->record) == 0) {
-        failure_set(&job.cause, "%s has no record from the coordinator yet", survey->seed->name);
-        if (!look_again(&job))
-            return false;
-    }
+    if (!has_records(&job) && !look_again(&job))
+        return false;
     if (ctl_has(ctl, OPTION_DRY_RUN))
         return show_plan(&job);
     if (let_moves_end(&job) && show_plan(&job) && take_rounds(&job))
