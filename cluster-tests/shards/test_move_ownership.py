@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from support import wait_for
+from support.etcd import wait_for_group
 from support.processes import Process
 from support.shards import Shards
 
@@ -167,6 +168,21 @@ def test_a_node_with_keys_of_other_shards_refuses_to_start(cluster, etcd, origin
     assert_refuses(node, "--coordinator", etcd.urls, "--cluster-enabled", "yes", "--shard", "new",
                    error="shard 'new' does not own, such as \"{b}stray\\n\" in slot 3300",
                    needs_promotion=origin == "other shard")
+
+
+@pytest.mark.parametrize("flags, error", [
+    (("--cluster-enabled", "no"), "Start with cluster-enabled yes"),
+    (("--shard", "s1"), "shard 's1' does not own, such as \"{b}0\"")], ids=["mode", "shard"])
+def test_a_replica_that_is_misconfigured_stops_before_it_can_lead(etcd, flags, error):
+    shards = Shards(etcd, 2, 2, save="3600 1")
+    primary, replica = shards.groups["s0"]
+    fill(primary, MOVES, 1)
+    replica.stop()
+    arguments = replica.arguments
+    assert_refuses(replica, *flags, error=error)
+    replica.arguments = arguments
+    replica.start()
+    wait_for_group(primary, replica)
 
 
 def test_staged_keys_are_not_served_outside_the_cluster(cluster, etcd):

@@ -69,11 +69,21 @@ static void reconcile_if_due(struct engine *engine)
     moves->reconciled = is_done ? causes_of(engine) : (struct slot_causes){0};
 }
 
+static void check_replica_if_due(struct engine *engine)
+{
+    if (engine->moves->checked_revision == records_own_revision(engine) ||
+        records_own(engine) == NULL || records_name_this_node(engine))
+        return;
+    engine->moves->checked_revision = records_own_revision(engine);
+    reconcile_check_replica(engine);
+}
+
 void moves_review(struct engine *engine)
 {
     struct moves *moves = engine->moves;
     if (engine->phase != PHASE_SERVING)
         return;
+    check_replica_if_due(engine);
     imports_review(&moves->imports);
     if (!engine->config->cluster_enabled) {
         if (engine->store->slots != NULL && store_slot_state(engine->store)->cluster_id != 0)

@@ -17,6 +17,7 @@ struct moves {
     struct imports imports;
     struct assignments assignments;
     struct reconciler reconciler;
+    int64_t checked_revision; /* of the record, as a replica */
     struct slot_causes published;
     struct slot_causes reconciled; /* zeroes while there is more to do */
 };

@@ -50,11 +50,20 @@ static struct buffer *refuse_data(struct engine *engine)
     return &engine->load_error;
 }
 
-static bool has_no_strays(struct engine *engine, const struct slot_set *allowed)
+static struct slot_set hidden_slots(const struct slot_state *state)
+{
+    struct slot_set hidden = state->arriving.slots;
+    slot_set_add(&hidden, &state->stale.slots);
+    return hidden;
+}
+
+static bool has_no_strays(struct engine *engine)
 {
     struct strays strays = {.count = 0};
+    struct slot_set hidden = hidden_slots(store_slot_state(engine->store));
     slot_set_add_range(&strays.slots, (struct slot_range){0, SLOT_COUNT - 1});
-    slot_set_remove(&strays.slots, allowed);
+    slot_set_remove(&strays.slots, &records_own(engine)->slots);
+    slot_set_remove(&strays.slots, &hidden);
     if (!slot_set_is_empty(&strays.slots))
         table_each(&engine->store->databases[0].keys, note_if_stray, &strays);
     if (strays.count == 0)
@@ -102,11 +111,8 @@ static bool adopt_data(struct engine *engine)
          membership_take_slots(engine->membership, &claimed) == NULL))
         return false;
     struct slot_state state = *store_slot_state(engine->store);
-    struct slot_set hidden = state.arriving.slots;
-    slot_set_add(&hidden, &state.stale.slots);
-    struct slot_set allowed = record->slots;
-    slot_set_add(&allowed, &hidden);
-    if (!has_no_strays(engine, &allowed))
+    struct slot_set hidden = hidden_slots(&state);
+    if (!has_no_strays(engine))
         return false;
     state.cluster_id = record->cluster_id;
     state.shard_id = shard_id_of(engine);
@@ -300,6 +306,22 @@ bool reconcile(struct reconciler *reconciler, struct engine *engine, const struc
     note_agreement(engine);
     reconciler->epoch = records_own(engine)->epoch;
     return true;
+}
+
+void reconcile_check_replica(struct engine *engine)
+{
+    const struct shard_record *own = records_own(engine);
+    unsigned count = slot_set_count(&own->slots);
+    if (count == 0 || count == SLOT_COUNT)
+        return;
+    if (!engine->config->cluster_enabled)
+        buffer_printf(refuse_data(engine),
+                      "Shard '%s' is a part of a cluster, with %u of its slots. Start with "
+                      "cluster-enabled yes. Nothing is deleted",
+                      engine->config->shard, count);
+    else if (store_slot_state(engine->store)->cluster_id == own->cluster_id &&
+             !reconcile_knows_data(engine))
+        has_no_strays(engine);
 }
 
 void reconcile_leave_cluster(struct engine *engine)

@@ -16,5 +16,8 @@ bool reconcile_knows_data(const struct engine *engine);
  * again even if nothing changes. */
 bool reconcile(struct reconciler *reconciler, struct engine *engine, const struct export *export,
                const struct imports *imports);
+/* For a node that has joined, and does not lead. Ends the process if, as the primary, it would take
+ * or have other shards' keys. */
+void reconcile_check_replica(struct engine *engine);
 /* For a node without cluster-enabled whose data has been in a cluster. */
 void reconcile_leave_cluster(struct engine *engine);
