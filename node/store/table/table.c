@@ -10,6 +10,8 @@ enum {
     PREFETCHED_BUCKETS_MAX = 8
 };
 
+static_assert(TABLE_GUESSES_MAX <= 32, "a set of guesses fits a word");
+
 void table_init(struct table *table, struct heap *heap, uint64_t seed)
 {
     *table = (struct table){.heap = heap, .seed = seed};
@@ -58,13 +60,10 @@ void table_prefetch_bucket(const struct table *table, uint64_t hash)
     prefetch_line(home + 1);
 }
 
-static inline struct entry *prefetch_entry(const struct heap *heap, const struct bucket *bucket,
-                                           unsigned slots)
+static inline void prefetch_two_lines(const void *start)
 {
-    struct entry *entry = bucket_entry(heap, bucket, slots_pop(&slots));
-    prefetch_line(entry);
-    prefetch_line((const char *)entry + 63);
-    return entry;
+    prefetch_line(start);
+    prefetch_line((const char *)start + 63);
 }
 
 struct entry *table_prefetch_entry(const struct table *table, uint64_t hash)
@@ -86,33 +85,55 @@ struct entry *table_prefetch_entry(const struct table *table, uint64_t hash)
         index = route_next(route, index);
         bucket = &route_segment(route)->buckets[index];
     }
-    return prefetch_entry(table->heap, bucket, slots);
+    struct entry *entry = bucket_entry(table->heap, bucket, slots_pop(&slots));
+    prefetch_two_lines(entry);
+    return entry;
 }
 
+/* A prefetch holds up the instructions behind it until its address is translated. So each round of
+ * them has a loop with nothing else in it, and all their walks of the page tables overlap. */
 __attribute__((flatten)) void table_guess_all(struct table_guess *guesses, size_t count)
 {
-    static const struct bucket EMPTY;
+    static const struct bucket EMPTY[2];
     const struct bucket *homes[TABLE_GUESSES_MAX];
+    const void *next_reads[TABLE_GUESSES_MAX];
     uint16_t tags[TABLE_GUESSES_MAX];
     for (size_t i = 0; i < count; i++) {
         const struct table *table = guesses[i].table;
-        uint64_t hash = guesses[i].hash = hash_key(guesses[i].key, table->seed);
-        if (table->count == 0) {
-            homes[i] = &EMPTY;
-            tags[i] = 1;
-            continue;
-        }
-        struct route route = table->routes[route_index(table, hash)];
-        tags[i] = route_tag(route, hash);
-        homes[i] = &route_segment(route)->buckets[route_home(route, tags[i])];
-        prefetch_line(homes[i]);
-        prefetch_line(homes[i] + 1);
+        guesses[i].hash = hash_key(guesses[i].key, table->seed);
+        if (table->count > 0)
+            prefetch_line(&table->routes[route_index(table, guesses[i].hash)]);
     }
     for (size_t i = 0; i < count; i++) {
         const struct table *table = guesses[i].table;
+        if (table->count == 0) {
+            homes[i] = EMPTY;
+            tags[i] = 1;
+            continue;
+        }
+        struct route route = table->routes[route_index(table, guesses[i].hash)];
+        tags[i] = route_tag(route, guesses[i].hash);
+        homes[i] = &route_segment(route)->buckets[route_home(route, tags[i])];
+    }
+    for (size_t i = 0; i < count; i++)
+        prefetch_line(homes[i]);
+
+    unsigned not_at_home = 0;
+    for (size_t i = 0; i < count; i++) {
         unsigned slots = bucket_matches(homes[i], tags[i]);
-        guesses[i].entry = slots != 0 ? prefetch_entry(table->heap, homes[i], slots)
-                                      : table_prefetch_entry(table, guesses[i].hash);
+        if (slots != 0) {
+            guesses[i].entry = bucket_entry(guesses[i].table->heap, homes[i], slots_pop(&slots));
+            next_reads[i] = guesses[i].entry;
+        } else {
+            not_at_home |= 1U << i;
+            next_reads[i] = homes[i] + 1;
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        prefetch_two_lines(next_reads[i]);
+    while (not_at_home != 0) {
+        struct table_guess *guess = &guesses[slots_pop(&not_at_home)];
+        guess->entry = table_prefetch_entry(guess->table, guess->hash);
     }
 }
 
