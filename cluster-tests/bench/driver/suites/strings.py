@@ -14,6 +14,7 @@ SET_4K = SET.but(keys=100_000, value_size="4096", pipeline=8)
 
 MILLION = Stage((SET,))
 THREE_MILLION = Stage((SET.but(keys=3_000_000),))
+TWENTY_MILLION = Stage((SET.but(keys=20_000_000),))
 REPLICATED = Stage((SET,), replicas=1)
 COUNTERS = Stage((Work("SET cnt:{key} 1 EX 3600"),))
 PAGES = Stage((SET_4K,))
@@ -30,6 +31,10 @@ EXPERIMENTS = [
           1.15, headline="GET and SET, unpipelined"),
     speed("strings/mget", "MGET of 10 keys, pipeline 8", MILLION, MGET, 2.5),
     speed("strings/counter", "INCR and EXPIRE", COUNTERS, COUNTER, 2.5),
+    speed("strings/get-20m", "GET, 20 million keys", TWENTY_MILLION,
+          TWENTY_MILLION.data[0].doing(GET.templates), 2.2),
+    speed("strings/mixed-20m", "9 GET to 1 SET, 20 million keys", TWENTY_MILLION,
+          TWENTY_MILLION.data[0].doing(MIXED.templates), 2.2),
     speed("strings/get-4k", "GET of 4 KB, 100,000 keys, pipeline 8", PAGES,
           SET_4K.doing(GET.templates), 1.25),
     speed("strings/set-4k", "SET of the same", PAGES, SET_4K, 1.25),
