@@ -122,6 +122,7 @@ const char *membership_promote(struct membership *membership)
     if (membership->has_snapshot && membership->name[0] == '\0')
         return "This node has no name: see the trouble in INFO coordination";
     membership->wants_promotion |= !membership->leads || membership->fence != FENCE_NONE ||
+                                   find_objector(membership) != NULL ||
                                    replication_lacks_lease(replication);
     return NULL;
 }

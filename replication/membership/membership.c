@@ -101,7 +101,7 @@ const char *why_not_in_charge(const struct membership *membership)
 {
     if (!membership->leads)
         return "This node is not the shard's primary";
-    if (membership->fence != FENCE_NONE)
+    if (membership->fence != FENCE_NONE || find_objector(membership) != NULL)
         return "The shard's record cannot be changed: see the trouble in INFO coordination";
     return membership->coordinator_trouble.len > 0 ? "The coordinator cannot be reached" : NULL;
 }

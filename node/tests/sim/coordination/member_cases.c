@@ -247,6 +247,35 @@ static void members_follow_a_promotion_over_a_foreign_record(void **state)
     end_shard(shard);
 }
 
+/* The node that was away has an epoch which the first promotion could not know of. */
+static void a_serving_primary_is_promoted_over_an_objection(void **state)
+{
+    (void)state;
+    struct shard *shard = shard_with_spare(2, FILES);
+    struct machine *machines = shard->sim->machines;
+    int64_t earlier_revision = shard->etcd.revision;
+    for (int i = 0; i < 4; i++) {
+        assert_string_equal(shard_call(shard, shard_primary(shard), "FAILOVER"), OK);
+        shard_run_for(shard, FAILOVER_MS);
+    }
+    fault_stop(shard, &machines[1]);
+    fault_kill(shard, &machines[0]);
+    sim_disk_wipe(&machines[0].disk);
+    shard->etcd.on_write = NULL;
+    shard->record_is_lost = shard->is_adopting = true;
+    etcd_restore(&shard->etcd, earlier_revision);
+    start_with(shard, 0, COORDINATED);
+    assert_string_equal(shard_call(shard, &machines[0], "LAPSE.PROMOTE;SET counter 5"), OK OK);
+    start_with(shard, 1, COORDINATED);
+    assert_true(shows(&machines[0], "is_serving:1") && shows(&machines[0], "has gone back"));
+    assert_refused(&machines[0], "LAPSE.FORGET 127.0.0.1:7001", "-ERR The shard's record cannot");
+    assert_string_equal(shard_call(shard, &machines[0], "LAPSE.PROMOTE"), OK);
+    shard_run_for(shard, 3 * FAILOVER_MS);
+    assert_true(shows(&machines[0], "trouble:\r") && shows(&machines[1], "in_sync:1"));
+    assert_int_equal(counter_on(&machines[1]), 5);
+    end_shard(shard);
+}
+
 static void a_node_that_cannot_sync_says_why_and_is_listed(void **state)
 {
     (void)state;
@@ -278,6 +307,7 @@ int run_member_cases(void)
         cmocka_unit_test(a_promotion_without_the_coordinator_changes_nothing),
         cmocka_unit_test(a_shard_without_slots_is_forgotten_with_its_reports),
         cmocka_unit_test(members_follow_a_promotion_over_a_foreign_record),
+        cmocka_unit_test(a_serving_primary_is_promoted_over_an_objection),
         cmocka_unit_test(a_node_that_cannot_sync_says_why_and_is_listed),
     };
     return cmocka_run_group_tests_name("members", tests, NULL, NULL);
