@@ -1,5 +1,7 @@
 """What an operator does: bringing a running group under etcd, and restarting it."""
 
+import shutil
+
 import pytest
 
 from support import free_port, wait_for, wait_for_group, wait_for_sync
@@ -92,3 +94,17 @@ def test_a_group_that_was_stopped_whole_starts_with_its_data(etcd):
     for node in nodes:
         node.start()
     assert [node.call("GET", "k") for node in wait_for_group(*nodes)] == [b"3"] * 3
+
+
+def test_a_file_of_redis_outranks_empty_nodes(cluster, etcd, redis):
+    source = cluster.node(redis)
+    fill(source)
+    source.call("SAVE")
+    last_primary, other = etcd.group(2, **PATIENT)
+    other.stop()
+    last_primary.stop()
+    shutil.copy(source.directory / "dump.rdb", other.directory)
+    last_primary.start()
+    other.start()
+    assert wait_for_group(last_primary, other)[0] is other
+    assert last_primary.call("DBSIZE") == 500

@@ -30,7 +30,9 @@ static int compare_numbers(uint64_t a, uint64_t b)
 static int compare_data(const struct member_report *a, const struct member_report *b)
 {
     int order = compare_numbers(a->data_epoch, b->data_epoch);
-    return order != 0 ? order : compare_numbers(a->offset, b->offset);
+    order = order != 0 ? order : compare_numbers(a->offset, b->offset);
+    /* A file of Redis's has neither. */
+    return order != 0 ? order : compare_numbers(a->has_data, b->has_data);
 }
 
 /* The lowest wins, and 0 is the highest. */
@@ -168,6 +170,21 @@ static bool is_sure_of_name(struct membership *membership)
                       MIN(membership->settings.failover_after_us, OBJECTION_WAIT_MAX_US));
 }
 
+/* The choice rests on its report, so it may come no further after that. It takes what is still
+ * arriving from the last primary, and then closes the link. */
+static void review_orphanhood(struct membership *membership, bool is_silent)
+{
+    struct replication *replication = membership->replication;
+    const struct link *stream = replication->upstream.stream;
+    bool is_receiving = replication->incoming.state > INCOMING_ARRIVING ||
+                        (stream != NULL && stream->state >= LINK_LOADING && !is_silent);
+    bool is_orphaned =
+        all_in_sync_have_restarted(membership) && is_sure_of_name(membership) && !is_receiving;
+    if (is_orphaned && !membership->is_orphaned)
+        replica_disconnect(replication);
+    membership->is_orphaned = is_orphaned;
+}
+
 /* Each tick */
 
 static void leave_in_sync_set(struct membership *membership)
@@ -212,10 +229,9 @@ void elections_tick(struct membership *membership)
         return;
     }
     bool is_silent = is_primary_silent(membership);
-    bool is_orphaned = all_in_sync_have_restarted(membership) && is_sure_of_name(membership);
+    review_orphanhood(membership, is_silent);
     bool is_candidate = is_silent && has_all_writes(membership);
-    membership->is_orphaned = is_orphaned;
-    membership->misses_primary = is_candidate || is_orphaned;
+    membership->misses_primary = is_candidate || membership->is_orphaned;
     if (membership->misses_primary && find_objector(membership) != NULL) {
         membership->challenged_at_us = NEVER;
         return;
@@ -225,7 +241,7 @@ void elections_tick(struct membership *membership)
         return;
     }
     membership->challenged_at_us = NEVER;
-    if (is_orphaned)
+    if (membership->is_orphaned)
         lead_if_furthest(membership);
     else if (membership->settings.is_leaving && membership_is_in_sync(membership) &&
              record_primary(&membership->record)->id != own_id(membership))

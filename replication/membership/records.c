@@ -64,7 +64,7 @@ static void begin_epoch(struct membership *membership, bool is_first)
     leases->primary_serves = false;
     membership->replication->upstream.refusal[0] = '\0';
     membership->challenged_at_us = NEVER;
-    membership->misses_primary = false;
+    membership->misses_primary = membership->is_orphaned = false;
     membership->failover_count += !is_first;
     replication_log(membership->replication, false, "Epoch %" PRIu64 " of shard %s: %s leads",
                     record->epoch, membership->settings.shard,

@@ -276,6 +276,31 @@ static void a_serving_primary_is_promoted_over_an_objection(void **state)
     end_shard(shard);
 }
 
+static bool has_final_report(struct shard *shard)
+{
+    return membership_on(shard->victim)->is_orphaned;
+}
+
+/* Its link is too slow for the in-sync set, and outlasts the primary. */
+static void a_final_report_waits_for_what_is_on_its_way(void **state)
+{
+    (void)state;
+    struct shard *shard = shard_with_spare(2, FILES);
+    struct machine *machines = shard->sim->machines;
+    fault_stop(shard, &machines[1]);
+    shard->sim->routes[0][1].delay_us = FAILOVER_MS * US_PER_MS * 3 / 4;
+    start_with(shard, 1, COORDINATED);
+    assert_true(shows(&machines[1], "following") && shows(&machines[1], "in_sync:0"));
+    assert_string_equal(shard_call(shard, &machines[0], "SET counter 2"), OK);
+    shard_run_for(shard, 10);
+    fault_kill(shard, &machines[0]);
+    machine_start(&machines[0], NULL);
+    shard->victim = &machines[1];
+    assert_true(shard_run_until(shard, has_final_report, 3 * FAILOVER_MS));
+    assert_int_equal(counter_on(&machines[1]), 2);
+    end_shard(shard);
+}
+
 static void a_node_that_cannot_sync_says_why_and_is_listed(void **state)
 {
     (void)state;
@@ -308,6 +333,7 @@ int run_member_cases(void)
         cmocka_unit_test(a_shard_without_slots_is_forgotten_with_its_reports),
         cmocka_unit_test(members_follow_a_promotion_over_a_foreign_record),
         cmocka_unit_test(a_serving_primary_is_promoted_over_an_objection),
+        cmocka_unit_test(a_final_report_waits_for_what_is_on_its_way),
         cmocka_unit_test(a_node_that_cannot_sync_says_why_and_is_listed),
     };
     return cmocka_run_group_tests_name("members", tests, NULL, NULL);
