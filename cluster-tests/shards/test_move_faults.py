@@ -1,6 +1,7 @@
 """Moves that meet a kill, a restart, a flush or a lack of room."""
 
 import contextlib
+import resource
 
 import pytest
 
@@ -144,6 +145,22 @@ def test_a_target_that_cannot_save_gets_no_slots(etcd):
     shards.move("s0", "s1", *MOVED)
     target.call("CONFIG", "SET", "save", "")
     assert_whole(shards, "s1")
+
+
+def test_a_target_that_refuses_writes_gets_no_slots(etcd):
+    shards = filled(etcd, appendonly="yes")
+    source, target = shards.primaries
+    target.call("CONFIG", "SET", "min-replicas-to-write", 1)
+    start(source)
+    assert "too few replicas" in outcome(source)["error"]
+    target.call("CONFIG", "SET", "min-replicas-to-write", 0)
+    room = (target.directory / "appendonly.lapse-log").stat().st_size + 2000
+    resource.prlimit(target.pid, resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
+    start(source)
+    error = outcome(source)["error"]
+    resource.prlimit(target.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    assert "cannot write its append-only file" in error
+    assert_whole(shards, "s0")
 
 
 def test_a_snapshot_of_an_unfinished_copy_is_never_served(etcd):

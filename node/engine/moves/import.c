@@ -223,6 +223,22 @@ static bool has_held_too_long(const struct import *import)
     return true;
 }
 
+static bool is_wanted(const struct import *import)
+{
+    return import->phase == IMPORT_QUEUED || import->phase == IMPORT_ACTIVE;
+}
+
+/* The source deletes its copies, so these keys must be as safe here as a client's write. */
+static void refuse_if_unsafe(struct import *import)
+{
+    const struct engine *engine = import->imports->engine;
+    if (journal_is_failing(&engine->persistence.journal))
+        refuse(import, "cannot write its append-only file: %s",
+               engine->persistence.journal.cause.data);
+    else if (engine->state.writes == ACCESS_TOO_FEW_REPLICAS)
+        refuse(import, "has too few replicas in sync to take writes");
+}
+
 static void review(struct import *import)
 {
     const struct engine *engine = import->imports->engine;
@@ -230,7 +246,9 @@ static void review(struct import *import)
         destroy(import);
         return;
     }
-    if (import->phase != IMPORT_QUEUED && import->phase != IMPORT_ACTIVE)
+    if (is_wanted(import) && import->held_at_us == 0)
+        refuse_if_unsafe(import);
+    if (!is_wanted(import))
         return;
     if (!records_name_this_node(engine) || records_own(engine)->epoch != import->epoch)
         refuse(import, "has another primary");
