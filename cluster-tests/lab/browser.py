@@ -32,6 +32,19 @@ FIREFOX_PREFERENCES = {
     "browser.newtabpage.enabled": False, "browser.newtab.preload": False,
     "dom.ipc.processPrelaunch.enabled": False, "fission.autostart": False}
 
+TEXTS_OF = """(selector) => [...document.querySelectorAll(selector)]
+  .filter((element) => element.checkVisibility())
+  .map((element) => element.textContent)"""
+
+# It waits inside the page, since each question from outside costs a browser far more.
+APPEARS = f"""async (selector, text, patienceMs) => {{
+  for (const end = performance.now() + patienceMs; performance.now() < end;) {{
+    if (({TEXTS_OF})(selector).some((found) => found.includes(text))) return true;
+    await new Promise((resolve) => setTimeout(resolve, 50));
+  }}
+  return false;
+}}"""
+
 PLACE_OF = """(selector) => {
   const element = document.querySelector(selector);
   element?.scrollIntoView({ block: "nearest" });
@@ -79,32 +92,21 @@ class Browser:
     def call(self, function: str, *arguments: object) -> Any:
         """Arguments and result travel as JSON."""
         outcome = self.send(
-            "script.evaluate", target={"context": self._tab}, awaitPromise=False,
-            expression=f"JSON.stringify(({function})(...{json.dumps(arguments)}) ?? null)")
+            "script.evaluate", target={"context": self._tab}, awaitPromise=True,
+            expression=f"Promise.resolve(({function})(...{json.dumps(arguments)}))"
+                       ".then((result) => JSON.stringify(result ?? null))")
         assert outcome["type"] == "success", outcome["exceptionDetails"]["text"]
         return json.loads(outcome["result"]["value"])
 
     def texts(self, selector: str) -> list[str]:
         """Of the visible elements."""
-        found: list[str] = self.call(
-            """(selector) => [...document.querySelectorAll(selector)]
-                 .filter((element) => element.checkVisibility())
-                 .map((element) => element.textContent)""", selector)
+        found: list[str] = self.call(TEXTS_OF, selector)
         return found
 
     def wait_for(self, selector: str, text: str = "") -> None:
         """Until a visible element has that text in it."""
-        try:
-            wait_for(lambda: any(text in found for found in self._texts_after_a_while(selector)),
-                     f"'{text}' in {selector}", ELECTION_PATIENCE_S)
-        except AssertionError as error:
-            raise AssertionError(f"{error}, and saw {self.texts(selector)}") from None
-
-    def _texts_after_a_while(self, selector: str) -> list[str]:
-        """Each question costs a browser more than a poll of the page's own."""
-        self.send("input.performActions", context=self._tab, actions=[
-            {"type": "none", "id": "clock", "actions": [{"type": "pause", "duration": 100}]}])
-        return self.texts(selector)
+        assert self.call(APPEARS, selector, text, ELECTION_PATIENCE_S * 1000), \
+            f"waited for '{text}' in {selector}, and saw {self.texts(selector)}"
 
     def click(self, selector: str, times: int = 1) -> None:
         place = wait_for(lambda: dict(self.call(PLACE_OF, selector)), f"{selector} to be in reach")

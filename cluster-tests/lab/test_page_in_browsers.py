@@ -107,7 +107,7 @@ def test_verdicts_are_drawn_and_text_stays_text(lab, browser):
     lab.call("n1", "SET", MARKUP, "new")
     browser.wait_for(mark("n2", "stale read"), "<b>x</b>")
     browser.wait_for(mark("n3", "refused"))
-    browser.wait_for("#notes", "n3 refused: " + str(lab.connect()[2].attempt("GET", "k").code) + " ")
+    browser.wait_for("#notes", f"n3 refused: {lab.connect()[2].attempt('GET', 'k').code} ")
     assert browser.texts("#watched") == [MARKUP]
 
     lab.call("n2", "GET", MARKUP)
@@ -217,8 +217,12 @@ def test_the_tour_causes_and_cures_each_fault(lab, browser):
 
 
 @only_in_chromium
-def test_clocks_and_members_change(lab, browser):
-    visit(browser, lab)
+def test_forwarding_clocks_and_members_are_shown(lab, browser):
+    visit(browser, lab, "--set", "replica-writes=forward")
+    browser.wait_for("#topology [data-key=n2]", "forwards writes")
+    browser.enter("#write-to", "n2")
+    write(browser, "k", "v")
+    browser.wait_for("#n2 .facts", "1 forwarded command")
     lab.run("skew", "n1", "1h")
     lab.run("skew", "n1", "0")
     browser.wait_for("#notes", "Cluster time, by which TTLs run, is 1\u00a0h ahead")
@@ -239,6 +243,8 @@ def test_shards_and_etcd_are_shown(lab, browser):
     write(browser, "b", "v")
     browser.wait_for(mark("n2", "right"), "v")
     assert browser.texts("#slot") == ["slot 3300"]
+    browser.wait_for("#n2 .facts", "fresh read")
+    assert browser.texts("#topology [data-key=n2] .about") == ["fresh replica"]
     browser.enter("#last-slot", "3999")
     browser.enter("#move-to", "b")
     browser.click("#move")

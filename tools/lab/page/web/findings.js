@@ -39,7 +39,8 @@ export function showFindings({ findings }) {
   setShown(find("#findings-panel"), findings !== null);
   if (!findings) return;
   const { reads, unjudged_reads: unjudged, acknowledged_writes: writes, groups } = findings;
-  setText(find("#traffic-seen"), reads + writes === 0
+  // The page's own writes count too, but the timeline's reads do not.
+  setText(find("#traffic-seen"), reads === 0 && groups.length === 0
     ? "Point an application at the lab. What it gets wrong appears here."
     : dotted(`${groups.length === 0 ? "None in" : "In"} ${counted(reads, "read")} and ` +
       counted(writes, "write"), unjudged > 0 && `${counted(unjudged, "read")} cannot be judged`));

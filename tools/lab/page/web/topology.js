@@ -54,17 +54,14 @@ export function showTopology(state) {
     update(row, [node, depth]) {
       const upstream = nodeNamed(state, node.follows);
       const [link, health] = upstream ? describeLink(node, upstream) : ["", "none"];
-      const forwards = gaugeOf(state, node.name).settings["replica-writes"] === "forward";
-      fill(row, {
-        link,
-        name: node.name,
-        about: dotted(
-          describeRole(state, node),
-          !upstream && node.shard && `shard ${node.shard}`,
-          upstream && depth !== 1 && `follows ${upstream.name}`,
-          upstream && forwards && "forwards writes",
-        ),
-      });
+      // In a shard, a write with a key gets MOVED whatever the setting.
+      const forwards = !node.shard &&
+        gaugeOf(state, node.name).settings["replica-writes"] === "forward";
+      const details = upstream
+        ? dotted(depth !== 1 && `follows ${upstream.name}`, forwards && "forwards writes")
+        : dotted(node.shard && `shard ${node.shard}`);
+      const about = `${describeRole(state, node)}\n${details}`.trim();
+      fill(row, { link, name: node.name, about });
       setAttributes(row, {
         "data-health": health, "data-role": node.role, "data-state": node.state,
       });

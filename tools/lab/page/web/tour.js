@@ -20,8 +20,7 @@ let attempt = Math.floor(Math.random() * 900);
 /** @param {State} state */
 function obstacleIn({ status, findings }) {
   if (!status.is_lapse || status.failover !== "lab" || !findings) {
-    return "The tour needs a lab as plain `lapse-lab up` starts it: of lapse, with failover by " +
-      "the lab.";
+    return "The tour needs lapse nodes and failover by the lab, as in plain lapse-lab up.";
   }
   if (status.primary === null) return "The tour needs a primary: restart one.";
   return status.nodes.length < 2 ? "The tour needs a replica: press Add replica." : "";
