@@ -96,3 +96,18 @@ def test_no_failover_undoes_a_restore(ctl, cluster, etcd, tmp_path):
     successor, other = wait_for_group(*replicas)
     assert_same_data(original, successor)
     assert_same_data(original, other)
+
+
+def test_a_backup_of_another_cluster_is_restored_by_files(ctl, etcd, tmp_path):
+    original, = etcd.group(1, coordinator_prefix="other")
+    fill(original, "old")
+    primary, replica = etcd.group(2, failover_after_ms=2000)
+    fill(primary, "new")
+    replica.stop()
+    primary.stop()
+    ctl(original, "backup", replica.directory / "dump.rdb")
+    replica.start()
+    ctl(replica, "promote", "--yes")
+    primary.start()
+    for node in wait_for_group(replica, primary):
+        assert_same_data(original, node)
