@@ -1,5 +1,6 @@
 #include "node/server/sockets/tls.h"
 
+#include "node/server/sockets/socket_bio.h"
 #include "proto/memory.h"
 
 #include <arpa/inet.h>
@@ -236,8 +237,10 @@ void tls_destroy(struct tls *tls)
 static void begin_session(SSL_CTX *context, struct channel *channel)
 {
     channel->tls = SSL_new(context);
-    if (channel->tls == NULL || SSL_set_fd(channel->tls, channel->descriptor) != 1)
+    if (channel->tls == NULL)
         memory_exhausted(0);
+    BIO *socket = socket_bio_create(channel->descriptor);
+    SSL_set_bio(channel->tls, socket, socket);
 }
 
 void tls_accept(const struct tls *tls, struct channel *channel)
