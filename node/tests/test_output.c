@@ -21,10 +21,23 @@ static void without_a_limit_a_reply_is_cut_at_two_gigabytes(void **state)
     munmap(zeroes, len);
 }
 
+static void a_large_reply_that_fills_the_socket_paces_its_client(void **state)
+{
+    struct client *client = &((struct fixture *)*state)->client;
+    uint64_t mark = client_output_position(client);
+    client->dropped_len += 1 << 20;
+    assert_false(client_wants_pacing(client, mark));
+    client->unsent_len = 1;
+    assert_true(client_wants_pacing(client, mark));
+    assert_false(client_wants_pacing(client, client_output_position(client)));
+    client->unsent_len = 0;
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(without_a_limit_a_reply_is_cut_at_two_gigabytes),
+        FIXTURE_TEST(a_large_reply_that_fills_the_socket_paces_its_client),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,10 +1,11 @@
 """Thousands of clients, watchers, groups, channels or databases, each at two sizes."""
 
 import functools
+import re
 from dataclasses import dataclass
 from typing import Callable, Iterable, Iterator, Sequence
 
-from support import Connection, encode, wait_for
+from support import Authority, Connection, encode, free_port, wait_for
 from support.resp import Command
 
 from ..driver.server import Server
@@ -246,6 +247,21 @@ def a_pipeline_of_large_replies(server: Server, count: int) -> Work:
     return _sending(server, [("GET", "key")] * (60_000_000 // count))
 
 
+@case(500_000)
+def large_replies_over_TLS(server: Server, count: int) -> Work:
+    authority, port = Authority(server.directory), free_port()
+    certificate, key = authority.issue("node")
+    server.call("CONFIG", "SET", "tls-cert-file", str(certificate), "tls-key-file", str(key),
+                "tls-auth-clients", "no", "tls-port", port)
+    server.call("SET", "key", b"x" * count)
+
+    def read() -> None:
+        with Connection(port, tls=authority.client_context(None)) as client:
+            for _ in range(200):
+                client.call("GET", "key")
+    return read
+
+
 @case(50_000_000)
 def appending_to_a_large_string(server: Server, count: int) -> Work:
     return _sending(server, [("APPEND", "key", b"x" * 4096)] * (count // 4096))
@@ -264,6 +280,6 @@ def _measure(products: Sequence[Product], core: int, title: str, count: int) -> 
 
 def survey(products: Sequence[Product], core: int, scale: float, only: str) -> Iterator[Finding]:
     for title, each in CASES.items():
-        for share in (0.25, 1) if only in f"{title} in crowds" else ():
+        for share in (0.25, 1) if re.search(only, f"{title} in crowds") else ():
             count = max(10, round(each.count * share * min(scale, 1)))
             yield from all_confirmed(functools.partial(_measure, products, core, title, count))

@@ -25,17 +25,19 @@ bool client_is_behind(const struct client *client);
 void client_throttle_if_behind(struct client *client);
 
 /* Large replies that pile up cost fresh memory and a second copy. So a client that has asked for
- * several waits for each to be written, for as long as it keeps up. `mark` is where the last
- * starts.
- */
-static inline bool client_wants_pacing(const struct client *client, size_t mark)
+ * several waits for each to be written, for as long as it keeps up. `mark` is the output position
+ * at which the last starts. */
+static inline bool client_wants_pacing(const struct client *client, uint64_t mark)
 {
     enum {
         PILED_LEN = 256 << 10,
         LARGE_REPLY_LEN = 16 << 10,
     };
+    if (client_output_position(client) < mark + LARGE_REPLY_LEN || client->reads_slowly)
+        return false;
+    /* A reply that went straight to the socket has left nothing here, but may have filled that. */
     size_t len = client->reply.bytes.len;
-    return len >= PILED_LEN && len >= mark + LARGE_REPLY_LEN && !client->reads_slowly;
+    return len >= PILED_LEN || (len == 0 && client->unsent_len > 0);
 }
 void client_pace(struct client *client);
 /* Lets the paced clients go on that have not kept up. Call it now and then. */

@@ -211,7 +211,7 @@ static inline bool serve_window(struct engine *engine, const struct request *req
             engine_read_time(engine);
         store->guess = window->first_guesses[i];
         client->consumed_len += request->wire_len;
-        size_t mark = client->reply.bytes.len;
+        uint64_t mark = client_output_position(client);
         if (request->argc > 0 && !serve(engine, client, command, request->argv, request->argc))
             client->consumed_len -= request->wire_len;
         if (engine->batch_abandoned)
