@@ -1,16 +1,28 @@
 #include "node/admin/common/info_text.h"
 
+#include "proto/number.h"
+
 #include <ctype.h>
-#include <inttypes.h>
+
+/* There are hundreds of these, and printf would be most of what they cost. */
+static void append_field(struct buffer *text, const char *name, struct slice value)
+{
+    buffer_append(text, slice_of(name));
+    buffer_append_byte(text, ':');
+    buffer_append(text, value);
+    buffer_append(text, SLICE("\r\n"));
+}
 
 void info_integer(struct buffer *text, const char *name, int64_t value)
 {
-    buffer_printf(text, "%s:%" PRId64 "\r\n", name, value);
+    char room[NUMBER_TEXT_MAX];
+    append_field(text, name, number_format_integer(room, value));
 }
 
 void info_count(struct buffer *text, const char *name, uint64_t value)
 {
-    buffer_printf(text, "%s:%" PRIu64 "\r\n", name, value);
+    char room[NUMBER_TEXT_MAX];
+    append_field(text, name, number_format_unsigned(room, value));
 }
 
 void info_ratio(struct buffer *text, const char *name, double value)
