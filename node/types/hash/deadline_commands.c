@@ -66,6 +66,14 @@ static bool parse_options(struct call *call, unsigned *conditions, struct field_
            (go_together(*conditions) || call_fail(call, "ERR Multiple condition flags specified"));
 }
 
+static bool get_field(const struct key_ref *ref, struct field_list fields, size_t index,
+                      struct member *field)
+{
+    if (index % MEMBERS_PREFETCH_MAX == 0 && index + 1 < fields.count && ref->entry != NULL)
+        members_prefetch(ref->entry, fields.names + index, fields.count - index, 1);
+    return members_get(ref, fields.names[index], field);
+}
+
 static void set_deadlines(struct call *call, enum time_form form)
 {
     struct edit edit = {0};
@@ -81,7 +89,7 @@ static void set_deadlines(struct call *call, enum time_form form)
     reply_array(call->reply, fields.count);
     for (size_t i = 0; i < fields.count; i++) {
         struct member field;
-        if (!members_get(&edit.ref, fields.names[i], &field)) {
+        if (!get_field(&edit.ref, fields, i, &field)) {
             reply_integer(call->reply, FIELD_ABSENT);
         } else if (!all_hold(conditions, field.deadline_ms, deadline_ms)) {
             reply_integer(call->reply, FIELD_REFUSED);
@@ -115,10 +123,10 @@ static void cmd_hpexpireat(struct call *call)
 }
 
 /* Replies for a field that has no deadline to show or remove, and is then false. */
-static bool find_timed(struct call *call, const struct key_ref *ref, struct slice name,
-                       struct member *field)
+static bool find_timed(struct call *call, const struct key_ref *ref, struct field_list fields,
+                       size_t index, struct member *field)
 {
-    bool exists = members_get(ref, name, field);
+    bool exists = get_field(ref, fields, index, field);
     if (exists && field->deadline_ms != NO_DEADLINE)
         return true;
     reply_integer(call->reply, exists ? FIELD_UNTIMED : FIELD_ABSENT);
@@ -135,7 +143,7 @@ static void show_deadlines(struct call *call, enum time_form form)
     reply_array(call->reply, fields.count);
     for (size_t i = 0; i < fields.count; i++) {
         struct member field;
-        if (find_timed(call, &ref, fields.names[i], &field))
+        if (find_timed(call, &ref, fields, i, &field))
             reply_integer(call->reply, (int64_t)howmany((uint64_t)time_form_shown_ms(
                                                             form, call->store, field.deadline_ms),
                                                         unit_ms));
@@ -172,7 +180,7 @@ static void cmd_hpersist(struct call *call)
     reply_array(call->reply, fields.count);
     for (size_t i = 0; i < fields.count; i++) {
         struct member field;
-        if (find_timed(call, &edit.ref, fields.names[i], &field)) {
+        if (find_timed(call, &edit.ref, fields, i, &field)) {
             field.deadline_ms = NO_DEADLINE;
             edit_put(&edit, &field, i + 1 == fields.count);
             reply_integer(call->reply, FIELD_CHANGED);

@@ -92,14 +92,14 @@ static void filter(struct algebra *algebra, const struct operand *operand, bool 
         size_t batch = MIN(count - first, MEMBERS_PREFETCH_MAX);
         for (size_t i = 0; i < batch; i++)
             names[i] = member_buffer_name(result, member_buffer_at(result, first + i));
-        members_prefetch(operand->entry, names, batch, 1);
+        struct member found[MEMBERS_PREFETCH_MAX];
+        members_find_all(operand->entry, names, batch, found);
         for (size_t i = 0; i < batch; i++) {
             struct buffered_member item = *member_buffer_at(result, first + i);
-            struct member member;
-            bool is_shared = members_find(operand->entry, names[i], &member);
-            if (is_shared)
+            bool is_shared = found[i].is_stored;
+            if (is_shared && algebra->has_scores)
                 item.score =
-                    MERGES[algebra->merge_rule](item.score, weighted_score(operand, &member));
+                    MERGES[algebra->merge_rule](item.score, weighted_score(operand, &found[i]));
             if (is_shared == keeps_shared)
                 *member_buffer_at(result, kept++) = item;
         }

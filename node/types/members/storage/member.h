@@ -32,7 +32,7 @@ enum probe_kind {
     PROBE_SCORE,
     PROBE_NAME, /* has meaning only where all scores are equal */
     PROBE_SCORE_THEN_NAME,
-    PROBE_SCORE_THEN_ADDRESS, /* inside a rank tree only */
+    PROBE_SCORE_THEN_ADDRESS, /* inside a rank tree only, and always after equals */
 };
 
 /* A place in the order of members. */

@@ -55,6 +55,12 @@ static void change_node(struct member_table *table, enum value_type type, struct
         return;
     }
     bool keeps_payload = payload.data == entry_value(member->node).data;
+    if (payload.len == entry_value(member->node).len &&
+        member->deadline_ms == entry_deadline(member->node)) {
+        if (!keeps_payload)
+            slice_copy_to(entry_value_bytes(member->node), payload);
+        return;
+    }
     leave_order(table, type, member->node);
     table->node_bytes -= node_bytes_of(member->node);
     struct entry *node = table_reshape(&table->nodes, member->hash, member->node, payload.len,
@@ -130,6 +136,30 @@ static void find_node(const struct entry *entry, struct member *member)
     struct entry *node = table_find(nodes, member->name, member->hash);
     if (node != NULL)
         read_payload(entry->type, node, member);
+}
+
+void members_find_all(const struct entry *entry, const struct slice *names, size_t count,
+                      struct member *members)
+{
+    const struct table *nodes = members_table(entry);
+    if (nodes == NULL) {
+        for (size_t i = 0; i < count; i++)
+            members_find(entry, names[i], &members[i]);
+        return;
+    }
+    struct table_guess guesses[MEMBERS_PREFETCH_MAX];
+    for (size_t i = 0; i < count; i++)
+        guesses[i] = (struct table_guess){.table = nodes, .key = names[i]};
+    table_guess_all(guesses, count);
+    for (size_t i = 0; i < count; i++) {
+        struct entry *node = guesses[i].entry;
+        if (node == NULL || !entry_has_key(node, names[i]))
+            node = table_find(nodes, names[i], guesses[i].hash);
+        members[i].name = names[i];
+        member_blank(&members[i], false);
+        if (node != NULL)
+            read_payload(entry->type, node, &members[i]);
+    }
 }
 
 static void node_at(const struct entry *entry, size_t rank, struct member *member)

@@ -17,6 +17,9 @@ size_t members_count(const struct entry *entry, int64_t hiding_ms);
 /* Finds whatever is stored, due or not. The member borrows the name, and is filled in even if it is
  * absent, ready for members_put. */
 bool members_find(const struct entry *entry, struct slice name, struct member *member);
+/* The same for up to MEMBERS_PREFETCH_MAX names, whose cache misses overlap. Only for reading. */
+void members_find_all(const struct entry *entry, const struct slice *names, size_t count,
+                      struct member *members);
 /* What a reader finds: false if the key or the member is absent, or the member is hidden. */
 bool members_get(const struct key_ref *ref, struct slice name, struct member *member);
 /* Starts to fetch the members that so many names stand for, each step slices after the last. */

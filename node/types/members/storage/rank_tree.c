@@ -117,13 +117,30 @@ static inline int compare_tie(const struct entry *entry, const struct probe *pro
 {
     if (probe->kind == PROBE_SCORE || entry == probe->node)
         return 0;
-    if (probe->kind == PROBE_SCORE_THEN_ADDRESS)
-        return (uintptr_t)entry < (uintptr_t)probe->node ? -1 : 1;
     return slice_compare(entry_key(entry), probe->name);
+}
+
+static inline bool is_at_or_before(const struct rank_node *node, size_t slot,
+                                   const struct probe *probe)
+{
+    bool is_placed_before = (uintptr_t)node->entries[slot] <= (uintptr_t)probe->node;
+    return (node->scores[slot] < probe->score) |
+           ((node->scores[slot] == probe->score) & is_placed_before);
+}
+
+/* Without branches: one command gives many fields the same deadline, so ties are the rule. */
+static inline size_t slots_up_to_address(const struct rank_node *node, const struct probe *probe)
+{
+    size_t low = 0;
+    for (size_t left = node->used; left > 1; left -= left / 2)
+        low += left / 2 & (0 - (size_t)is_at_or_before(node, low + left / 2 - 1, probe));
+    return low + is_at_or_before(node, low, probe);
 }
 
 static inline size_t slots_before(const struct rank_node *node, const struct probe *probe)
 {
+    if (probe->kind == PROBE_SCORE_THEN_ADDRESS)
+        return slots_up_to_address(node, probe);
     size_t low = 0;
     size_t high = node->used;
     if (probe->kind != PROBE_NAME) {
