@@ -56,3 +56,11 @@ def test_a_long_gap_in_a_string_reads_as_zeroes(node):
     node.client.pipeline([("SET", "old", b"x" * (gap + 2)), ("DEL", "old"), ("SET", "key", "a"),
                           ("SETRANGE", "key", gap + 1, "z")])
     assert node.call("GET", "key") == b"a" + bytes(gap) + b"z"
+
+
+def test_strings_that_grow_in_turns_keep_their_bytes(node):
+    pieces = [bytes([number]) * 50_000 for number in range(100)]
+    for number, piece in enumerate(pieces):
+        node.call("APPEND", "kept", piece)
+        node.call("APPEND" if number % 20 else "SET", "replaced", piece)
+    assert node.call("MGET", "kept", "replaced") == [b"".join(pieces), b"".join(pieces[80:])]

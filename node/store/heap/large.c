@@ -41,9 +41,9 @@ uint64_t large_ref_of(const void *block)
     return header_of(block)->slot;
 }
 
-static bool should_map(const struct large_blocks *large, size_t size)
+static bool may_map(const struct large_blocks *large, size_t count_max)
 {
-    return !HEAP_IS_GUARDED && size >= MAPPED_BYTES_MIN && large->mapped_count < MAPPED_COUNT_MAX;
+    return !HEAP_IS_GUARDED && large->mapped_count < count_max;
 }
 
 static size_t mapping_bytes(size_t size)
@@ -52,9 +52,10 @@ static size_t mapping_bytes(size_t size)
     return size < TABLED_BYTES_MIN ? size : roundup(size, TABLE_BYTES);
 }
 
-static struct large_header *obtain(struct large_blocks *large, size_t size)
+static struct large_header *obtain(struct large_blocks *large, size_t size, bool maps)
 {
-    size_t mapped_bytes = should_map(large, size) ? mapping_bytes(size) : 0;
+    large_make_way(large, size);
+    size_t mapped_bytes = maps ? mapping_bytes(size) : 0;
     struct large_header *header =
         mapped_bytes > 0
             ? mmap(NULL, mapped_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
@@ -103,18 +104,15 @@ void large_make_way(struct large_blocks *large, size_t bytes)
 static struct large_header *reuse_or_obtain(struct large_blocks *large, size_t size)
 {
     struct large_header *header = large->freed;
-    if (header == NULL || header->size != size || header->is_trimmed) {
-        large_make_way(large, size);
-        return obtain(large, size);
-    }
+    if (header == NULL || header->size != size || header->is_trimmed)
+        return obtain(large, size, size >= MAPPED_BYTES_MIN && may_map(large, MAPPED_COUNT_MAX));
     large->freed = header->next_freed;
     large->freed_bytes -= size;
     return header;
 }
 
-void *large_allocate(struct large_blocks *large, size_t size)
+static void *put_to_use(struct large_blocks *large, struct large_header *header)
 {
-    struct large_header *header = reuse_or_obtain(large, size);
     if (large->first_free_slot > 0) {
         header->slot = (uint32_t)(large->first_free_slot - 1);
         large->first_free_slot = slots_of(large)[header->slot].next_free;
@@ -122,8 +120,13 @@ void *large_allocate(struct large_blocks *large, size_t size)
         header->slot = (uint32_t)BUFFER_COUNT(&large->slots, union large_slot);
         BUFFER_PUSH(&large->slots, union large_slot);
     }
-    large->used_bytes += size;
+    large->used_bytes += header->size;
     return slots_of(large)[header->slot].block = header + 1;
+}
+
+void *large_allocate(struct large_blocks *large, size_t size)
+{
+    return put_to_use(large, reuse_or_obtain(large, size));
 }
 
 void *large_resize(struct large_blocks *large, void *block, size_t size)
@@ -131,7 +134,10 @@ void *large_resize(struct large_blocks *large, void *block, size_t size)
     struct large_header *header = header_of(block);
     size_t old_size = header->size;
     if (header->mapped_bytes == 0) {
-        void *moved = memcpy(large_allocate(large, size), block, MIN(size, old_size));
+        /* What has grown will grow again. Half of the mappings are left for larger blocks. */
+        bool maps = size > old_size && may_map(large, MAPPED_COUNT_MAX / 2);
+        header = maps ? obtain(large, size, true) : reuse_or_obtain(large, size);
+        void *moved = memcpy(put_to_use(large, header), block, MIN(size, old_size));
         large_free(large, block);
         return moved;
     }
