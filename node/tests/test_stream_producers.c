@@ -121,6 +121,24 @@ static void a_blocked_claim_gets_an_entry_once_it_is_idle_or_released(void **sta
     EXPECT(fixture, "", "*-1");
 }
 
+static void only_a_claim_by_age_orders_all_pending_entries(void **state)
+{
+    struct fixture *fixture = *state;
+    EXPECT(fixture, "XGROUP CREATE s g 2-0 MKSTREAM", "+OK");
+    EXPECT(fixture, "XADD s 1-0 f v", "$3 1-0");
+    EXPECT(fixture, "XADD s 2-0 f v", "$3 2-0");
+    EXPECT(fixture, "XCLAIM s g c 0 1-0 2-0 FORCE JUSTID", "*2 $3 1-0 $3 2-0");
+    EXPECT(fixture, "XNACK s g FAIL IDS 1 2-0", ":1");
+    const struct stream_group *group =
+        stream_group_at(stream_of(key_find(fixture->store, 0, KEY).entry), 0);
+    assert_int_equal(group->by_age.count, 1);
+    EXPECT(fixture, "XCLAIM s g c 0 2-0 JUSTID", "*1 $3 2-0");
+    assert_int_equal(group->by_age.count, 0);
+    EXPECT(fixture, "XNACK s g FAIL IDS 1 2-0", ":1");
+    EXPECT(fixture, "XREADGROUP GROUP g c CLAIM 9000000 STREAMS s >", "*-1");
+    assert_int_equal(group->by_age.count, 2);
+}
+
 static struct slice name_of(uint64_t number)
 {
     return (struct slice){"abcdefghijklmnopqrstuvwxyz0123456789", 1 + number};
@@ -229,6 +247,7 @@ int main(void)
         FIXTURE_TEST(a_replica_keeps_a_record_until_it_is_told),
         FIXTURE_TEST(new_streams_take_the_directives),
         FIXTURE_TEST(a_blocked_claim_gets_an_entry_once_it_is_idle_or_released),
+        FIXTURE_TEST(only_a_claim_by_age_orders_all_pending_entries),
         cmocka_unit_test(a_walk_under_changes_keeps_records_and_the_order_of_releases),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

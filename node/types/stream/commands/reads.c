@@ -212,7 +212,7 @@ static size_t deliver_idle(struct call *call, const struct reading *reading, str
     struct ordered_place place = {0};
     struct stream_entry entry;
     size_t count = 0;
-    stream_index_ages(ref->group, call->store->heap);
+    stream_index_ages(&ref->key, ref->group);
     for (const struct stream_age *age;
          count < reading->limit && (age = next_by_age(ref, &place, &entry)) != NULL &&
          idle_ms_of(call, age->delivered_ms) >= reading->claim_idle_ms;

@@ -157,6 +157,11 @@ static inline bool is_older(const void *item, const void *wanted)
     return a->turn != b->turn ? a->turn < b->turn : stream_id_before(a->id, b->id);
 }
 
+static inline bool has_age(const struct stream_group *group, const struct stream_pending *pending)
+{
+    return group->has_all_ages || pending->consumer == NULL;
+}
+
 static void add_age(struct stream_group *group, struct heap *heap,
                     const struct stream_pending *pending)
 {
@@ -178,13 +183,19 @@ struct ordered_place stream_seek_released(const struct stream_group *group, uint
                           &(struct stream_age){STREAM_RELEASED_MS, .turn = turn});
 }
 
-void stream_index_ages(struct stream_group *group, struct heap *heap)
+void stream_index_ages(const struct key_ref *ref, struct stream_group *group)
 {
+    if (group->has_all_ages)
+        return;
+    /* A snapshot may hold a place in by_age. */
+    key_before_edit(ref);
     struct ordered_place place = {0};
     for (const struct stream_pending *each;
-         !group->has_ages && (each = ordered_next(&group->pending, &place)) != NULL;)
-        add_age(group, heap, each);
-    group->has_ages = true;
+         (each = ordered_next(&group->pending, &place)) != NULL;) {
+        if (!has_age(group, each))
+            add_age(group, ref->store->heap, each);
+    }
+    group->has_all_ages = true;
 }
 
 static inline void take_from_owner(struct stream_group *group, struct heap *heap,
@@ -212,15 +223,13 @@ static inline void give_to_owner(struct stream_group *group, struct heap *heap,
 static void set_pending(struct stream_group *group, struct heap *heap,
                         struct stream_pending *wanted)
 {
-    if (wanted->consumer == NULL)
-        stream_index_ages(group, heap);
     if (wanted->turn == 0)
         wanted->turn = group->last_turn + 1;
     group->last_turn = MAX(group->last_turn, wanted->turn);
     struct ordered_place place;
     struct stream_pending *pending = locate_pending(group, wanted->id, &place);
     bool keeps_owner = pending != NULL && pending->consumer == wanted->consumer;
-    if (pending != NULL && group->has_ages)
+    if (pending != NULL && has_age(group, pending))
         remove_age(group, heap, pending);
     if (pending == NULL)
         pending = ordered_insert(&group->pending, heap, place, sizeof *pending);
@@ -229,7 +238,7 @@ static void set_pending(struct stream_group *group, struct heap *heap,
     *pending = *wanted;
     if (!keeps_owner)
         give_to_owner(group, heap, wanted);
-    if (group->has_ages)
+    if (has_age(group, wanted))
         add_age(group, heap, wanted);
 }
 
@@ -250,7 +259,7 @@ bool stream_acknowledge(struct key_ref *ref, struct stream_group *group, struct 
     if (pending == NULL)
         return false;
     take_from_owner(group, ref->store->heap, pending);
-    if (group->has_ages)
+    if (has_age(group, pending))
         remove_age(group, ref->store->heap, pending);
     ordered_remove(&group->pending, ref->store->heap, place);
     stream_edit_emit(ref,
@@ -285,7 +294,7 @@ void stream_drop_consumer(struct key_ref *ref, struct stream_group *group,
     struct heap *heap = ref->store->heap;
     struct ordered_place place = {0};
     for (const struct stream_id *id; (id = ordered_next(&consumer->pending, &place)) != NULL;) {
-        if (group->has_ages)
+        if (group->has_all_ages)
             remove_age(group, heap, stream_find_pending(group, *id));
         remove_id(&group->pending, heap, *id);
     }

@@ -41,8 +41,8 @@ struct stream_group {
     struct ordered consumers; /* struct stream_consumer *, by name */
     size_t released_count;
     uint64_t last_turn;
-    struct ordered by_age; /* struct stream_age, from the first release or stream_index_ages on */
-    bool has_ages;
+    struct ordered by_age; /* struct stream_age, of the released entries or of all */
+    bool has_all_ages;
 };
 
 struct stream_consumer {
@@ -146,8 +146,9 @@ const struct stream_pending *stream_find_pending(const struct stream_group *grou
 /* Takes the entry from another consumer, if need be. */
 void stream_put_pending(struct key_ref *ref, struct stream_group *group,
                         struct stream_pending pending);
-/* Has by_age kept from now on. Few groups need it, and it is no change to the data. */
-void stream_index_ages(struct stream_group *group, struct heap *heap);
+/* Puts all pending entries in by_age from now on. Few groups need it, and it is no change to the
+ * data. */
+void stream_index_ages(const struct key_ref *ref, struct stream_group *group);
 /* In by_age, where the released entries come first. */
 struct ordered_place stream_seek_released(const struct stream_group *group, uint64_t turn);
 /* False if the entry was not pending. */
