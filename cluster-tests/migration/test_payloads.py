@@ -55,6 +55,14 @@ def test_packed_members_that_are_out_of_order_are_sorted(node):
     assert node.call("SMISMEMBER", "integers", -1, 7) == [1, 1]
 
 
+def test_a_packed_set_takes_the_form_of_its_members(node):
+    for key, members in ("intset", (7, b"3")), ("listpack", (7, b"a", b"3")):
+        node.call("RESTORE", key, 0, seal(listpack(20, *members)))
+        assert node.call("OBJECT", "ENCODING", key) == key.encode()
+        assert node.call("SMISMEMBER", key, *members, 8) == [1] * len(members) + [0]
+    assert "twice" in str(node.attempt("RESTORE", "bad", 0, seal(listpack(20, b"a", 7, b"7"))))
+
+
 def test_a_bad_payload_changes_and_claims_nothing(cluster):
     node, _ = cluster.primary_with_replicas()
     huge = b"\x81" + struct.pack(">Q", 2**62)

@@ -26,7 +26,7 @@ static inline const char *unpack_member(struct rdb_builder *builder, struct unpa
 static void read_packed(struct rdb_builder *builder, struct rdb_input *input)
 {
     enum packing packing = builder->code == RDB_SET_INTSET ? PACKING_INTSET : PACKING_LISTPACK;
-    rdb_read_packed(builder, input, packing, small_rdb_fill_integers, unpack_member);
+    rdb_read_packed(builder, input, packing, small_rdb_fill_set, unpack_member);
 }
 
 static void read_set(struct rdb_builder *builder, struct rdb_input *input)

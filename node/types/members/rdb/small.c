@@ -34,19 +34,22 @@ draft_pairs(struct records_draft *draft, enum value_type type, struct unpacker *
     return unpacker_problem(unpacker) == NULL;
 }
 
+static bool store_draft(const struct records_draft *draft, struct key_ref *ref)
+{
+    records_draft_store(draft, ref, NO_DEADLINE);
+    members_emit_all(ref, EVENT_NONE);
+    return true;
+}
+
 bool small_rdb_fill_pairs(struct key_ref *ref, struct unpacker unpacker)
 {
     struct records_draft draft;
     bool is_sound = ref->entry->type == TYPE_ZSET ? draft_pairs(&draft, TYPE_ZSET, &unpacker)
                                                   : draft_pairs(&draft, TYPE_HASH, &unpacker);
-    if (!is_sound)
-        return false;
-    records_draft_store(&draft, ref, NO_DEADLINE);
-    members_emit_all(ref, EVENT_NONE);
-    return true;
+    return is_sound && store_draft(&draft, ref);
 }
 
-bool small_rdb_fill_integers(struct key_ref *ref, struct unpacker unpacker)
+static bool fill_integers(struct key_ref *ref, struct unpacker unpacker)
 {
     struct integer_set set;
     for (set.count = 0; unpacker_has_more(&unpacker); set.count++) {
@@ -60,6 +63,25 @@ bool small_rdb_fill_integers(struct key_ref *ref, struct unpacker unpacker)
         return false;
     set_fill_integers(ref, &set, EVENT_NONE);
     return true;
+}
+
+bool small_rdb_fill_set(struct key_ref *ref, struct unpacker unpacker)
+{
+    if (fill_integers(ref, unpacker))
+        return true;
+    struct records_draft draft;
+    records_draft_start(&draft, TYPE_SET, false);
+    bool has_text = false;
+    while (unpacker_has_more(&unpacker)) {
+        struct packed_item name = unpacker_take(&unpacker);
+        struct cell cell = cell_of_item(name);
+        char room[NUMBER_TEXT_MAX];
+        has_text |= cell.head < CELL_TINY;
+        if (!records_draft_add_name(&draft, packed_text(name, room), cell, 0))
+            return false;
+    }
+    /* Integers alone have a form of their own, in whatever order they come. */
+    return has_text && unpacker_problem(&unpacker) == NULL && store_draft(&draft, ref);
 }
 
 bool small_rdb_write_pairs(const struct rdb_dump *dump, enum rdb_code code)

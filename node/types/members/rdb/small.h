@@ -5,7 +5,7 @@
 
 /* For a hash without deadlines, or a sorted set. */
 rdb_fill_fn small_rdb_fill_pairs;
-rdb_fill_fn small_rdb_fill_integers;
+rdb_fill_fn small_rdb_fill_set;
 
 /* Each writes the whole record, or returns false if the value or the reader does not suit. */
 bool small_rdb_write_pairs(const struct rdb_dump *dump, enum rdb_code code);

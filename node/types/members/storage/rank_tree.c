@@ -261,6 +261,26 @@ static bool spill(const struct path *path)
     return false;
 }
 
+/* Copies and times arrive in order, and need no search. False if it does not fit at the end. */
+static inline bool append(const struct rank_tree *tree, struct entry *entry, double score)
+{
+    struct below *lasts[HEIGHT_MAX];
+    struct rank_node *node = tree->root;
+    for (unsigned level = 0; level < tree->height; level++) {
+        if (score <= node->scores[node->used - 1])
+            return false;
+        lasts[level] = &node->below[node->used - 1];
+        node = lasts[level]->child;
+    }
+    if (node->used == SLOTS || score <= node->scores[node->used - 1])
+        return false;
+    node->scores[node->used] = score;
+    node->entries[node->used++] = entry;
+    for (unsigned level = 0; level < tree->height; level++)
+        lasts[level]->count++;
+    return true;
+}
+
 void rank_tree_insert(struct rank_tree *tree, struct heap *heap, struct entry *entry, double score)
 {
     struct path path;
@@ -268,6 +288,8 @@ void rank_tree_insert(struct rank_tree *tree, struct heap *heap, struct entry *e
         path.nodes[0] = tree->root = node_create(tree, heap, 0);
         path.slots[0] = 0;
         tree->height = 0;
+    } else if (append(tree, entry, score)) {
+        return;
     } else {
         struct probe probe = probe_after(tree, entry, score);
         do
