@@ -32,7 +32,8 @@ void info_ratio(struct buffer *text, const char *name, double value)
 
 void info_text(struct buffer *text, const char *name, const char *value)
 {
-    buffer_printf(text, "%s:", name);
+    buffer_append(text, slice_of(name));
+    buffer_append_byte(text, ':');
     for (; *value != '\0'; value++)
         buffer_append_byte(text, iscntrl((unsigned char)*value) ? '_' : *value);
     buffer_append(text, SLICE("\r\n"));

@@ -50,7 +50,8 @@ static void write_clients(void *context, struct buffer *text)
     info_count(text, "total_watched_keys", topics_count(&engine->watched_keys));
     info_count(text, "total_blocking_keys", topics_count(&engine->blocking.awaited_keys));
     size_t awaited_gone = 0;
-    topics_each(&engine->blocking.awaited_keys, count_if_awaited_gone, &awaited_gone);
+    if (engine->blocking.gone_waiter_count > 0)
+        topics_each(&engine->blocking.awaited_keys, count_if_awaited_gone, &awaited_gone);
     info_count(text, "total_blocking_keys_on_nokey", awaited_gone);
     info_count(text, "clients_in_timeout_table", engine->clients.waits.timed.count);
     info_text(text, "paused_actions", paused_actions[engine->state.pause]);

@@ -70,12 +70,10 @@ static struct interest *find_in(const struct topic *topic, const struct interest
     if (topic == NULL || own->count == 0)
         return NULL;
     struct interest_key key = {topic, TAILQ_FIRST(&own->items)->client, database};
-    if (own->count <= SEARCH_DEPTH)
-        return search(own, true, &key);
-    struct interest *found = search(&topic->interests, false, &key);
-    if (found == NULL && topic->interests.count > SEARCH_DEPTH)
-        found = search(own, true, &key);
-    if (found == NULL && topic->interests.count > SEARCH_DEPTH)
+    if (own->count > SEARCH_DEPTH && !topic->is_crowded)
+        return search(&topic->interests, false, &key);
+    struct interest *found = search(own, true, &key);
+    if (found == NULL && own->count > SEARCH_DEPTH)
         found = index_find(&topic->owner->crowded, bytes_of(&key));
     return found;
 }
@@ -95,6 +93,26 @@ static struct topic *create_topic(struct topics *topics, struct slice name)
     return topic;
 }
 
+static inline struct interest_key key_of(const struct interest *interest)
+{
+    return (struct interest_key){interest->topic, interest->client, interest->database};
+}
+
+static void add_to_index(struct interest *interest)
+{
+    struct interest_key key = key_of(interest);
+    index_put(&interest->topic->owner->crowded, bytes_of(&key), interest);
+    interest->is_indexed = true;
+}
+
+static void make_crowded(struct topic *topic)
+{
+    topic->is_crowded = true;
+    struct interest *each;
+    TAILQ_FOREACH (each, &topic->interests.items, in_topic)
+        add_to_index(each);
+}
+
 struct interest *interest_add(struct topics *topics, struct interest_list *own,
                               struct client *client, unsigned database, struct slice name)
 {
@@ -105,13 +123,12 @@ struct interest *interest_add(struct topics *topics, struct interest_list *own,
         topic = create_topic(topics, name);
     if (own->count++ == 0)
         TAILQ_INIT(&own->items);
-    topic->interests.count++;
+    if (++topic->interests.count > SEARCH_DEPTH && !topic->is_crowded)
+        make_crowded(topic);
     struct interest *interest = memory_allocate(sizeof *interest);
     *interest = (struct interest){.topic = topic, .client = client, .database = database};
-    interest->is_crowded = own->count > SEARCH_DEPTH && topic->interests.count > SEARCH_DEPTH;
-    if (interest->is_crowded)
-        index_put(&topics->crowded, bytes_of(&(struct interest_key){topic, client, database}),
-                  interest);
+    if (topic->is_crowded && own->count > SEARCH_DEPTH)
+        add_to_index(interest);
     topics->database_bits |= UINT64_C(1) << database % 64;
     TAILQ_INSERT_TAIL(&topic->interests.items, interest, in_topic);
     TAILQ_INSERT_TAIL(&own->items, interest, in_client);
@@ -129,9 +146,9 @@ void interest_remove(struct interest_list *own, struct interest *interest)
     own->count--;
     interest->client->interest_bytes -= INTEREST_BYTES;
     interest->client->interest_name_bytes -= topic->name.len;
-    if (interest->is_crowded)
-        index_remove(&topic->owner->crowded,
-                     bytes_of(&(struct interest_key){topic, interest->client, interest->database}));
+    struct interest_key key = key_of(interest);
+    if (interest->is_indexed)
+        index_remove(&topic->owner->crowded, bytes_of(&key));
     free(interest);
     if (--topic->interests.count > 0)
         return;

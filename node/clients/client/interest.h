@@ -9,7 +9,7 @@ struct interest {
     struct topic *topic;
     struct client *client;
     unsigned database : 31; /* 0 for a channel */
-    bool is_crowded : 1;
+    bool is_indexed : 1;
     unsigned seen_count; /* for WATCH: how many things that can expire the key had left */
 };
 
@@ -18,12 +18,13 @@ struct topic {
     struct interest_list interests; /* linked by in_topic */
     struct topics *owner;
     struct slice name;
-    bool is_ready; /* for an awaited key: it is among the ready ones */
+    bool is_crowded; /* it has had more interests than are worth searching */
+    bool is_ready;   /* for an awaited key: it is among the ready ones */
 };
 
 struct topics {
     struct table by_name;
-    struct table crowded;   /* the interests that lie too deep in both their lists to search for */
+    struct table crowded;   /* the interests in crowded topics, but for the first few of a client */
     uint64_t database_bits; /* a bit for each database that may have an interest, modulo 64 */
 };
 

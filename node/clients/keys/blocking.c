@@ -19,6 +19,7 @@ static void forget(struct wait *wait, struct client *client)
 {
     struct blocked *blocked = CONTAINER_OF(wait, struct blocked, wait);
     client->wait_bytes = 0;
+    blocked->blocking->gone_waiter_count -= blocked->block.wakes_when_gone;
     interest_remove_all(&blocked->keys);
     queue_free(&blocked->command);
     free(blocked);
@@ -63,6 +64,7 @@ static void block_anew(struct blocking *blocking, struct call *call, struct bloc
         (struct wait){.on_timeout = time_out, .on_cancel = forget, .on_reminder = retry};
     blocked->blocking = blocking;
     blocked->block = block;
+    blocking->gone_waiter_count += block.wakes_when_gone;
     queue_add(&blocked->command, call->command, block.argv != NULL ? block.argv : call->argv,
               call->argc);
     client->wait_bytes = sizeof *blocked + queue_memory_bytes(&blocked->command);

@@ -10,6 +10,7 @@ struct blocking {
     struct clients *clients;
     struct topics awaited_keys;
     struct buffer ready_keys; /* those that have changed: each a size_t and so many bytes */
+    size_t gone_waiter_count; /* the commands that also wake when a key is gone */
     bool has_parked;          /* a blocked command was woken, and had to wait on */
 };
 
