@@ -3,8 +3,10 @@ keeps more memory or pauses. Run it as: make cliffs CLIFFS="ARGUMENTS"."""
 
 import argparse
 import os
+import re
 import resource
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Iterator, Sequence
 
@@ -14,7 +16,8 @@ from ..driver.settings import LAPSE, PEERS, ROOT, Product
 from . import commands, crowds, jobs
 from .meter import Finding, servers_of
 from .record import record
-from .shapes import GROUPS, largest_of, pairs_of
+from .shapes import GROUPS, Shape, largest_of, pairs_of
+from .workers import Survey, findings_of
 
 PARTS = "commands", "jobs", "crowds"
 
@@ -23,8 +26,8 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="cliffs", description=__doc__)
     add = parser.add_argument
     add("parts", nargs="*", help=f"{', '.join(PARTS)} (default: all)")
-    add("--only", default="", metavar="TEXT",
-        help="work whose description holds it, such as 'ZADD' or 'on list huge'")
+    add("--only", default="", metavar="REGEX",
+        help="work whose description matches, such as 'ZADD|ZREM' or 'on list huge'")
     add("--draws", type=int, default=4, help="of each command's options (default: %(default)s)")
     add("--seed", type=int, default=1, help="of the draws (default: %(default)s)")
     add("--scale", type=float, default=1.0, help="multiplies the larger shapes")
@@ -34,26 +37,32 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_intermixed_args()
     if arguments.record and (arguments.parts or arguments.only):
         parser.error("--record is for the whole search: name no part, and leave out --only")
+    try:
+        re.compile(arguments.only)
+    except re.error as error:
+        parser.error(f"--only takes a regular expression: {error}")
     for name in set(arguments.parts) - set(PARTS):
         parser.error(f"no part is named {name}; there are {', '.join(PARTS)}")
     return arguments
 
 
-def findings_of(part: str, products: Sequence[Product],
-                arguments: argparse.Namespace) -> Iterator[Finding]:
-    # The kernel brings a process's CPU time up to date when it leaves the core.
-    core = max(os.sched_getaffinity(0))
-    os.sched_setaffinity(0, {core})
+def _commands(products: Sequence[Product], core: int, pair: tuple[Shape, Shape],
+              arguments: argparse.Namespace) -> Iterator[Finding]:
+    with servers_of(products, core) as servers:
+        yield from commands.survey(servers, pair, arguments.draws, arguments.seed, arguments.only)
+
+
+def surveys_of(part: str, products: Sequence[Product],
+               arguments: argparse.Namespace) -> list[Survey]:
+    scale, only = arguments.scale, arguments.only
     if part == "crowds":
-        yield from crowds.survey(products, core, arguments.scale, arguments.only)
-    elif part == "jobs":
-        for shape in (each for kind in GROUPS for each in largest_of(kind, arguments.scale)):
-            yield from jobs.survey(products, core, shape, arguments.only)
-    else:
-        with servers_of(products, core) as servers:
-            for pair in (each for kind in GROUPS for each in pairs_of(kind, arguments.scale)):
-                yield from commands.survey(servers, pair, arguments.draws, arguments.seed,
-                                           arguments.only)
+        return [partial(crowds.survey, products, title=title, scale=scale)
+                for title in crowds.CASES if re.search(only, f"{title} in crowds")]
+    if part == "jobs":
+        return [partial(jobs.survey, products, shape=shape, only=only)
+                for kind in GROUPS for shape in largest_of(kind, scale)]
+    return [partial(_commands, products, pair=pair, arguments=arguments)
+            for kind in GROUPS for pair in pairs_of(kind, scale)]
 
 
 def main() -> int:
@@ -65,7 +74,7 @@ def main() -> int:
                                             arguments.build.resolve()))]
     found: dict[str, list[Finding]] = {part: [] for part in arguments.parts or PARTS}
     for part, findings in found.items():
-        for finding in findings_of(part, products, arguments):
+        for finding in findings_of(surveys_of(part, products, arguments)):
             findings.append(finding)
             if finding.is_flagged or arguments.all:
                 print("!" if finding.is_flagged else " ", finding, flush=True)

@@ -1,5 +1,7 @@
 """Every command of the table against every shape that it takes."""
 
+import functools
+import re
 from typing import Iterator, Mapping, Optional
 
 from support import encode
@@ -34,6 +36,12 @@ def _usages(lapse: Server, kind: str, draws: int, seed: int) -> Iterator[tuple[U
                     yield usage, writes
 
 
+@functools.lru_cache(TURNS_MAX)
+def _request(usage: Usage, shape: Shape, turn: int) -> bytes:
+    """Making one takes far longer than serving it."""
+    return encode(*usage.words(shape, turn))
+
+
 class _Bench:
     """The keys of one shape on every server. Writes get copies of them, in database 1."""
 
@@ -57,7 +65,7 @@ class _Bench:
             await_rest(self._servers[LAPSE])
 
     def _batch(self, usage: Usage, writes: bool, turns: int) -> dict[str, float]:
-        requests = b"".join(encode(*usage.words(self._shape, turn)) for turn in range(turns))
+        requests = b"".join(_request(usage, self._shape, turn) for turn in range(turns))
         self._prepare(writes, turns)
         costs_us = {}
         for name, server in self._servers.items():
@@ -102,16 +110,16 @@ def survey(servers: Mapping[str, Server], pair: tuple[Shape, Shape], draws: int,
            only: str) -> Iterator[Finding]:
     kind = pair[0].kind
     usages = [(usage, writes) for usage, writes in _usages(servers[LAPSE], kind, draws, seed)
-              if only in f"{usage} on {kind} {pair[0].form}"]
+              if re.search(only, f"{usage} on {kind} {pair[0].form}")]
     smaller: dict[Usage, tuple[Finding, int]] = {}
     for shape in pair if usages else ():
         measure = _Bench(servers, shape).measure
         seen = set()
         for usage, writes in usages:
-            words = tuple(usage.words(shape, 1))
-            if words not in seen and (measured := measure(usage, writes)) is not None:
+            request = _request(usage, shape, 0)
+            if request not in seen and (measured := measure(usage, writes)) is not None:
                 yield measured[0]
                 if shape is pair[1] and usage in smaller:
                     yield _growth(smaller[usage], measured)
                 smaller[usage] = measured
-            seen.add(words)
+            seen.add(request)

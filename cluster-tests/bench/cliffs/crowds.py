@@ -1,7 +1,6 @@
 """Thousands of clients, watchers, groups, channels or databases, each at two sizes."""
 
 import functools
-import re
 from dataclasses import dataclass
 from typing import Callable, Iterable, Iterator, Sequence
 
@@ -278,8 +277,7 @@ def _measure(products: Sequence[Product], core: int, title: str, count: int) -> 
     return [Finding(title, f"{title}: {count}", "us", figures)]
 
 
-def survey(products: Sequence[Product], core: int, scale: float, only: str) -> Iterator[Finding]:
-    for title, each in CASES.items():
-        for share in (0.25, 1) if re.search(only, f"{title} in crowds") else ():
-            count = max(10, round(each.count * share * min(scale, 1)))
-            yield from all_confirmed(functools.partial(_measure, products, core, title, count))
+def survey(products: Sequence[Product], core: int, title: str, scale: float) -> Iterator[Finding]:
+    for share in 0.25, 1:
+        count = max(10, round(CASES[title].count * share * min(scale, 1)))
+        yield from all_confirmed(functools.partial(_measure, products, core, title, count))

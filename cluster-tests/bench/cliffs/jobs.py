@@ -1,6 +1,7 @@
 """What a shape keeps in memory, and how long the work in the background stops for it."""
 
 import functools
+import re
 import time
 from dataclasses import dataclass
 from typing import Callable, Iterator, Sequence
@@ -162,7 +163,7 @@ def _pauses(lapse: Product, core: int, shape: Shape, requests: bytes) -> list[Fi
 def survey(products: Sequence[Product], core: int, shape: Shape, only: str) -> Iterator[Finding]:
     lapse = next(product for product in products if product.name == LAPSE)
     build = functools.cache(functools.partial(_build, shape))
-    if only in f"memory on {shape.kind} {shape.form}":
+    if re.search(only, f"memory on {shape.kind} {shape.form}"):
         yield _memory(products, core, shape, build())
-    if only in f"pauses on {shape.kind} {shape.form}":
+    if re.search(only, f"pauses on {shape.kind} {shape.form}"):
         yield from all_confirmed(functools.partial(_pauses, lapse, core, shape, build()))

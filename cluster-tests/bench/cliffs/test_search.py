@@ -1,5 +1,6 @@
 """The search finds what is planted for it. lapse stands in for the peers."""
 
+import functools
 import os
 
 import pytest
@@ -10,6 +11,7 @@ from .meter import Finding, servers_of
 from .record import record
 from .shapes import Shape
 from .turns import metered_server
+from .workers import findings_of
 
 pytestmark = pytest.mark.lapse_only
 
@@ -27,7 +29,7 @@ def test_a_planted_cliff_is_flagged(products):
         # Every key is now matched against all of these.
         patterns = [f"~*absent{number}" for number in range(5000)]
         servers["lapse"].call("ACL", "SETUSER", "default", "resetkeys", *patterns, "~key*")
-        findings = list(commands.survey(servers, pair, 1, 1, "LLEN key (one)"))
+        findings = list(commands.survey(servers, pair, 1, 1, "LLEN.*one"))
     costs = [finding for finding in findings if finding.unit == "us"]
     assert [(finding.topic, finding.is_flagged) for finding in costs] == [("LLEN", True)] * 2
 
@@ -47,7 +49,8 @@ def test_a_slice_of_the_jobs_and_crowds_runs(products, monkeypatch):
     findings = list(jobs.survey(products, CORE, Shape("timed-hash", "many", 600), ""))
     assert [finding.topic for finding in findings] == ["memory", *jobs.JOBS]
     assert all(finding.figures["lapse"] > 0 for finding in findings[1:])
-    findings = list(crowds.survey(products, CORE, 0.01, "publishing to subscribers"))
+    findings = list(findings_of([functools.partial(
+        crowds.survey, products, title="publishing to subscribers", scale=0.01)]))
     assert [list(finding.figures) for finding in findings] == [["lapse", "redis"]] * 2
 
 
