@@ -261,6 +261,17 @@ static void choose(struct member *member, const struct call_answer *answer)
     members->report(members->context, news);
 }
 
+/* When a whole cluster starts, all members are slow. So the first choice counts as slow only
+ * beside another's answer. */
+static void shorten_first_wait(const struct member *other)
+{
+    struct members *members = other->members;
+    struct ev_loop *loop = members->gateway->loop;
+    double wait_s = MAX(HEAD_START_S, PATIENCE_PER_ROUND_TRIP * (ev_time() - other->probed_at));
+    if (wait_s < ev_timer_remaining(loop, &members->timer))
+        timer_restart(loop, &members->timer, wait_s);
+}
+
 static void on_probe(struct gateway_call *call, const struct call_answer *answer)
 {
     struct member *member = CONTAINER_OF(call, struct member, probe);
@@ -276,6 +287,8 @@ static void on_probe(struct gateway_call *call, const struct call_answer *answer
         member->failures = 0;
         if (is_wanted)
             choose(member, answer);
+        else if (members->is_new_list)
+            shorten_first_wait(member);
         return;
     }
     /* Given a token from its future, a store that was restored does not answer at all. */
@@ -323,7 +336,7 @@ void members_reconfigure(struct members *members)
     members->chosen = members->last_chosen =
         &members->items[XXH3_64bits(shard, strlen(shard)) % members->count];
     members->is_new_list = true;
-    probe_chosen(members, HEAD_START_S);
+    probe_chosen(members, FIRST_TIMEOUT_S);
     /* The others must be of the same etcd. */
     for (size_t i = 0; i < members->count; i++)
         probe(&members->items[i]);
