@@ -6,7 +6,7 @@
 
 #include <sys/param.h>
 
-/* CPU time of etcd 3.4 through its gateway. docs/performance.md says how it was measured. */
+/* CPU time of etcd 3.4 through its gateway. The rows scale/etcd-* measure a real one. */
 enum {
     REQUEST_US = 750,
     PROPOSAL_US = 470, /* on each member, on top of the request */

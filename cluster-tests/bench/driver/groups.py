@@ -2,7 +2,8 @@
 cluster."""
 
 import contextlib
-from typing import Callable, ContextManager, Optional, Sequence
+import os
+from typing import Callable, ContextManager, Iterator, Optional, Sequence
 
 from support import Node, wait_for, wait_for_sync
 from support.etcd import Etcd, wait_for_group
@@ -16,11 +17,23 @@ from .settings import LAPSE
 SLOTS = 16384
 
 
+@contextlib.contextmanager
+def unpinned(cluster: Cluster) -> Iterator[None]:
+    """Processes that start within it may use both cores."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {cluster.settings.server_core, cluster.settings.client_core})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 def start_etcd(cluster: Cluster, host: str = "127.0.0.1") -> Etcd:
     """Three members, with etcd's own timing and fsync."""
     harness = Harness(Program(cluster.product.path), cluster.directory)
     cluster.at_close(harness.close)
-    return Etcd(harness, 3, host=host, is_hasty=False)
+    with unpinned(cluster):
+        return Etcd(harness, 3, host=host, is_hasty=False)
 
 
 class Group:

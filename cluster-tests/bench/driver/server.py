@@ -23,7 +23,7 @@ def poll(condition: Callable[[], object], cap_s: float, every_s: float = 0.005) 
     return time.monotonic() - started
 
 
-def _own_cpu_seconds(pid: int) -> float:
+def process_cpu_seconds(pid: int) -> float:
     # The id that clock_getcpuclockid(3) gives; it counts all threads, in nanoseconds.
     return time.clock_gettime(~pid << 3 | 2)
 
@@ -75,7 +75,7 @@ class Server(Node):
 
     def own_cpu_seconds(self) -> float:
         """Of all threads."""
-        return _own_cpu_seconds(self.pid)
+        return process_cpu_seconds(self.pid)
 
     def cpu_seconds(self) -> float:
         """Of all threads, and of all children, living or not."""
@@ -83,7 +83,7 @@ class Server(Node):
         total = (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
         for child in self.children():
             with contextlib.suppress(OSError):
-                total += _own_cpu_seconds(child)
+                total += process_cpu_seconds(child)
         return total + self.own_cpu_seconds()
 
     def main_thread_cpu_seconds(self) -> float:

@@ -28,9 +28,9 @@ SLACK_S = 0.15
 class Writer(threading.Thread):
     """Adds numbers of its own to the set, one at a time, and notes when each was acknowledged."""
 
-    def __init__(self, connection: Connection, name: str) -> None:
+    def __init__(self, connection: Connection, name: str, key: str = KEY) -> None:
         super().__init__(name=name, daemon=True)
-        self._connection = connection
+        self._connection, self._key = connection, key
         connection.socket.settimeout(None)
         self.acknowledged: dict[bytes, tuple[float, float]] = {}  # sent at, and answered at
         self.errors = 0
@@ -43,7 +43,7 @@ class Writer(threading.Thread):
                 member, sent_at = f"{self.name}:{number}".encode(), time.monotonic()
                 if self.is_stopping:
                     return
-                if isinstance(self._connection.attempt("SADD", KEY, member), Error):
+                if isinstance(self._connection.attempt("SADD", self._key, member), Error):
                     self.errors += 1
                 else:
                     self.acknowledged[member] = sent_at, time.monotonic()
