@@ -76,7 +76,8 @@ struct fleet *fleet_create(uint64_t seed, size_t shard_count, int etcd_cores)
     return fleet;
 }
 
-static void leave_record(struct fleet *fleet, const struct fleet_shard *shard, uint64_t cluster_id)
+static void leave_record(struct fleet *fleet, const struct fleet_shard *shard, uint64_t cluster_id,
+                         bool is_current)
 {
     struct model_gateway *gateway = &fleet->service.gateway;
     struct shard_record record = {cluster_id, .epoch = 1};
@@ -84,8 +85,9 @@ static void leave_record(struct fleet *fleet, const struct fleet_shard *shard, u
     struct buffer json = {0};
     for (int i = 0; i < COPIES; i++) {
         struct shard_member *member = BUFFER_PUSH(&record.members, struct shard_member);
-        *member =
-            (struct shard_member){.id = random_next(&fleet->clock->random), .is_in_sync = true};
+        uint64_t id = is_current ? shard->sim->machines[i].process->engine->sync.replication.node_id
+                                 : random_next(&fleet->clock->random);
+        *member = (struct shard_member){.id = id, .is_in_sync = true};
         snprintf(member->name, sizeof member->name, HOST_FORMAT ":%d",
                  HOST((size_t)(shard - fleet->shards), i), FIRST_PORT + i);
         buffer_printf(&key, PREFIX REPORT_KEY_PREFIX "%s/%s", shard->name, member->name);
@@ -101,11 +103,11 @@ static void leave_record(struct fleet *fleet, const struct fleet_shard *shard, u
     buffer_free(&json);
 }
 
-void fleet_leave_records(struct fleet *fleet)
+void fleet_leave_records(struct fleet *fleet, bool are_current)
 {
     gateway_put(&fleet->service.gateway, PREFIX CLUSTER_KEY, SLICE("0123456789abcdef"));
     EACH_SHARD(fleet, shard)
-    leave_record(fleet, shard, 0x0123456789abcdef);
+    leave_record(fleet, shard, 0x0123456789abcdef, are_current);
 }
 
 /* A shard is stepped only when it has something to do, so its clock may be behind. */

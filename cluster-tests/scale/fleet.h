@@ -41,8 +41,9 @@ struct fleet {
 
 /* Starts every machine at once, with default settings and an empty etcd. */
 struct fleet *fleet_create(uint64_t seed, size_t shard_count, int etcd_cores);
-/* Before the first step: gives etcd the records and reports of an earlier life. */
-void fleet_leave_records(struct fleet *fleet);
+/* Before the first step: gives etcd the records and reports of an earlier life, or with
+ * `are_current`, ones that name these processes. */
+void fleet_leave_records(struct fleet *fleet, bool are_current);
 void fleet_destroy(struct fleet *fleet);
 /* Ends the program if a promise is broken. */
 void fleet_step(struct fleet *fleet);

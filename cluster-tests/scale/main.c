@@ -1,6 +1,7 @@
-/* Takes a simulated cluster through a cold start, rest, one change, broken watches, and the death
- * of a third of its primaries. Prints a line of JSON for each, in simulated time. A `new` cluster
- * finds etcd empty, and an `old` one finds its records as a power cut would leave them. */
+/* Takes a simulated cluster through its start, rest, one change, broken watches, and the death of
+ * a third of its primaries. Prints a line of JSON for each, in simulated time. A `new` cluster
+ * finds etcd empty, an `old` one finds its records as a power cut would leave them, and a `ready`
+ * one finds records that need no change, which spares most of a run's time. */
 #include "cluster-tests/scale/fleet.h"
 #include "proto/memory.h"
 #include "proto/number.h"
@@ -9,7 +10,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define USAGE "usage: lapse-scale new|old SHARDS [ETCD_CORES [SEED]], with 1 to 2000 shards"
+#define USAGE "usage: lapse-scale new|old|ready SHARDS [ETCD_CORES [SEED]], with 1 to 2000 shards"
 #define PATIENCE_US (120 * US_PER_SECOND)
 /* With 500 shards, each node probes once in this time. */
 #define REST_US (8 * US_PER_SECOND)
@@ -279,14 +280,17 @@ static uint64_t argument(int argc, char **argv, int index, uint64_t fallback, ui
 
 int main(int argc, char **argv)
 {
-    if (argc < 3 || argc > 5 || (strcmp(argv[1], "new") != 0 && strcmp(argv[1], "old") != 0))
+    if (argc < 3 || argc > 5)
         errx(2, USAGE);
     bool is_new = strcmp(argv[1], "new") == 0;
+    bool is_ready = strcmp(argv[1], "ready") == 0;
+    if (!is_new && !is_ready && strcmp(argv[1], "old") != 0)
+        errx(2, USAGE);
     struct fleet *fleet =
         fleet_create(argument(argc, argv, 4, 1, UINT64_MAX), argument(argc, argv, 2, 0, 2000),
                      (int)argument(argc, argv, 3, DEFAULT_ETCD_CORES, 1024));
     if (!is_new)
-        fleet_leave_records(fleet);
+        fleet_leave_records(fleet, is_ready);
     start_cold(fleet);
     if (is_new)
         assign_slots(fleet);

@@ -62,5 +62,9 @@ def test_all_nodes_come_back_from_a_power_cut_with_one_reading_each(build):
     assert simulate(build, "old", 12)["start"]["pages"] == 2 * 3 * 12
 
 
+def test_a_ready_cluster_changes_no_record_to_start(build):
+    assert simulate(build, "ready", 3)["start"]["transactions"] == 0
+
+
 def test_bad_arguments_get_the_usage(build):
     assert "usage:" in run(build / "lapse-scale", "new", "many").stderr

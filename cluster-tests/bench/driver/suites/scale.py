@@ -70,10 +70,9 @@ def _load_of(phase: dict[str, Any]) -> Figures:
 
 
 def simulated(cluster: Cluster) -> Figures:
-    lines = _output_of(cluster, "lapse-scale", "old", _shard_count(cluster, PLANNED_SHARDS))
+    lines = _output_of(cluster, "lapse-scale", "ready", _shard_count(cluster, PLANNED_SHARDS))
     phases = {phase["phase"]: phase for phase in map(json.loads, lines.splitlines())}
-    start, failover = phases["start"], phases["failover"]
-    yield from (start["worst"], start["seconds"], *_load_of(start))
+    failover = phases["failover"]
     yield from (phases["rest"]["seconds"], *_load_of(phases["rest"]))
     yield from (1000 * phases["change"]["seconds"], phases["break"]["seconds"])
     yield from (failover["median"], failover["worst"], failover["known"], *_load_of(failover))
@@ -250,11 +249,8 @@ def _reply_rows(name: str) -> list[Row]:
 
 
 EXPERIMENTS = [
-    _once([Row("scale/start", "500 simulated shards: all 1,500 nodes start at once, until every "
-               "shard serves", SECONDS),
-           Row("scale/start-known", "Until all are in sync, and every node knows", SECONDS),
-           *_load_rows("start"),
-           Row("scale/rest", "They rest for", SECONDS), *_load_rows("rest"),
+    _once([Row("scale/rest", "500 simulated shards of three nodes rest for", SECONDS),
+           *_load_rows("rest"),
            Row("scale/change", "One change, until every node has it", MILLISECONDS),
            Row("scale/break", "The same just after a member of etcd has broken all its watches",
                SECONDS),
