@@ -84,7 +84,8 @@ GENERATED := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(wildcard proto/*.p
 NODE_SOURCES := $(call sources_in,proto replication node,-not -path '*/tests/*' -not -name main.c)
 NODE_OBJECTS := $(call objects_of,$(NODE_SOURCES) proto/charconv.cc $(GENERATED))
 UNIT_SOURCES := $(call sources_in,proto replication node,-path '*/tests/*' -name 'test_*')
-UNIT_SUPPORT := $(call sources_in,proto replication node,-path '*/tests/*' -not -name 'test_*')
+UNIT_SUPPORT := $(call sources_in,proto replication node,-path '*/tests/*' -not -name 'test_*' \
+	-not -path 'node/tests/scale/*')
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(UNIT_SOURCES))
 
 .PHONY: all programs requirements packages up test test-ci test-threads test-programs soak lint \
@@ -97,7 +98,7 @@ all: programs
 programs: $(BUILD)/lapse-server
 
 include $(wildcard cluster-tests/*/rules.mk tools/*/rules.mk) node/packaging/rules.mk \
-	node/tests/fuzz/rules.mk
+	node/tests/fuzz/rules.mk node/tests/scale/rules.mk
 
 MODULE_FLAGS := $(patsubst -I%,-isystem %, \
 	$(shell $(PKG_CONFIG) --silence-errors --cflags-only-I $(REQUIRED_MODULES) 2>/dev/null))

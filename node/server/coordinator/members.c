@@ -333,8 +333,8 @@ void members_reconfigure(struct members *members)
     members->count = BUFFER_COUNT(&items, struct member);
     /* Else the quickest would have to tell all nodes of every change. */
     const char *shard = members->gateway->config->shard;
-    members->chosen = members->last_chosen =
-        &members->items[XXH3_64bits(shard, strlen(shard)) % members->count];
+    size_t first = XXH3_64bits(shard, strlen(shard)) % MAX(members->count, 1);
+    members->chosen = members->last_chosen = &members->items[first];
     members->is_new_list = true;
     probe_chosen(members, FIRST_TIMEOUT_S);
     /* The others must be of the same etcd. */

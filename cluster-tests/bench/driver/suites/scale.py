@@ -190,8 +190,9 @@ def _spread_of_a_switchover_s(shards: Shards) -> float:
         listeners = [cleanup.enter_context(node.connect()) for node in shards.nodes]
         for listener in listeners:
             listener.call("SUBSCRIBE", "+switch-master")
-        return _seconds_of(lambda: [shards.primaries[0].call("FAILOVER"),
-                                    *(listener.read() for listener in listeners)])
+        seconds = _seconds_of(lambda: [shards.primaries[0].call("FAILOVER"),
+                                       *(listener.read() for listener in listeners)])
+    return seconds
 
 
 def _kill_a_third(shards: Shards) -> Figures:

@@ -1,4 +1,4 @@
-#include "cluster-tests/scale/fleet.h"
+#include "node/tests/scale/fleet.h"
 
 #include "proto/memory.h"
 

@@ -1,4 +1,4 @@
-#include "cluster-tests/scale/gateway.h"
+#include "node/tests/scale/gateway.h"
 
 #include "node/server/coordinator/fields.h"
 #include "proto/json.h"

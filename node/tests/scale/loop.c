@@ -1,4 +1,4 @@
-#include "cluster-tests/scale/loop.h"
+#include "node/tests/scale/loop.h"
 
 #include <math.h>
 

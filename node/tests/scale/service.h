@@ -5,7 +5,7 @@
  * A watch has one revision in it at a time, and is never sent several in one line. */
 #pragma once
 
-#include "cluster-tests/scale/gateway.h"
+#include "node/tests/scale/gateway.h"
 
 #include <sys/queue.h>
 

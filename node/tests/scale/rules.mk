@@ -3,7 +3,7 @@
 
 SCALE_CLIENT := $(filter-out %/transfer.c,$(wildcard node/server/coordinator/*.c))
 SCALE_OBJECTS := $(patsubst %.c,$(BUILD)/objects/%.scale.o, \
-	$(wildcard cluster-tests/scale/*.c) $(SCALE_CLIENT))
+	$(wildcard node/tests/scale/*.c) $(SCALE_CLIENT))
 
 test-programs bench-programs: $(BUILD)/lapse-scale
 bench-programs: $(BUILD)/lapse-ctl

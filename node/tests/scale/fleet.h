@@ -1,9 +1,9 @@
 /* Shards of three simulated machines, each with the server's own client of etcd. */
 #pragma once
 
-#include "cluster-tests/scale/loop.h"
-#include "cluster-tests/scale/service.h"
 #include "node/server/coordinator/etcd_client.h"
+#include "node/tests/scale/loop.h"
+#include "node/tests/scale/service.h"
 
 enum {
     COPIES = 3,

@@ -1,4 +1,4 @@
-#include "cluster-tests/scale/service.h"
+#include "node/tests/scale/service.h"
 
 #include "node/server/coordinator/timers.h"
 #include "node/server/coordinator/transfer.h"

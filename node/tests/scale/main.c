@@ -2,7 +2,7 @@
  * a third of its primaries. Prints a line of JSON for each, in simulated time. A `new` cluster
  * finds etcd empty, an `old` one finds its records as a power cut would leave them, and a `ready`
  * one finds records that need no change, which spares most of a run's time. */
-#include "cluster-tests/scale/fleet.h"
+#include "node/tests/scale/fleet.h"
 #include "proto/memory.h"
 #include "proto/number.h"
 
