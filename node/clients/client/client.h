@@ -121,7 +121,8 @@ struct client {
     struct interest_list channels[CHANNEL_KINDS];
     size_t interest_bytes; /* of every kind: channels, watched and awaited keys, prefixes */
     size_t interest_name_bytes;
-    size_t unread_push_len; /* at most this much of its output is messages */
+    struct table *crowded_interests; /* NULL while there are none: see interest.h */
+    size_t unread_push_len;          /* at most this much of its output is messages */
     struct wait *wait;
     struct unrecorded_call unrecorded;
     size_t wait_bytes;                /* of the command that it is blocked in */

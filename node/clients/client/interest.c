@@ -13,7 +13,6 @@ static const size_t INTEREST_BYTES = sizeof(struct interest) + sizeof(struct top
 void topics_init(struct topics *topics, const struct clients *clients)
 {
     table_init(&topics->by_name, clients->heap, clients->store->seed);
-    table_init(&topics->crowded, clients->heap, clients->store->seed);
     topics->database_bits = 0;
 }
 
@@ -40,7 +39,6 @@ void topics_each(const struct topics *topics, topic_fn *visit, void *context)
 
 struct interest_key {
     const struct topic *topic;
-    const struct client *client;
     uint64_t database;
 };
 
@@ -50,12 +48,11 @@ static struct slice bytes_of(const struct interest_key *key)
 }
 
 static struct interest *search(const struct interest_list *list, bool is_clients,
-                               const struct interest_key *key)
+                               const struct client *client, const struct interest_key *key)
 {
     struct interest *each = TAILQ_FIRST(&list->items);
     for (size_t depth = 0; each != NULL && depth < SEARCH_DEPTH; depth++) {
-        if (each->topic == key->topic && each->client == key->client &&
-            each->database == key->database)
+        if (each->topic == key->topic && each->client == client && each->database == key->database)
             return each;
         each = is_clients ? TAILQ_NEXT(each, in_client) : TAILQ_NEXT(each, in_topic);
     }
@@ -69,12 +66,13 @@ static struct interest *find_in(const struct topic *topic, const struct interest
 {
     if (topic == NULL || own->count == 0)
         return NULL;
-    struct interest_key key = {topic, TAILQ_FIRST(&own->items)->client, database};
+    const struct client *client = TAILQ_FIRST(&own->items)->client;
+    struct interest_key key = {topic, database};
     if (own->count > SEARCH_DEPTH && !topic->is_crowded)
-        return search(&topic->interests, false, &key);
-    struct interest *found = search(own, true, &key);
-    if (found == NULL && own->count > SEARCH_DEPTH)
-        found = index_find(&topic->owner->crowded, bytes_of(&key));
+        return search(&topic->interests, false, client, &key);
+    struct interest *found = search(own, true, client, &key);
+    if (found == NULL && own->count > SEARCH_DEPTH && client->crowded_interests != NULL)
+        found = index_find(client->crowded_interests, bytes_of(&key));
     return found;
 }
 
@@ -93,16 +91,27 @@ static struct topic *create_topic(struct topics *topics, struct slice name)
     return topic;
 }
 
-static inline struct interest_key key_of(const struct interest *interest)
-{
-    return (struct interest_key){interest->topic, interest->client, interest->database};
-}
-
+/* A table for each client stays in the cache while its command adds many. */
 static void add_to_index(struct interest *interest)
 {
-    struct interest_key key = key_of(interest);
-    index_put(&interest->topic->owner->crowded, bytes_of(&key), interest);
+    struct client *client = interest->client;
+    if (client->crowded_interests == NULL) {
+        client->crowded_interests = memory_allocate(sizeof(struct table));
+        table_init(client->crowded_interests, client->clients->heap, client->clients->store->seed);
+    }
+    index_put(client->crowded_interests,
+              bytes_of(&(struct interest_key){interest->topic, interest->database}), interest);
     interest->is_indexed = true;
+}
+
+static void remove_from_index(const struct interest *interest)
+{
+    struct table **index = &interest->client->crowded_interests;
+    index_remove(*index, bytes_of(&(struct interest_key){interest->topic, interest->database}));
+    if ((*index)->count == 0) {
+        free(*index);
+        *index = NULL;
+    }
 }
 
 static void make_crowded(struct topic *topic)
@@ -146,9 +155,8 @@ void interest_remove(struct interest_list *own, struct interest *interest)
     own->count--;
     interest->client->interest_bytes -= INTEREST_BYTES;
     interest->client->interest_name_bytes -= topic->name.len;
-    struct interest_key key = key_of(interest);
     if (interest->is_indexed)
-        index_remove(&topic->owner->crowded, bytes_of(&key));
+        remove_from_index(interest);
     free(interest);
     if (--topic->interests.count > 0)
         return;

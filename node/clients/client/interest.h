@@ -18,13 +18,14 @@ struct topic {
     struct interest_list interests; /* linked by in_topic */
     struct topics *owner;
     struct slice name;
-    bool is_crowded; /* it has had more interests than are worth searching */
-    bool is_ready;   /* for an awaited key: it is among the ready ones */
+    /* It has had more interests than are worth searching. Each is then in its client's
+     * crowded_interests, unless it is among the first few of its list there. */
+    bool is_crowded;
+    bool is_ready; /* for an awaited key: it is among the ready ones */
 };
 
 struct topics {
     struct table by_name;
-    struct table crowded;   /* the interests in crowded topics, but for the first few of a client */
     uint64_t database_bits; /* a bit for each database that may have an interest, modulo 64 */
 };
 
