@@ -67,12 +67,12 @@ static void end_turn(struct ev_loop *loop, ev_prepare *watcher, int events)
     int64_t wake_us = engine_end_turn(engine);
     shard_links_send(server->shard_links);
     server->turn_ended_us = engine->state.now_us;
-    io_threads_count_traffic(server->io_threads, &engine->clients.stats);
     if (engine->state.now_us >= server->next_upkeep_us) {
         server->next_upkeep_us = engine->state.now_us + US_PER_SECOND;
         io_threads_trim(server->io_threads);
         tls_reload_if_changed(server->tls, engine->state.now_us, server->log);
     }
+    io_threads_count_traffic(server->io_threads, &engine->clients.stats);
     bool has_work =
         io_threads_have_backlog(server->io_threads) || migrator_has_work(server->migrator);
     sleep_until(server, has_work ? 0 : wake_us);

@@ -246,6 +246,12 @@ def a_pipeline_of_large_replies(server: Server, count: int) -> Work:
     return _sending(server, [("GET", "key")] * (60_000_000 // count))
 
 
+@case(8000)
+def a_long_pipeline_of_large_replies(server: Server, count: int) -> Work:
+    server.call("SET", "key", b"x" * 30_000)
+    return _sending(server, [("GET", "key")] * count)
+
+
 @case(500_000)
 def large_replies_over_TLS(server: Server, count: int) -> Work:
     authority, port = Authority(server.directory), free_port()

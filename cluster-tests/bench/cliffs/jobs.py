@@ -17,7 +17,7 @@ from .turns import MeteredServer, metered_server
 PAUSE_US = 2000
 DATA_BYTES = 16 << 20
 ELEMENTS = 200_000
-# Within this, the servers give back the buffers that loading took.
+# Within one or two of these, the servers give back the buffers that loading took.
 TRIM_S = 1.2
 # Within this, lapse starts to compact and to give pages back.
 TICKS_S = 0.21
@@ -145,10 +145,13 @@ def _memory(products: Sequence[Product], core: int, shape: Shape, requests: byte
         for server in servers.values():
             with server.connect() as loader:
                 exchange(loader, requests)
-        time.sleep(TRIM_S)
-        return Finding("memory", f"memory of {len(_keys(shape))} x {shape}", "kB",
-                       {name: (server.memory_bytes("RssAnon") - empty[name]) / 1000
-                        for name, server in servers.items()})
+
+        def weigh() -> list[Finding]:
+            time.sleep(TRIM_S)
+            return [Finding("memory", f"memory of {len(_keys(shape))} x {shape}", "kB",
+                            {name: (server.memory_bytes("RssAnon") - empty[name]) / 1000
+                             for name, server in servers.items()})]
+        return all_confirmed(weigh)[0]
 
 
 def _pauses(lapse: Product, core: int, shape: Shape, requests: bytes) -> list[Finding]:

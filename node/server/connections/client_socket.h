@@ -48,6 +48,7 @@ struct client_socket {
     bool has_requests; /* input may hold whole requests */
     bool is_paused;    /* the client takes none for now */
     bool was_parked_at_once;
+    bool stopped_midway; /* in its last batch */
     bool is_unauthenticated;
     bool in_backlog;
     TAILQ_ENTRY(client_socket) backlog_link;

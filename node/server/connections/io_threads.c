@@ -122,7 +122,7 @@ void io_threads_stop(struct io_threads *pool)
 void io_threads_destroy(struct io_threads *pool)
 {
     for (struct io_thread *thread = pool->threads; thread < pool->threads + pool->count; thread++) {
-        request_reader_trim(&thread->io);
+        request_reader_trim(&thread->io, false);
         if (thread->is_background)
             ev_loop_destroy(thread->io.loop);
     }
@@ -176,8 +176,9 @@ void io_threads_trim(struct io_threads *pool)
     for (struct io_thread *thread = pool->threads; thread < pool->threads + pool->count; thread++) {
         /* A thread that has done nothing since holds nothing, and may sleep on. */
         uint64_t calls = thread->io.read.calls + thread->io.written.calls;
+        bool is_idle = calls == thread->read_counted.calls + thread->written_counted.calls;
         if (calls != thread->trimmed_at_calls)
-            request_reader_trim(&thread->io);
+            request_reader_trim(&thread->io, is_idle);
         thread->trimmed_at_calls = calls;
     }
 }

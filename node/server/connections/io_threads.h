@@ -20,5 +20,5 @@ bool io_threads_have_backlog(const struct io_threads *pool);
 void io_threads_flush(struct io_threads *pool);
 /* Adds what was read and written since the last call. */
 void io_threads_count_traffic(struct io_threads *pool, struct client_stats *stats);
-/* Frees spare memory. */
+/* Frees spare memory. Call it before the traffic is counted: a turn without any is idle. */
 void io_threads_trim(struct io_threads *pool);

@@ -12,6 +12,8 @@ enum {
     LARGE_REST_LEN = 16 * 1024,
     /* How many requests one connection may run in a turn. */
     TURN_REQUESTS_MAX = 1024,
+    /* And after a turn that it stopped in, since those that do not run are parsed again. */
+    RESUMED_REQUESTS_MAX = 32,
     /* A batch for another thread is larger, to spread the cost of waking it. */
     MAIN_BATCH_REQUESTS = PREFETCH_WINDOW,
     THREAD_BATCH_REQUESTS = 512,
@@ -134,6 +136,8 @@ static bool gather(struct client_socket *socket, struct slice input, size_t coun
     struct io_loop *io = socket->io;
     struct request_batch *batch = open_batch(io);
     socket->batched = input;
+    if (socket->stopped_midway)
+        count_max = MIN(count_max, (size_t)RESUMED_REQUESTS_MAX);
     enum request_status status = parse_into_batch(batch, socket, count_max);
     socket->has_requests = status != REQUEST_INCOMPLETE;
     if (socket->parsed_len > 0) {
@@ -270,6 +274,7 @@ static void handle_consume(struct message *message)
 {
     struct client_socket *socket = message->target;
     socket->in_batch = false;
+    socket->stopped_midway = message->values[0] > 0 && message->values[0] < socket->parsed_len;
     if (message->values[0] < socket->parsed_len) {
         socket->has_requests = true;
         socket->was_parked_at_once = message->values[0] == 0;
@@ -329,6 +334,9 @@ static void free_batch(struct request_batch *batch)
 static void handle_trim(struct message *message)
 {
     struct io_loop *io = message->target;
+    bool is_idle = message->flags != 0;
+    if (is_idle)
+        allocator_begin_haste();
     if (io->batch != NULL && io->batch->senders.len == 0) {
         free_batch(io->batch);
         io->batch = NULL;
@@ -340,9 +348,10 @@ static void handle_trim(struct message *message)
     }
     buffer_pool_free(&io->buffers);
     allocator_release();
+    allocator_end_haste();
 }
 
-void request_reader_trim(struct io_loop *io)
+void request_reader_trim(struct io_loop *io, bool is_idle)
 {
-    message_queue_push(&io->to_io, (struct message){handle_trim, .target = io});
+    message_queue_push(&io->to_io, (struct message){handle_trim, io, .flags = is_idle});
 }

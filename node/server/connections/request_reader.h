@@ -26,5 +26,5 @@ void request_reader_consume(struct client_socket *socket, size_t consumed_len,
 void request_reader_resume(struct client_socket *socket, struct read_state state);
 /* After request_reader_consume for all its senders. */
 void request_reader_recycle(struct request_batch *batch);
-/* Frees the batches and buffers that are not in use. */
-void request_reader_trim(struct io_loop *io);
+/* Frees the batches and buffers that are not in use; if it is idle, to the system at once. */
+void request_reader_trim(struct io_loop *io, bool is_idle);
