@@ -38,7 +38,7 @@ static size_t read_len_for(const struct link *link)
      * step, so a turn takes the rest of one and little more. */
     size_t missing_len =
         link->reader.wanted_bytes - MIN(link->reader.wanted_bytes, link->input.len);
-    return MIN(missing_len + 2 * (size_t)CHANNEL_READ_MIN, (size_t)STREAM_READ_LEN);
+    return MIN(missing_len + CHANNEL_READ_MIN, (size_t)STREAM_READ_LEN);
 }
 
 static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
