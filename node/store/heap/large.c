@@ -22,6 +22,7 @@ struct large_header {
     size_t mapped_bytes; /* 0 if it is from malloc */
     uint32_t slot;
     bool is_trimmed;
+    bool has_grown;
 };
 
 _Static_assert(sizeof(struct large_header) % 16 == 0, "keeps blocks aligned");
@@ -108,6 +109,7 @@ static struct large_header *reuse_or_obtain(struct large_blocks *large, size_t s
         return obtain(large, size, size >= MAPPED_BYTES_MIN && may_map(large, MAPPED_COUNT_MAX));
     large->freed = header->next_freed;
     large->freed_bytes -= size;
+    header->has_grown = false;
     return header;
 }
 
@@ -134,9 +136,10 @@ void *large_resize(struct large_blocks *large, void *block, size_t size)
     struct large_header *header = header_of(block);
     size_t old_size = header->size;
     if (header->mapped_bytes == 0) {
-        /* What has grown will grow again. Half of the mappings are left for larger blocks. */
-        bool maps = size > old_size && may_map(large, MAPPED_COUNT_MAX / 2);
+        /* What grows twice will go on. Half of the mappings are left for larger blocks. */
+        bool maps = size > old_size && header->has_grown && may_map(large, MAPPED_COUNT_MAX / 2);
         header = maps ? obtain(large, size, true) : reuse_or_obtain(large, size);
+        header->has_grown = size > old_size;
         void *moved = memcpy(put_to_use(large, header), block, MIN(size, old_size));
         large_free(large, block);
         return moved;
