@@ -136,12 +136,17 @@ static void append_name(struct sorting *sorting, const struct pattern *pattern,
 static void prefetch(struct sorting *sorting, const struct pattern *pattern,
                      const struct sort_item *items, size_t left)
 {
+    enum {
+        /* Copying and hashing a longer one twice would cost more than the cache miss. */
+        PREFETCHED_ELEMENT_MAX = 256
+    };
     struct key_hint hints[PREFETCH_WINDOW];
     size_t count = pattern->has_star ? MIN(left, COUNT_OF(hints)) : 0;
     size_t starts[PREFETCH_WINDOW + 1] = {0};
     sorting->names.len = 0;
     for (size_t i = 0; i < count; i++) {
-        append_name(sorting, pattern, &items[i]);
+        if (sort_text(&sorting->order, items[i].element).len <= PREFETCHED_ELEMENT_MAX)
+            append_name(sorting, pattern, &items[i]);
         starts[i + 1] = sorting->names.len;
     }
     for (size_t i = 0; i < count; i++)
