@@ -14,7 +14,7 @@ from ..measures import per_cpu_second, repeated, speed
 from ..rows import BYTES_MORE, COST, MILLISECONDS, SECONDS, Experiment, Rounds, Row
 from ..server import PeakMemory, Server
 from ..settings import LAPSE, Failure
-from .strings import GET, MILLION, SET
+from .strings import GET, SET
 
 HALF = ("--slots-below", str(SLOTS // 2))
 MOVED_SLOTS = 4096
@@ -42,8 +42,14 @@ def _cost(name: str, work: Work) -> Experiment:
 
 
 def extra_bytes(cluster: Cluster) -> list[float]:
-    return [(cluster.data_bytes - cluster.twin(Stage(SHARDED.data)).data_bytes) /
-            cluster.count_of(MILLION.data[0])]
+    """Of further keys, so that what a node takes once does not count as theirs."""
+    def growth(each: Cluster) -> int:
+        before = each.primary.resident_bytes()
+        each.fill(HALF_SET.but(keys=2 * HALF_SET.keys))
+        each.primary.settle()
+        return each.primary.resident_bytes() - before
+    return [(growth(cluster) - growth(cluster.twin(Stage(SHARDED.data)))) /
+            cluster.count_of(HALF_SET)]
 
 
 def _start_move(product: str, source: Server, target: Server) -> None:
@@ -99,8 +105,8 @@ EXPERIMENTS = [
     _cost("get", HALF_GET),
     speed("shards/set", "SET with a TTL on it", SHARDED, HALF_SET, 4),
     _cost("set", HALF_SET),
-    Experiment((Row("shards/memory", "Its extra resident bytes a key", BYTES_MORE, bound=0.5),),
-               SHARDED, extra_bytes, Rounds.ONCE),
+    Experiment((Row("shards/memory", "Its extra resident bytes a key, for a second million",
+                    BYTES_MORE, bound=0.5),), SHARDED, extra_bytes, Rounds.ONCE, spoils=True),
     Experiment((Row("shards/move", "Moving 4,096 slots with 500,000 keys atomically", SECONDS, 2),
                 Row("shards/move-memory", "The source's extra memory meanwhile", COST, bound=10),
                 Row("shards/move-hold", "The longest wait of a request", MILLISECONDS, bound=5)),
