@@ -26,20 +26,26 @@ void members_read_node(enum value_type type, struct entry *node, struct member *
     read_payload(type, node, member);
 }
 
-static inline struct slice payload_of(enum value_type type, const struct member *member)
+static inline size_t payload_len(enum value_type type, const struct member *member)
+{
+    return type == TYPE_ZSET ? score_bytes(member->score) : member->value.len;
+}
+
+static inline void write_payload(enum value_type type, struct entry *node,
+                                 const struct member *member)
 {
     if (type == TYPE_ZSET)
-        return (struct slice){(const char *)&member->score, sizeof member->score};
-    return member->value;
+        node_set_score(node, member->score);
+    else
+        slice_copy_to(entry_value_bytes(node), member->value);
 }
 
 void member_table_add(struct member_table *table, enum value_type type, const struct member *member,
                       uint64_t hash)
 {
-    struct slice payload = payload_of(type, member);
-    struct entry *node =
-        entry_create_member(table->nodes.heap, member->name, payload.len, member->deadline_ms);
-    slice_copy_to(entry_value_bytes(node), payload);
+    struct entry *node = entry_create_member(table->nodes.heap, member->name,
+                                             payload_len(type, member), member->deadline_ms);
+    write_payload(type, node, member);
     table_insert(&table->nodes, hash, node);
     table->node_bytes += node_bytes_of(node);
     enter_order(table, type, node);
@@ -47,28 +53,28 @@ void member_table_add(struct member_table *table, enum value_type type, const st
 
 static void change_node(struct member_table *table, enum value_type type, struct member *member)
 {
-    struct slice payload = payload_of(type, member);
-    if (type == TYPE_ZSET) {
-        rank_tree_rescore(&table->order, table->nodes.heap, member->node, node_score(member->node),
-                          member->score);
-        slice_copy_to(entry_value_bytes(member->node), payload);
+    size_t len = payload_len(type, member);
+    if (type == TYPE_ZSET && len <= entry_value(member->node).len) {
+        double old_score = node_score(member->node);
+        node_set_score(member->node, member->score);
+        rank_tree_rescore(&table->order, table->nodes.heap, member->node, old_score);
         return;
     }
-    bool keeps_payload = payload.data == entry_value(member->node).data;
-    if (payload.len == entry_value(member->node).len &&
+    bool keeps_payload = member->value.data == entry_value(member->node).data;
+    if (len == entry_value(member->node).len &&
         member->deadline_ms == entry_deadline(member->node)) {
         if (!keeps_payload)
-            slice_copy_to(entry_value_bytes(member->node), payload);
+            write_payload(type, member->node, member);
         return;
     }
     leave_order(table, type, member->node);
     table->node_bytes -= node_bytes_of(member->node);
-    struct entry *node = table_reshape(&table->nodes, member->hash, member->node, payload.len,
-                                       member->deadline_ms, keeps_payload ? payload.len : 0);
+    struct entry *node = table_reshape(&table->nodes, member->hash, member->node, len,
+                                       member->deadline_ms, keeps_payload ? len : 0);
     if (keeps_payload)
         member->value = entry_value(node);
     else
-        slice_copy_to(entry_value_bytes(node), payload);
+        write_payload(type, node, member);
     table->node_bytes += node_bytes_of(node);
     enter_order(table, type, node);
 }
@@ -185,17 +191,11 @@ static void visit_node(void *context, struct entry *node)
         visitor->visit(visitor->context, &member);
 }
 
-static void visit_ranked_node(void *visitor, struct entry *node, double score)
-{
-    (void)score;
-    visit_node(visitor, node);
-}
-
 static void each_ranked_node(const struct entry *entry, struct rank_range range, member_fn *visit,
                              void *context)
 {
     struct visitor visitor = {entry->type, HIDE_NOTHING, visit, context};
-    rank_tree_each(&table_of(entry)->order, range, visit_ranked_node, &visitor);
+    rank_tree_each(&table_of(entry)->order, range, visit_node, &visitor);
 }
 
 static size_t count_nodes_before(const struct entry *entry, const struct probe *probe)

@@ -24,27 +24,16 @@ static inline size_t node_bytes_of(const struct entry *node)
     return heap_rounded_size(entry_size(node));
 }
 
-static inline double node_score(const struct entry *node)
-{
-    double score;
-    memcpy(&score, entry_value(node).data, sizeof score);
-    return score;
-}
-
 static inline void enter_order(struct member_table *table, enum value_type type, struct entry *node)
 {
-    if (type == TYPE_ZSET)
-        rank_tree_insert(&table->order, table->nodes.heap, node, node_score(node));
-    else if (node->has_deadline)
-        rank_tree_insert(&table->order, table->nodes.heap, node, (double)entry_deadline(node));
+    if (type == TYPE_ZSET || node->has_deadline)
+        rank_tree_insert(&table->order, table->nodes.heap, node);
 }
 
 static inline void leave_order(struct member_table *table, enum value_type type, struct entry *node)
 {
-    if (type == TYPE_ZSET)
-        rank_tree_remove(&table->order, table->nodes.heap, node, node_score(node));
-    else if (node->has_deadline)
-        rank_tree_remove(&table->order, table->nodes.heap, node, (double)entry_deadline(node));
+    if (type == TYPE_ZSET || node->has_deadline)
+        rank_tree_remove(&table->order, table->nodes.heap, node);
 }
 
 /* The name must be absent. */

@@ -223,6 +223,17 @@ static void many_tables_of_one_segment_are_freed_and_expire_in_slices(void **sta
     }
 }
 
+static void rank_and_short_score_take_twelve_bytes(void **state)
+{
+    (void)state;
+    struct key_ref set = create_large(TYPE_SET);
+    struct key_ref sorted = create_large(TYPE_ZSET);
+    assert_in_range(heap_used_bytes(sorted.store->heap) - heap_used_bytes(set.store->heap), 1,
+                    12 * large_count());
+    store_destroy(set.store);
+    store_destroy(sorted.store);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -230,6 +241,7 @@ int main(void)
         cmocka_unit_test(its_fields_expire_in_slices),
         cmocka_unit_test(it_is_compacted_in_slices),
         cmocka_unit_test(large_members_are_sent_one_at_a_time),
+        cmocka_unit_test(rank_and_short_score_take_twelve_bytes),
         cmocka_unit_test(many_tables_of_one_segment_are_freed_and_expire_in_slices),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
