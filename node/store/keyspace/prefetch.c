@@ -35,8 +35,10 @@ static void prefetch_window(const struct store *store, const struct key_hint *hi
     }
     table_guess_all(guesses, count);
 
-    size_t indirect[PREFETCH_WINDOW];
-    size_t indirect_count = 0;
+    struct table_guess members[PREFETCH_WINDOW];
+    size_t member_count = 0;
+    const struct entry *others[PREFETCH_WINDOW];
+    size_t other_count = 0;
     for (size_t i = 0; i < count; i++) {
         const struct entry *entry = guesses[i].entry;
         if (entry == NULL) {
@@ -44,16 +46,22 @@ static void prefetch_window(const struct store *store, const struct key_hint *hi
             continue;
         }
         prefetch_value(entry, hints[i].offset);
-        if (entry->indirect && value_ops_of(entry->type)->prefetch != NULL) {
-            prefetch_line(entry_pointer(entry));
-            indirect[indirect_count++] = i;
-        }
+        if (!entry->indirect)
+            continue;
+        prefetch_line(entry_pointer(entry));
+        const struct value_ops *ops = value_ops_of(entry->type);
+        struct slice name = hints[i].member;
+        if (ops->member_table != NULL && name.len > 0 && name.len <= PREFETCHED_NAME_MAX)
+            members[member_count++] =
+                (struct table_guess){.table = ops->member_table(entry), .key = name};
+        else if (ops->prefetch != NULL)
+            others[other_count++] = entry;
     }
+    if (member_count > 0)
+        table_guess_all(members, member_count);
     for (unsigned round = 0; round < 2; round++) {
-        for (size_t i = 0; i < indirect_count; i++) {
-            const struct entry *entry = guesses[indirect[i]].entry;
-            value_ops_of(entry->type)->prefetch(entry, hints[indirect[i]].member, round);
-        }
+        for (size_t i = 0; i < other_count; i++)
+            value_ops_of(others[i]->type)->prefetch(others[i], round);
     }
 }
 

@@ -59,8 +59,10 @@ struct value_ops {
     bool (*compact)(struct heap *heap, struct entry *entry, struct value_cursor *cursor,
                     size_t *steps);
 
-    /* Optional. Prefetches what a command on this member will read, in two rounds, 0 and 1. */
-    void (*prefetch)(const struct entry *entry, struct slice member, unsigned round);
+    /* Optional, to prefetch what a command will read: the table in which it looks its member up,
+     * or else a call for each of two rounds, 0 and 1. */
+    const struct table *(*member_table)(const struct entry *entry);
+    void (*prefetch)(const struct entry *entry, unsigned round);
 
     /* For timed_members only. */
     size_t (*count_live_members)(const struct entry *entry, int64_t now_ms);

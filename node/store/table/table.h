@@ -66,7 +66,9 @@ struct table_guess {
 };
 
 enum {
-    TABLE_GUESSES_MAX = 32
+    TABLE_GUESSES_MAX = 32,
+    /* Hashing a longer name once more would cost more than the cache miss. */
+    PREFETCHED_NAME_MAX = 256,
 };
 
 /* Both steps for up to that many lookups, of which the table and key are given. */

@@ -105,9 +105,8 @@ static bool list_compact(struct heap *heap, struct entry *entry, struct value_cu
     return chunks_compact(heap, entry_pointer(entry), &cursor->position[0], steps);
 }
 
-static void list_prefetch(const struct entry *entry, struct slice member, unsigned round)
+static void list_prefetch(const struct entry *entry, unsigned round)
 {
-    (void)member;
     chunks_prefetch(entry_pointer(entry), round);
 }
 

@@ -37,10 +37,11 @@ static inline void read_held(const void *context, size_t index, struct member *m
 static bool put_each_held(struct rdb_builder *builder, size_t count)
 {
     struct key_ref *ref = &builder->ref;
-    const struct value_ops *ops = value_ops_of(ref->entry->type);
     for (size_t i = 0; i < count; i++) {
-        if (ref->entry->indirect && i + PREFETCH_DISTANCE < count)
-            ops->prefetch(ref->entry, held_name(builder, i + PREFETCH_DISTANCE), 0);
+        const struct table *table = members_table(ref->entry);
+        if (table != NULL && i + PREFETCH_DISTANCE < count)
+            table_prefetch_bucket(table,
+                                  table_hash(table, held_name(builder, i + PREFETCH_DISTANCE)));
         struct member member;
         if (members_find(ref->entry, held_name(builder, i), &member))
             return false;

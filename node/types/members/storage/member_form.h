@@ -116,10 +116,9 @@ void member_table_duplicate(struct heap *heap, struct entry *entry);
 bool member_table_release(struct heap *heap, struct entry *entry, size_t *steps);
 bool member_table_compact(struct heap *heap, struct entry *entry, struct value_cursor *cursor,
                           size_t *steps);
-void member_table_prefetch(const struct entry *entry, struct slice name, unsigned round);
 
 #define MEMBERS_OPS                                                             \
     .is_empty = members_are_none, .apply = members_apply, .walk = members_walk, \
     .indirect_bytes = member_table_bytes, .duplicate = member_table_duplicate,  \
     .release = member_table_release, .compact = member_table_compact,           \
-    .prefetch = member_table_prefetch
+    .member_table = members_table

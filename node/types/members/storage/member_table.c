@@ -272,22 +272,6 @@ const struct member_form table_form = {
     .next_due = next_due_node,
 };
 
-/* Hashing a longer name once more would cost more than the cache miss. */
-enum {
-    PREFETCHED_NAME_MAX = 256
-};
-
-void member_table_prefetch(const struct entry *entry, struct slice name, unsigned round)
-{
-    const struct table *nodes = &table_of(entry)->nodes;
-    if (name.len == 0 || name.len > PREFETCHED_NAME_MAX)
-        return;
-    if (round == 0)
-        table_prefetch_bucket(nodes, table_hash(nodes, name));
-    else
-        table_prefetch_entry(nodes, table_hash(nodes, name));
-}
-
 void members_prefetch(const struct entry *entry, const struct slice *names, size_t count,
                       size_t step)
 {
