@@ -8,11 +8,11 @@ import os
 import sys
 from typing import Any
 
-import django  # type: ignore[import]
-from django.conf import settings  # type: ignore[import]
-from django.http import HttpResponse  # type: ignore[import]
-from django.test import Client  # type: ignore[import]
-from django.urls import path  # type: ignore[import]
+import django
+from django.conf import settings
+from django.http import HttpResponse
+from django.test import Client
+from django.urls import path
 
 VISITORS = 4
 PAGES_PER_SESSION = 4

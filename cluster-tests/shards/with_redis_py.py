@@ -4,12 +4,14 @@ import itertools
 import json
 import select
 import sys
+from importlib import import_module
 
-from redis.cluster import LoadBalancingStrategy, RedisCluster
 from redis.exceptions import RedisClusterException, RedisError
 
-client = RedisCluster("127.0.0.1", int(sys.argv[1]),
-                      load_balancing_strategy=LoadBalancingStrategy.ROUND_ROBIN)
+# By name, because Debian's type stubs describe an older redis-py than this runs on.
+cluster = import_module("redis.cluster")
+client = cluster.RedisCluster("127.0.0.1", int(sys.argv[1]),
+                              load_balancing_strategy=cluster.LoadBalancingStrategy.ROUND_ROBIN)
 acknowledged = dict.fromkeys((f"key:{index}" for index in range(30)), 0)
 errors = set()
 for number in itertools.count(1):

@@ -10,15 +10,24 @@
 #include <sys/param.h>
 #include <sys/queue.h>
 
-#define CURL_FUNCTIONS(X)                                                                    \
-    X(easy_init)                                                                             \
-    X(easy_setopt)                                                                           \
-    X(easy_getinfo)                                                                          \
-    X(easy_strerror)                                                                         \
-    X(easy_cleanup)                                                                          \
-    X(multi_init) X(multi_setopt) X(multi_assign) X(multi_add_handle) X(multi_remove_handle) \
-        X(multi_socket_action) X(multi_info_read) X(multi_cleanup) X(slist_append)           \
-            X(slist_free_all) X(global_init) X(global_cleanup)
+#define CURL_FUNCTIONS(X)  \
+    X(easy_init)           \
+    X(easy_setopt)         \
+    X(easy_getinfo)        \
+    X(easy_strerror)       \
+    X(easy_cleanup)        \
+    X(multi_init)          \
+    X(multi_setopt)        \
+    X(multi_assign)        \
+    X(multi_add_handle)    \
+    X(multi_remove_handle) \
+    X(multi_socket_action) \
+    X(multi_info_read)     \
+    X(multi_cleanup)       \
+    X(slist_append)        \
+    X(slist_free_all)      \
+    X(global_init)         \
+    X(global_cleanup)
 #define POINTER(name) LIBRARY_POINTER(curl_, name)
 #define FUNCTION(name) LIBRARY_FUNCTION(curl, curl_, name)
 

@@ -14,12 +14,20 @@
 #include <time.h>
 #include <unistd.h>
 
-#define MHD_FUNCTIONS(X)                                                                           \
-    X(add_connection)                                                                              \
-    X(add_response_header)                                                                         \
-    X(create_response_from_buffer)                                                                 \
-    X(destroy_response) X(get_connection_info) X(get_daemon_info) X(get_timeout) X(queue_response) \
-        X(resume_connection) X(run) X(start_daemon) X(stop_daemon) X(suspend_connection)
+#define MHD_FUNCTIONS(X)           \
+    X(add_connection)              \
+    X(add_response_header)         \
+    X(create_response_from_buffer) \
+    X(destroy_response)            \
+    X(get_connection_info)         \
+    X(get_daemon_info)             \
+    X(get_timeout)                 \
+    X(queue_response)              \
+    X(resume_connection)           \
+    X(run)                         \
+    X(start_daemon)                \
+    X(stop_daemon)                 \
+    X(suspend_connection)
 #define POINTER(name) LIBRARY_POINTER(MHD_, name)
 #define FUNCTION(name) LIBRARY_FUNCTION(mhd, MHD_, name)
 
