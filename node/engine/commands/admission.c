@@ -55,15 +55,15 @@ static enum verdict check_replication(struct call *call, unsigned flags)
     /* A message would miss the new primary's subscribers, so it fares as a write does. */
     bool writes =
         (flags & CMD_WRITE) != 0 || (publishes && role_is_mistaken_by(engine, call->client));
+    bool needs_lease = state->lacks_lease && (flags & (CMD_MAY_READ | CMD_MAY_REPLICATE)) != 0;
     enum access access = ACCESS_GRANTED;
     if (writes)
         access = state->writes;
-    else if (state->lacks_lease && (flags & (CMD_MAY_READ | CMD_MAY_REPLICATE)) != 0)
-        access = state->reads;
     /* A script cannot wait once it has begun, and a message moves the offset of a handover. */
-    else if (may_replicate && (publishes ? state->holds_messages : state->writes == ACCESS_HELD))
+    else if (may_replicate && !needs_lease &&
+             (publishes ? state->holds_messages : state->writes == ACCESS_HELD))
         access = ACCESS_HELD;
-    else if ((flags & CMD_HEALTH_CHECK) != 0 ||
+    else if (needs_lease || (flags & CMD_HEALTH_CHECK) != 0 ||
              ((flags & CMD_READ) != 0 && !state->reads_are_fresh))
         access = state->reads;
 
