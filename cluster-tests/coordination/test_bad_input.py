@@ -104,7 +104,7 @@ def test_two_nodes_with_one_name_are_named(etcd, role):
     record = etcd.record()
     twin = etcd.node(replica_announce_port=nodes[role].port, **PATIENT)
     wait_for(lambda: state(twin, "trouble"), "the trouble")
-    wait_for_trouble(twin, "name", f"127.0.0.1:{nodes[role].port}")
+    wait_for_trouble(twin, "name", f"127.0.0.1:{nodes[role].port}", "bind")
     assert [node.call("INCR", "count") for node in nodes] == [1, 2]
     assert [node.call("GET", "k") for node in nodes] == [b"v", b"v"]
     assert etcd.record() == record and state(twin, "is_serving") == "0"

@@ -58,7 +58,7 @@ static void describe_fence(const struct membership *membership, struct buffer *t
     default:
         buffer_printf(text,
                       "Another running node has the same name, %s, so this one stays out. Give "
-                      "each its own replica-announce-ip or port, and restart this one",
+                      "each its own port, bind or replica-announce-ip, and restart this one",
                       membership->name);
     }
 }
