@@ -123,5 +123,5 @@ def test_a_man_page_has_all_that_the_help_has(build, program):
     page = quiet_output_of("groff", "-ww", "-man", "-Tascii", "-P-cbou", "-rHY=0",
                            DOCS / f"man/{program}.1")
     usage = quiet_output_of(build / program, "--help").split("Examples:")[0]
-    names = set(re.findall(r"--[a-z-]+|(?<=^  )[a-z]+", usage, re.MULTILINE))
+    names = set(re.findall(r"--[a-z-]+|(?<=^  )[a-z][a-z-]*", usage, re.MULTILINE))
     assert len(names) > 3 and names - set(re.findall(r"[\w-]+", page)) == set()
