@@ -12,8 +12,9 @@ from .families import FAMILIES
 from .generator.grammar import Draw
 from .generator.report import command_line
 
-# Not in the tables: MIGRATE needs a second server, the others touch no data or are for debugging.
-TESTED_APART = {"migrate", "lolwut", "pfdebug"}
+# Not in the tables: MIGRATE needs a second server, no peer has LAPSE.RESTORE, and the others touch
+# no data or are for debugging.
+TESTED_APART = {"migrate", "lapse.restore|commit", "lolwut", "pfdebug"}
 # As in Redis, it counts stored keys.
 SEES_EXPIRED_KEYS = {"dbsize"}
 

@@ -14,21 +14,25 @@ from compat.test_command_docs import described
 from compat.test_command_table import drawn_commands
 from compat.test_random import play_round
 from support import Error, Shards, as_dict
+from support.resp import to_bytes
 
 from .redis_cluster import start_redis_cluster
 
 KEY_OR_PATTERN = re.compile(rb"[a-z]+:|(weight|object|partial)_")
 
 
-def tagged(step):
+def tagged(command):
     """Puts most keys into one slot, so that commands with several keys run."""
-    return step._replace(command=[b"{tag}" + word if KEY_OR_PATTERN.match(word) else word
-                                  for word in step.command])
+    return [b"{tag}" + word if KEY_OR_PATTERN.match(word) else word
+            for word in map(to_bytes, command)]
 
 
 class TaggedPair(Pair):
     def run(self, steps, pipeline_depth=1):
-        super().run(map(tagged, steps), pipeline_depth)
+        super().run((step._replace(command=tagged(step.command)) for step in steps), pipeline_depth)
+
+    def call(self, *command):
+        return super().call(*tagged(command))
 
 
 def is_routed_alike(versions, command):

@@ -27,8 +27,10 @@ def fill(draw: Draw, key: bytes) -> Iterator[Command]:
 
 
 def count_keys(pair: Pair, command: Arguments) -> None:
-    """DBSIZE counts overdue keys until they are freed, so a read of each comes first."""
-    pair.call("EXISTS", b"", *ALL_KEYS)
+    """DBSIZE counts overdue keys until they are freed, so a read of each comes first: one at a
+    time, as a cluster refuses keys of several slots."""
+    for key in b"", *ALL_KEYS:
+        pair.call("EXISTS", key)
     pair.check(command, *pair.call(*command))
 
 
