@@ -54,6 +54,16 @@ def test_each_fault_is_released_by_itself(lab):
     assert faults["clients"]["stalled"]
 
 
+def test_heal_says_what_it_has_healed(lab):
+    lab.up()
+    for orders, event in [("cut n2, heal", "all links healed"),
+                          ("stall client:web, heal", "all clients healed"),
+                          ("stall n1, partition n1 n2, heal", "all links and clients healed"),
+                          ("reject n2 OOM, heal n2", "n2's clients healed"),
+                          ("stall client:web, heal client:web", "web's connections healed")]:
+        assert [lab.run(*order.split()) for order in orders.split(", ")][-1].strip() == event
+
+
 def test_the_status_shows_orders_as_pending_done_or_refused(lab):
     lab.up("--replicas", 1)
     lab.run("lag", "n2", "1h")

@@ -17,6 +17,12 @@ struct faults {
     uint64_t deaf_to; /* those whose bytes do not reach it */
 };
 
+/* Wholly or in part. */
+static inline bool faults_partition(const struct faults *faults)
+{
+    return faults->partitioned || faults->mute_to != 0 || faults->deaf_to != 0;
+}
+
 static inline bool faults_stall(const struct faults *sender, const struct faults *receiver)
 {
     return sender->partitioned || receiver->partitioned ||

@@ -60,6 +60,15 @@ static void heal_node(struct node *node, int64_t kinds)
         faults_forget(&other->faults, &node->faults);
 }
 
+static const char *name_healed(const struct order *order, bool had_links, bool had_clients)
+{
+    if (order->word[0] != '\0')
+        return order->word;
+    if (order->client[0] != '\0')
+        return "connections";
+    return !had_clients ? "links" : had_links ? "links and clients" : "clients";
+}
+
 static bool run_heal(const struct request *request)
 {
     struct lab *lab = request->lab;
@@ -67,16 +76,21 @@ static bool run_heal(const struct request *request)
     int64_t kinds = order->numbers[0] != 0 ? order->numbers[0] : ~0;
     bool heals_client = order->client[0] != '\0';
     bool heals_all = !heals_client && (request->nodes == 0 || strcasecmp(order->node, "all") == 0);
+    bool had_links = false, had_clients = false;
     for (EACH_PROCESS(node, lab))
-        if (heals_all || request_names(request, node))
+        if (heals_all || request_names(request, node)) {
+            had_links |=
+                node->faults.lag_ms != 0 || node->faults.cut || faults_partition(&node->faults);
+            had_clients |= client_faults_any(&node->front.faults);
             heal_node(node, kinds);
+        }
     for (size_t i = 0; i < FAULTY_NAMES_MAX; i++)
-        if (heals_all || strcmp(lab->front.named[i].name, order->client) == 0)
+        if (heals_all || strcmp(lab->front.named[i].name, order->client) == 0) {
+            had_clients |= client_faults_any(&lab->front.named[i].faults);
             heal_clients(&lab->front.named[i].faults, kinds);
+        }
     verb_review_faults(lab);
-    const char *what = order->word[0] != '\0' ? order->word
-                       : heals_client         ? "connections"
-                                              : "links";
+    const char *what = name_healed(order, had_links, had_clients);
     if (heals_all)
         lab_note(lab, "all %s healed", what);
     else

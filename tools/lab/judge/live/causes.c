@@ -17,13 +17,9 @@ static const char *const orders[] = {"lag", "skew", "partition", "cut", "pause",
 static unsigned kinds_of(const struct node *node)
 {
     const struct faults *faults = &node->faults;
-    const bool holds[COUNT_OF(orders)] = {faults->lag_ms != 0,
-                                          node->skew_ms != 0,
-                                          faults->partitioned || faults->mute_to != 0 ||
-                                              faults->deaf_to != 0,
-                                          faults->cut,
-                                          node->paused,
-                                          node->pid == 0};
+    const bool holds[COUNT_OF(orders)] = {
+        faults->lag_ms != 0, node->skew_ms != 0, faults_partition(faults),
+        faults->cut,         node->paused,       node->pid == 0};
     unsigned kinds = 0;
     for (unsigned i = 0; i < COUNT_OF(holds); i++)
         kinds |= (unsigned)holds[i] << i;
