@@ -1,6 +1,8 @@
 """What the page's server says and does, without a browser."""
 
+import itertools
 import json
+import time
 
 import pytest
 
@@ -26,6 +28,34 @@ def test_values_are_compared_whole(lab, page):
     assert page.act("write", key="k", value="я" * 500 + "new") is None
     assert page.wait_for_span("n2", verdict="stale read")["text"] == "я" * 120 + "…"
     assert page.verdicts("n3") <= {"right", "cannot be judged"}
+
+
+def test_text_that_starts_like_a_hyperloglog_is_compared_whole(lab, page):
+    assert page.act("write", key="k", value="HYLL, the old one, and so on") is None
+    lab.run("sync")
+    lab.run("partition", "n2")
+    assert page.act("write", key="k", value="HYLL, the new one, and so on") is None
+    page.wait_for_span("n2", verdict="stale read")
+
+
+def test_no_verdict_is_drawn_for_a_time_in_which_nothing_was_read(lab):
+    process = lab.up()
+    page = Page(lab.status()["page"])
+    assert page.act("write", key="k", value="v") is None
+    page.wait_for_span("n2", kind="value", verdict="right")
+    frozen_ms = page.state()["status"]["uptime_ms"]
+    with process.paused():
+        time.sleep(1)
+    wait_for(lambda: page.spans("n2")[-1]["from_ms"] >= frozen_ms + 1000, "a new span")
+
+
+def test_a_hash_of_large_fields_is_read_less_often(lab, page):
+    lab.call("n1", "HSET", "k", "f", "x" * 4_000_000)
+    lab.run("sync")
+    page.act("watch", key="k")
+    wait_for(lambda: any(after["from_ms"] > before["to_ms"] and before["text"].startswith("[f, x")
+                         for before, after in itertools.pairwise(page.spans("n1"))
+                         if before["verdict"] == "right"), "a rest")
 
 
 def test_an_expired_read_is_found_while_the_primary_is_paused(lab, page):
@@ -71,6 +101,23 @@ def test_every_type_can_be_watched(lab, page):
         page.act("watch", key=command)
         assert "new" not in page.wait_for_span("n2", verdict="stale read")["text"]
         assert "new" in page.wait_for_span("n1", verdict="right")["text"]
+
+
+def test_a_node_is_judged_whose_key_has_another_type_or_is_an_empty_stream(lab, page):
+    primary = lab.connect()[0]
+    for key in ("deleted", "changed"):
+        primary.call("RPUSH", key, "a")
+    lab.run("sync")
+    lab.run("partition", "n2")
+    primary.call("DEL", "deleted", "changed")
+    primary.call("SADD", "changed", "a")
+    primary.call("XGROUP", "CREATE", "empty", "group", "$", "MKSTREAM")
+    for key, own, true in [("deleted", "[a]", None), ("changed", "(a list)", "[a]"),
+                           ("empty", None, "[]")]:
+        page.act("watch", key=key)
+        page.wait_for_span("n2", verdict="stale read", text=own)
+        page.wait_for_span("n3", verdict="right", text=true)
+        assert not [span for span in page.spans("n2") if span["kind"] == "refused"]
 
 
 def test_a_write_through_a_replica_is_refused_or_forwarded(lab, page):

@@ -70,6 +70,12 @@ void channel_send(struct channel *channel, redisCallbackFn *done, void *context,
     va_end(arguments);
 }
 
+bool channel_is_receiving(const struct channel *channel)
+{
+    const redisReader *reader = channel->connection != NULL ? channel->connection->c.reader : NULL;
+    return reader != NULL && (reader->pos < reader->len || reader->ridx > 0);
+}
+
 void channel_close(struct channel *channel)
 {
     if (channel->connection != NULL)

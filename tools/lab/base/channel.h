@@ -25,4 +25,6 @@ void channel_vsend(struct channel *channel, redisCallbackFn *done, void *context
 /* The same for a request that is already in RESP. */
 void channel_send_request(struct channel *channel, redisCallbackFn *done, void *context,
                           struct slice request);
+/* Whether a part of a reply has come, and the rest has not. */
+bool channel_is_receiving(const struct channel *channel);
 void channel_close(struct channel *channel);

@@ -37,10 +37,16 @@ static void add_nil(struct digester *digester)
     add_hash(digester, 1, true);
 }
 
+static bool is_hyperloglog(struct slice text)
+{
+    return text.len > HYPERLOGLOG_HEADER_BYTES &&
+           (memcmp(text.data, "HYLL\0\0\0\0", 8) == 0 || memcmp(text.data, "HYLL\1\0\0\0", 8) == 0);
+}
+
 static void add_text(struct digester *digester, struct slice text, bool is_number)
 {
     /* Each node caches a HyperLogLog's count in its header. */
-    if (text.len > HYPERLOGLOG_HEADER_BYTES && memcmp(text.data, "HYLL", 4) == 0)
+    if (is_hyperloglog(text))
         text = slice_after(text, HYPERLOGLOG_HEADER_BYTES);
     add_hash(digester, XXH3_64bits(text.data, text.len),
              is_number && slice_equal(text, SLICE("0")));

@@ -4,9 +4,9 @@
 #include "proto/reply.h"
 #include "tools/common/duration.h"
 #include "tools/common/text.h"
-#include "tools/lab/base/output.h"
 #include "tools/lab/judge/live/monitor.h"
 #include "tools/lab/page/line.h"
+#include "tools/lab/page/reader.h"
 
 #include <sys/param.h>
 
@@ -14,26 +14,12 @@ enum {
     READINGS_KEPT = 300,
     /* A fresh replica holds its reads, and each moment still gets its own. */
     OPEN_READS_MAX = 100,
-    TEXT_BYTES_MAX = 240,
     /* For so long, a read without its verdict is left out instead of drawn as unanswered. */
     GRACE_MS = 400,
-    /* A large value is read less often. */
-    BYTES_PER_TICK = 1 << 20,
-    VALUES_PER_TICK = 2000
-};
-
-/* The command that gives a whole value. The key is its second word. */
-static const struct reader {
-    const char *type;
-    size_t count;
-    const char *words[5];
-} readers[] = {
-    {"string", 2, {"GET"}},
-    {"hash", 2, {"HGETALL"}},
-    {"set", 2, {"SMEMBERS"}},
-    {"list", 4, {"LRANGE", NULL, "0", "-1"}},
-    {"zset", 5, {"ZRANGE", NULL, "0", "-1", "WITHSCORES"}},
-    {"stream", 4, {"XRANGE", NULL, "-", "+"}},
+    /* A reading is drawn up to the next, but for no longer than this: nothing is known beyond. */
+    READING_MS_MAX = 250,
+    /* A large value is read less often. This is for all nodes together. */
+    BYTES_PER_TICK = 2 << 20
 };
 
 enum reading_kind {
@@ -51,6 +37,7 @@ static const char *const kind_names[] = {"waiting", "value", "nil", "refused", "
 struct reading {
     int holders;
     struct row *row;
+    const struct reader *reader;
     struct inquiry *inquiry;
     int64_t sent_ms;
     enum reading_kind kind;
@@ -62,6 +49,7 @@ struct reading {
 struct row {
     struct watch *watch;
     struct line line;
+    struct key_shape shape;
     int64_t ttl_ms, wait_ms; /* of the latest answer */
     size_t count;
     struct reading *readings[READINGS_KEPT];
@@ -71,8 +59,7 @@ struct watch {
     struct lab *lab;
     char *key;
     size_t shard;
-    const struct reader *reader;
-    size_t resting_ticks;
+    size_t owed_bytes; /* read beyond BYTES_PER_TICK */
     struct row rows[NODES_MAX];
 };
 
@@ -92,6 +79,7 @@ static void clear_row(struct row *row)
         row->readings[i] = NULL;
     }
     row->count = 0;
+    row->shape = (struct key_shape){0};
     row->ttl_ms = row->wait_ms = 0;
 }
 
@@ -111,32 +99,18 @@ void watch_free(struct watch *watch)
 static void on_verdict(void *context, enum verdict verdict)
 {
     struct reading *reading = context;
-    reading->verdict = verdict;
+    bool is_proved = verdict != VERDICT_RIGHT || reader_gives_value(reading->reader);
+    reading->verdict = is_proved ? verdict : VERDICT_UNKNOWN;
     release(reading);
 }
 
-static char *excerpt_of(const redisReply *reply)
-{
-    struct buffer whole = {0}, excerpt = {0};
-    if (reply->str == NULL)
-        text_append_reply(&whole, reply);
-    append_shortened(&excerpt,
-                     reply->str != NULL ? (struct slice){reply->str, reply->len}
-                                        : buffer_slice(&whole),
-                     TEXT_BYTES_MAX);
-    char *text = memory_copy_text(slice_of(text_of(&excerpt)));
-    buffer_free(&whole);
-    buffer_free(&excerpt);
-    return text;
-}
-
-static enum reading_kind kind_of(const redisReply *reply)
+static enum reading_kind kind_of(const struct reading *reading, const redisReply *reply)
 {
     if (reply == NULL)
         return READING_DOWN;
-    if (reply->type == REDIS_REPLY_ERROR)
-        return READING_REFUSED;
-    return reply->type == REDIS_REPLY_STRING || reply->elements > 0 ? READING_VALUE : READING_NIL;
+    if (reader_shows_key(reading->reader, reply, &reading->row->shape))
+        return READING_VALUE;
+    return reply->type == REDIS_REPLY_ERROR ? READING_REFUSED : READING_NIL;
 }
 
 static void on_value(redisAsyncContext *connection, void *value, void *context)
@@ -148,11 +122,14 @@ static void on_value(redisAsyncContext *connection, void *value, void *context)
     struct answer answer = answer_of_reply(reply);
     row->line.open_count--;
     row->wait_ms = monotonic_ms() - reading->sent_ms;
-    reading->kind = kind_of(reply);
+    reading->kind = kind_of(reading, reply);
+    if (reader_gives_value(reading->reader))
+        row->shape.is_empty =
+            reading->kind == READING_VALUE && answer.values == 0 && !answer.is_error;
     if (reply != NULL && reading->kind != READING_NIL) {
-        reading->text = excerpt_of(reply);
+        reading->text = reader_excerpt(reply);
         reading->digest = reading->kind == READING_VALUE ? answer.in_order : 0;
-        row->watch->resting_ticks = reply->len / BYTES_PER_TICK + answer.values / VALUES_PER_TICK;
+        row->watch->owed_bytes += reader_cost(reply);
     }
     if (reading->inquiry != NULL)
         inquiry_answer(reading->inquiry, answer, SLICE(""), "", monotonic_us());
@@ -167,15 +144,16 @@ static void on_ttl(redisAsyncContext *connection, void *answer, void *context)
     row->ttl_ms = reply != NULL && reply->type == REDIS_REPLY_INTEGER ? reply->integer : 0;
 }
 
-/* A key that is gone keeps its type, since a replica may still have it. */
 static void on_type(redisAsyncContext *connection, void *answer, void *context)
 {
     (void)connection;
-    struct watch *watch = context;
-    const redisReply *reply = answer;
-    for (size_t i = 0; reply != NULL && reply->str != NULL && i < COUNT_OF(readers); i++)
-        if (strcmp(reply->str, readers[i].type) == 0)
-            watch->reader = &readers[i];
+    struct row *row = context;
+    key_shape_learn(&row->shape, answer);
+}
+
+static void ask_type(struct row *row)
+{
+    channel_send(&row->line.channel, on_type, row, "TYPE %s", row->watch->key);
 }
 
 static struct row *row_of(struct watch *watch, const struct node *node)
@@ -191,10 +169,6 @@ static void follow_key(struct watch *watch)
     size_t shard = shard_of_key(watch->lab, slice_of(watch->key));
     if (shard != SHARDS_MAX)
         watch->shard = shard;
-    const struct node *primary = watch->lab->primaries[watch->shard];
-    struct line *line = &row_of(watch, primary)->line;
-    if (node_is_running(primary) && line->open_count < OPEN_READS_MAX)
-        channel_send(&line->channel, on_type, watch, "TYPE %s", watch->key);
 }
 
 void watch_set_key(struct watch *watch, const char *key)
@@ -205,29 +179,33 @@ void watch_set_key(struct watch *watch, const char *key)
         clear_row(&watch->rows[i]);
     free(watch->key);
     watch->key = *key != '\0' ? memory_copy_text(slice_of(key)) : NULL;
-    watch->reader = readers;
-    watch->resting_ticks = 0;
-    if (watch->key != NULL)
-        follow_key(watch);
+    watch->owed_bytes = 0;
+    if (watch->key == NULL)
+        return;
+    follow_key(watch);
+    for (EACH_NODE(node, watch->lab))
+        if (node->shard == watch->shard && node_is_running(node))
+            ask_type(row_of(watch, node));
 }
 
 static void send_read(struct watch *watch, struct node *node, struct reading *reading)
 {
-    const struct reader *reader = watch->reader;
-    struct line *line = &reading->row->line;
-    struct slice words[COUNT_OF(reader->words)];
-    for (size_t i = 0; i < reader->count; i++)
-        words[i] = slice_of(i == 1 ? watch->key : reader->words[i]);
+    struct row *row = reading->row;
+    struct line *line = &row->line;
+    reading->reader = reader_for(&row->shape, &row_of(watch, node_primary(node))->shape);
+    struct slice words[READER_WORDS_MAX];
+    size_t count = reader_words(reading->reader, watch->key, words);
     if (watch->lab->monitor != NULL)
         reading->inquiry =
-            monitor_inquire(watch->lab->monitor, node, words, reader->count, on_verdict, reading);
+            monitor_inquire(watch->lab->monitor, node, words, count, on_verdict, reading);
+    ask_type(row);
     reading->holders += 1 + (reading->inquiry != NULL);
     line->open_count++;
     struct reply request = {0};
-    reply_bulks(&request, words, reader->count);
+    reply_bulks(&request, words, count);
     channel_send_request(&line->channel, on_value, reading, buffer_slice(&request.bytes));
     buffer_free(&request.bytes);
-    channel_send(&line->channel, on_ttl, reading->row, "PTTL %s", watch->key);
+    channel_send(&line->channel, on_ttl, row, "PTTL %s", watch->key);
 }
 
 static void take_reading(struct watch *watch, struct node *node)
@@ -244,14 +222,20 @@ static void take_reading(struct watch *watch, struct node *node)
         send_read(watch, node, reading);
 }
 
+static bool is_receiving(const struct watch *watch)
+{
+    for (size_t i = 0; i < NODES_MAX; i++)
+        if (node_is_running(&watch->lab->nodes[i]) &&
+            channel_is_receiving(&watch->rows[i].line.channel))
+            return true;
+    return false;
+}
+
 void watch_tick(struct watch *watch)
 {
-    if (watch->key == NULL)
+    watch->owed_bytes -= MIN(watch->owed_bytes, BYTES_PER_TICK);
+    if (watch->key == NULL || watch->owed_bytes > 0 || is_receiving(watch))
         return;
-    if (watch->resting_ticks > 0) {
-        watch->resting_ticks--;
-        return;
-    }
     follow_key(watch);
     for (size_t i = 0; i < NODES_MAX; i++) {
         struct node *node = &watch->lab->nodes[i];
@@ -269,8 +253,9 @@ static bool are_alike(const struct reading *one, const struct reading *other)
 }
 
 static json_t *describe_span(const struct lab *lab, const struct reading *first,
-                             const struct reading *last, int64_t end_ms)
+                             const struct reading *last, int64_t next_ms)
 {
+    int64_t end_ms = MIN(next_ms, last->sent_ms + READING_MS_MAX);
     bool is_answer = first->kind == READING_VALUE || first->kind == READING_NIL;
     return json_pack("{sIsIssss?ss?}", "from_ms", (json_int_t)(first->sent_ms - lab->started_ms),
                      "to_ms", (json_int_t)(end_ms - lab->started_ms), "kind",
@@ -281,13 +266,16 @@ static json_t *describe_span(const struct lab *lab, const struct reading *first,
 static json_t *describe_spans(const struct lab *lab, const struct row *row)
 {
     json_t *spans = json_array();
-    int64_t now_ms = monotonic_ms();
+    int64_t now_ms = monotonic_ms(), end_ms = now_ms;
     const struct reading *first = NULL, *last = NULL;
     for (size_t i = row->count - MIN(row->count, READINGS_KEPT); i < row->count; i++) {
         const struct reading *reading = row->readings[i % READINGS_KEPT];
-        if (reading->holders > 1 && now_ms - reading->sent_ms < GRACE_MS)
+        if (reading->holders > 1 && now_ms - reading->sent_ms < GRACE_MS) {
+            end_ms = reading->sent_ms;
             break;
-        if (first != NULL && !are_alike(first, reading)) {
+        }
+        if (first != NULL &&
+            (!are_alike(first, reading) || reading->sent_ms > last->sent_ms + READING_MS_MAX)) {
             json_array_append_new(spans, describe_span(lab, first, last, reading->sent_ms));
             first = NULL;
         }
@@ -295,7 +283,7 @@ static json_t *describe_spans(const struct lab *lab, const struct row *row)
         last = reading;
     }
     if (first != NULL)
-        json_array_append_new(spans, describe_span(lab, first, last, now_ms));
+        json_array_append_new(spans, describe_span(lab, first, last, end_ms));
     return spans;
 }
 

@@ -7,6 +7,8 @@ import { dotted, duration } from "./format.js";
 // The window grows with the history, so that the first marks are wide enough to read.
 const [LEAST_WINDOW_MS, MOST_WINDOW_MS] = [10000, 30000];
 const SLOW_MS = 300;
+// A large value is read seldom.
+const OLD_MS = 1000;
 
 const WORDS = {
   value: "", nil: "nil", refused: "refused", waiting: "no answer yet", paused: "paused",
@@ -40,16 +42,20 @@ function showSpans(track, spans, nowMs, windowMs) {
   });
 }
 
-/** @type {(element: HTMLElement, row: WatchRow) => void} */
-function showLatest(element, { spans, ttl_ms: ttlMs, wait_ms: waitMs }) {
+/** @type {(element: HTMLElement, row: WatchRow, nowMs: number) => void} */
+function showLatest(element, { spans, ttl_ms: ttlMs, wait_ms: waitMs }, nowMs) {
   const last = spans.at(-1);
   const isSlow = last !== undefined && last.kind === "waiting" && waitMs > SLOW_MS;
   const span = (isSlow && spans.at(-2)) || last;
   if (!span) return fill(element, { answer: "", ttl: "", verdict: "" });
+  const ageMs = nowMs - span.to_ms;
+  const timing = span === last && ageMs > OLD_MS
+    ? `${duration(Math.round(ageMs / 1000) * 1000)} ago`
+    : waitMs > SLOW_MS && `took ${duration(waitMs)}`;
   return fill(element, {
     answer: span.kind === "refused" ? WORDS.refused : labelOf(span),
     ttl: span.kind === "value" && ttlMs > 0 ? `TTL ${duration(ttlMs)}` : "",
-    verdict: dotted(span.verdict, span.verdict && waitMs > SLOW_MS && `took ${duration(waitMs)}`),
+    verdict: dotted(span.verdict, span.verdict && timing),
   });
 }
 
@@ -74,7 +80,7 @@ export function showTimeline(state) {
       const node = nodeNamed(state, row.node);
       fill(element, { name: row.node, role: node ? describeRole(state, node) : "" });
       showSpans(find(".track", element), row.spans, status.uptime_ms, windowMs);
-      showLatest(element, row);
+      showLatest(element, row, status.uptime_ms);
     },
   });
 }
