@@ -1,5 +1,6 @@
 """The audit finds each wrong read and lost write, of every type, and nothing else."""
 
+import json
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -138,6 +139,29 @@ def test_lost_writes_of_every_type(lab, request, server):
     assert group["findings"][0]["fault"].startswith("partition n1, kill n1")
 
 
+@pytest.mark.parametrize("server", ["lapse", "redis"])
+def test_writes_are_lost_to_a_successor_that_missed_a_whole_primary(lab, request, server):
+    with audited(lab, "--faults", "none", "--server",
+                 request.getfixturevalue(server).path) as audit:
+        for key, order in [("kept", "partition n3"), ("first", "kill n1"), ("second", "kill n2")]:
+            audit.connect(0).call("SET", key, 1)
+            audit.order("sync")
+            audit.order(*order.split())
+        assert audit.connect(0).call("KEYS", "*") == [b"kept"]
+    assert keys_of(audit, "lost acknowledged write") == {"first", "second"}
+
+
+def test_a_deposed_primary_that_leads_again_loses_its_successors_writes(lab):
+    with audited(lab, "--faults", "none", "--replicas", 1) as audit:
+        audit.order("partition", "n1")
+        for key, order in [("first", "failover"), ("second", "kill n2")]:
+            audit.connect(0).call("SET", key, 1)
+            audit.order(*order.split())
+        audit.order("heal")
+        wait_for(lambda: json.loads(audit.order("status", "--json"))["primary"] == "n1")
+    assert keys_of(audit, "lost acknowledged write") == {"first", "second"}
+
+
 NO_CHANGE = ["SORT list", "GETEX string", "GETEX string PERSIST", "BITFIELD string GET u4 0",
              "GEORADIUS geo 13.4 52.5 5 km", "LTRIM absent 0 1", "LINSERT list BEFORE x y",
              "SET string b NX GET", "HEXPIRE absent 5 FIELDS 1 a", "HGETEX hash FIELDS 1 a",
@@ -213,6 +237,15 @@ def test_a_restarted_primary_loses_writes_only_if_it_does_not_recover(lab, recov
         audit.order("restart", "n1")
     assert audit.report["lost_writes"] == (recovers == "no")
     assert all(group["cure"]["setting"] == "appendonly=yes" for group in audit.report["groups"])
+
+
+def test_a_primary_that_comes_back_empty_loses_the_writes_of_those_before_it(lab):
+    with audited(lab, "--faults", "none", "--set", "recover-from-replicas=no") as audit:
+        for key, order in [("first", "failover n2"), ("second", "restart n2")]:
+            audit.connect(0).call("SET", key, 1)
+            audit.order("sync")
+            audit.order(*order.split())
+    assert keys_of(audit, "lost acknowledged write") == {"first", "second"}
 
 
 def test_transactions_scripts_by_hash_and_deletions_are_judged(lab):

@@ -94,10 +94,13 @@ int64_t ledger_first_beyond(const struct ledger *ledger, struct position positio
 void ledger_end_term(struct ledger *ledger, struct position kept)
 {
     struct position *end = &ledger->ends[kept.term % ENDS_KEPT];
-    if (end->term == kept.term)
+    int64_t reported_from = end->term == kept.term ? end->offset : NEVER;
+    if (kept.offset >= reported_from)
         return;
     *end = kept;
-    for (int64_t i = oldest_of(ledger); i < ledger->count; i++)
-        if (ledger->writes[i % WRITES_KEPT].before.term == kept.term)
-            report_if_lost(ledger, &ledger->writes[i % WRITES_KEPT]);
+    for (int64_t i = oldest_of(ledger); i < ledger->count; i++) {
+        const struct acknowledged_write *write = &ledger->writes[i % WRITES_KEPT];
+        if (write->before.term == kept.term && write->before.offset < reported_from)
+            report_if_lost(ledger, write);
+    }
 }

@@ -63,5 +63,6 @@ void ledger_confirm(struct ledger *ledger, const void *primary, int64_t first, i
                     struct position position, bool is_one_change);
 /* When the first write was acknowledged that the term may not have had at that offset, or NEVER. */
 int64_t ledger_first_beyond(const struct ledger *ledger, struct position position);
-/* The term was kept only up to that offset. Reports its losses, also those confirmed later. */
+/* The term was kept only up to that offset. Reports its losses, also those confirmed later. A later
+ * primary may keep still less of it. */
 void ledger_end_term(struct ledger *ledger, struct position kept);

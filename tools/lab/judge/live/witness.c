@@ -121,33 +121,20 @@ static struct term *find_term(struct witness *witness, struct slice id)
             return term;
     all->term_count++;
     struct term *term = &all->terms[all->term_count % TERMS_KEPT];
-    *term = (struct term){all->term_count, .node = witness->node, .pid = witness->pid};
+    *term = (struct term){all->term_count, .node = witness->node, .shard = witness->node->shard,
+                          .pid = witness->pid};
     snprintf(term->id, sizeof term->id, "%.*s", SLICE_FORMAT(id));
     return term;
 }
 
-/* Ends the other terms of the same data by what the primary says of its own. */
-static void succeed(struct witness *witness, const struct term *present, const char *info)
+/* The number of the latest term with that id, or NEVER. */
+static int64_t number_of_term(const struct witnesses *all, struct slice id)
 {
-    struct witnesses *all = witness->all;
-    int64_t fork_offset = info_integer(info, "second_repl_offset", 0) - 1;
-    bool began_empty = fork_offset < 0 && info_integer(info, "aof_enabled", 0) == 0 &&
-                       info_integer(info, "rdb_last_load_keys_loaded", 0) == 0;
-    for (struct term *term = all->terms; term < all->terms + TERMS_KEPT; term++) {
-        if (term == present || term->number == 0 || term->is_over ||
-            node_primary(term->node) != witness->node)
-            continue;
-        bool is_parent = slice_is(info_field(info, "master_replid2"), term->id);
-        struct position kept = {term->number, is_parent ? fork_offset : 0};
-        if (term->emptied_by != present->number)
-            judge_doubt_writes(all->judge, is_parent ? ledger_first_beyond(all->ledger, kept) : 0,
-                               monotonic_us());
-        if (is_parent)
-            ledger_end_term(all->ledger, kept);
-        term->emptied_by =
-            !is_parent && began_empty && term->pid != present->pid ? present->number : 0;
-        term->is_over = term->emptied_by == 0;
-    }
+    int64_t number = 0;
+    for (const struct term *term = all->terms; term < all->terms + TERMS_KEPT; term++)
+        if (slice_is(id, term->id))
+            number = MAX(number, term->number);
+    return number != 0 ? number : NEVER;
 }
 
 /* An empty primary may still recover from its replicas, until it takes a write. 0 is any term. */
@@ -159,6 +146,44 @@ static void give_up_recovery(struct witnesses *all, int64_t empty_term)
             term->emptied_by = 0;
             term->is_over = true;
         }
+}
+
+/* Redis may take a new id and forget its parent's, though it keeps its data. */
+static bool began_empty(const struct witnesses *all, const struct term *present, const char *info)
+{
+    for (const struct term *term = all->terms; term < all->terms + TERMS_KEPT; term++)
+        if (term->pid == present->pid && term->number < present->number && term->began_with_data)
+            return false;
+    return info_integer(info, "second_repl_offset", 0) <= 0 &&
+           info_integer(info, "aof_enabled", 0) == 0 &&
+           info_integer(info, "rdb_last_load_keys_loaded", 0) == 0;
+}
+
+/* Ends the other terms of the same data by what the primary says of its own. */
+static void succeed(struct witnesses *all, struct term *present, const char *info)
+{
+    int64_t fork_offset = info_integer(info, "second_repl_offset", 0) - 1;
+    struct slice parent_id = info_field(info, "master_replid2");
+    int64_t parent_number = number_of_term(all, parent_id);
+    present->began_with_data |= !began_empty(all, present, info);
+    give_up_recovery(all, parent_number);
+    for (struct term *term = all->terms; term < all->terms + TERMS_KEPT; term++) {
+        if (term == present || term->number == 0 || term->shard != present->shard)
+            continue;
+        bool is_parent = slice_is(parent_id, term->id);
+        bool is_earlier = term->number < present->number;
+        struct position kept = {term->number, is_parent ? fork_offset : 0};
+        /* A replica that got nothing of a term names an earlier one as its parent. */
+        if (is_parent || (is_earlier && term->number > parent_number))
+            ledger_end_term(all->ledger, kept);
+        if (!term->is_over && term->emptied_by != present->number)
+            judge_doubt_writes(all->judge, is_parent ? ledger_first_beyond(all->ledger, kept) : 0,
+                               monotonic_us());
+        bool is_emptied = !present->began_with_data && term->pid != present->pid &&
+                          (is_earlier || !term->is_over);
+        term->emptied_by = is_emptied ? present->number : 0;
+        term->is_over |= !is_emptied;
+    }
 }
 
 /* Whether the data has changed since the last report, and only one write can have done it. */
@@ -188,13 +213,13 @@ static void learn_position(const struct question *question, const char *info)
     struct position former = witness->position;
     witness->position = (struct position){0};
     if (question->serves_data && slice_is(info_field(info, "role"), "master")) {
-        const struct term *term = find_term(witness, info_field(info, "master_replid"));
+        struct term *term = find_term(witness, info_field(info, "master_replid"));
         witness->position =
             (struct position){term->number, info_integer(info, "master_repl_offset", 0)};
         if (former.term != term->number && former.term != 0)
             all->epoch++;
         if (node_primary(witness->node) == witness->node)
-            succeed(witness, term, info);
+            succeed(all, term, info);
         if (former.term == term->number && question->write_count > witness->confirmed_count &&
             witness->position.offset > former.offset)
             give_up_recovery(all, term->number);

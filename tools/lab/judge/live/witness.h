@@ -14,7 +14,9 @@ struct term {
     int64_t number;
     char id[ID_SIZE];
     const struct node *node;
+    size_t shard;
     pid_t pid;
+    bool began_with_data; /* or may have */
     bool is_over;
     int64_t emptied_by; /* the term that began without its data, and has taken no write yet */
 };

@@ -47,6 +47,17 @@ static void only_a_write_wholly_beyond_the_fork_is_lost(void **state)
     assert_int_equal(fixture->losses, 1);
 }
 
+static void a_term_that_is_cut_back_twice_loses_each_write_once(void **state)
+{
+    struct fixture *fixture = *state;
+    write_between(fixture, 10, (struct position){TERM, 20});
+    write_between(fixture, 20, (struct position){TERM, 30});
+    ledger_end_term(fixture->ledger, (struct position){TERM, 20});
+    assert_int_equal(fixture->losses, 1);
+    ledger_end_term(fixture->ledger, (struct position){TERM, 10});
+    assert_int_equal(fixture->losses, 2);
+}
+
 static void a_replaced_primary_loses_what_it_takes_later(void **state)
 {
     struct fixture *fixture = *state;
@@ -97,6 +108,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(only_a_write_wholly_beyond_the_fork_is_lost),
+        TEST(a_term_that_is_cut_back_twice_loses_each_write_once),
         TEST(a_replaced_primary_loses_what_it_takes_later),
         TEST(no_change_and_no_proof_of_the_term_are_no_loss),
         TEST(only_the_latest_writes_are_kept),
