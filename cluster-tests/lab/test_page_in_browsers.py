@@ -195,25 +195,53 @@ def test_eight_replicas_fit_wide_and_narrow_windows(lab, browser):
             assert sorted(browser.texts(f"{panel} .name")) == [f"n{i}" for i in range(1, 10)]
 
 
+def do_the_tours_step(browser, number):
+    browser.wait_for("#tour .progress", f"{number} of 6")
+    for place in range(1, len(browser.texts("#tour li")) + 1):
+        assert not browser.texts("#tour[data-stage=achieved]")
+        is_button = browser.texts("button.pointed-at")
+        browser.wait_for("#tour-go:not([aria-busy=true])")
+        browser.wait_for(".pointed-at:not([aria-busy=true])")
+        browser.click(".pointed-at" if is_button else "#tour-go")
+        browser.wait_for(f"#tour li:nth-child({place})[data-done=true]")
+    browser.wait_for("#tour[data-stage=achieved] #tour-go:not([aria-busy=true])")
+
+
 @only_in_chromium
 def test_the_tour_causes_and_cures_each_fault(lab, browser):
     visit(browser, lab)
     browser.click("#tour-start")
     for number, verdict in enumerate(["expired read", None, "stale read", None, None, None], 1):
-        browser.wait_for("#tour .progress", f"{number} of 6")
-        for place in range(1, len(browser.texts("#tour li")) + 1):
-            assert not browser.texts("#tour[data-stage=achieved]")
-            is_button = browser.texts("button.pointed-at")
-            browser.wait_for("#tour-go:not([aria-busy=true])")
-            browser.wait_for(".pointed-at:not([aria-busy=true])")
-            browser.click(".pointed-at" if is_button else "#tour-go")
-            browser.wait_for(f"#tour li:nth-child({place})[data-done=true]")
-        browser.wait_for("#tour[data-stage=achieved] #tour-go:not([aria-busy=true])")
+        do_the_tours_step(browser, number)
+        if number == 5:
+            browser.click("#tour-again")
+            do_the_tours_step(browser, number)
         assert verdict is None or browser.texts(mark("n2", verdict))
         browser.click("#tour-go")
     browser.wait_for("#tour-start")
-    assert browser.texts("#findings .mark") == ["1 × lost acknowledged write"]
+    assert browser.texts("#findings .mark") == ["2 × lost acknowledged write"]
     assert sorted(lab.roles()) == ["primary", "replica", "replica"]
+
+
+@only_in_chromium
+def test_the_tour_outlasts_a_reload_other_faults_and_other_writes(lab, browser):
+    visit(browser, lab)
+    lab.run("reject", "all", "OOM")
+    browser.click("#tour-start")
+    browser.wait_for("#tour li[aria-current=true]", "Heal all")
+    for order in "heal", "lag n2 1s":
+        lab.run(*order.split())
+    lab.call("n2", "CONFIG", "SET", "replica-expiry", "naive")
+    browser.open(lab.status()["page"])
+    browser.wait_for("#tour li[aria-current=true]", "Press Write")
+    write(browser, "other", "v")
+    browser.wait_for("#events", 'SET "other"')
+    assert "Press Write" in browser.texts("#tour li[aria-current=true]")[0]
+    browser.click("#tour-go")
+    browser.wait_for("#events", '"signed-in" for 3s')
+    browser.click("#tour-leave")
+    browser.open(lab.status()["page"])
+    browser.wait_for("#tour-start")
 
 
 @only_in_chromium

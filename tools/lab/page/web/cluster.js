@@ -18,6 +18,10 @@ export function spansOf(state, name) {
 /** @param {Order} order */
 export const isPending = ({ state }) => state === "waiting" || state === "running";
 
+/** @param {ClientFaults} faults */
+export const hasClientFault = (faults) => faults.stalled || faults.error !== null ||
+  faults.delay_ms + faults.bytes_per_second + faults.replies_to_lose > 0;
+
 /** @param {Status} status */
 export const processesOf = (status) => [...status.nodes, ...status.sentinels, ...status.etcd];
 

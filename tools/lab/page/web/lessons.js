@@ -1,6 +1,6 @@
 // The tour's steps. A task is done when the lab's state says so, and a step when the judge does.
 
-import { gaugeOf, isPending, spansOf } from "./cluster.js";
+import { gaugeOf, hasClientFault, isPending, spansOf } from "./cluster.js";
 import { configure, order } from "./lab.js";
 import { prepareWrite, sendWrite } from "./writer.js";
 
@@ -58,34 +58,51 @@ const press = (node, label, isDone) => ({
   act: () => order(label.toLowerCase(), node),
 });
 
-/** @type {Task} */
-const heal = {
+/** @type {(mayLag?: string) => Task} */
+const heal = (mayLag) => ({
   text: "Press Heal all",
   control: "#heal",
-  isDone: ({ status }) => status.nodes.every(({ faults }) =>
-    faults.lag_ms === 0 && !faults.partitioned && !faults.cut &&
-    faults.blocked_to.length + faults.blocked_from.length === 0),
+  isDone: ({ status }) => !status.clients.some(hasClientFault) &&
+    status.nodes.every(({ name, faults }) =>
+      (faults.lag_ms === 0 || name === mayLag) && !faults.partitioned && !faults.cut &&
+      faults.blocked_to.length + faults.blocked_from.length === 0 &&
+      !hasClientFault(faults.clients)),
   act: () => order("heal"),
-};
+});
 
-/** @type {(state: State) => Task[]} */
-const recover = ({ status }) => [
-  heal,
+/** @type {(state: State, mayLag?: string) => Task[]} */
+const recover = ({ status }, mayLag) => [
+  heal(mayLag),
   ...status.nodes.map(({ name }) => press(name, "Restart", ({ state }) => state === "running")),
 ].map(groundwork);
 
-/** @type {(key: string, value: string, ttl?: string) => Task} */
-function write(key, value, ttl = "") {
+/**
+ * The replica's lag as the only fault. Heal all would end a lag that is there already.
+ * @type {(state: State, replica: string) => Task[]}
+ */
+const lagAlone = (state, replica) => [
+  ...recover(state, replica),
+  { ...lag(replica, LAG_MS), isGroundwork: heal(replica).isDone(state) },
+];
+
+/** @type {(key: string, value: string, how?: { ttl?: string, mayFail?: boolean }) => Task} */
+function write(key, value, { ttl = "", mayFail = false } = {}) {
+  const lifetime = ttl && ` for ${ttl}`;
   let before = 0;
   return {
-    text: `Press Write, to set ${key} to ${value}${ttl && ` for ${ttl}`}`,
+    text: `Press Write, to set ${key} to ${value}${lifetime}`,
     control: "#write",
     begin({ last_write: last }) {
       before = last ? last.number : 0;
       prepareWrite({ key, value, ttl });
     },
-    isDone: ({ last_write: last }) => last !== null && last.number > before && !isPending(last),
-    act: sendWrite,
+    isDone: ({ last_write: last }) => last !== null && last.number > before &&
+      last.text.endsWith(`SET "${key}" "${value}"${lifetime}`) &&
+      (mayFail ? !isPending(last) : last.state === "done"),
+    act() {
+      prepareWrite({ key, value, ttl });
+      return sendWrite();
+    },
   };
 }
 
@@ -110,11 +127,11 @@ const expiredRead = ({ state: start, replica, id }) => ({
   intro: "Only the primary deletes a key whose TTL has run out, and it then tells its replicas. " +
     "A naive replica, like Redis 3.0, serves the key until it is told.",
   tasks: [
-    ...recover(start),
+    ...recover(start, replica),
     groundwork(choose(replica, "Reads", "replica-reads", "bounded")),
     choose(replica, "Expiry", "replica-expiry", "naive"),
     lag(replica, LAG_MS),
-    write(`session:${id}`, "signed-in", "3s"),
+    write(`session:${id}`, "signed-in", { ttl: "3s" }),
   ],
   wait: `Watch ${replica}'s row as the three seconds run out.`,
   isAchieved: (state) => got(state, replica, "expired read"),
@@ -123,14 +140,14 @@ const expiredRead = ({ state: start, replica, id }) => ({
 });
 
 /** @type {(cast: Cast) => Lesson} */
-const expiryCure = ({ primary, replica, id }) => ({
+const expiryCure = ({ state: start, primary, replica, id }) => ({
   title: "Cure the expired read",
   intro: "By default a lapse replica keeps the primary's time, and hides a key at its deadline " +
     "without being told.",
   tasks: [
-    groundwork(lag(replica, LAG_MS)),
+    ...lagAlone(start, replica),
     choose(replica, "Expiry", "replica-expiry", "primary-clock"),
-    write(`session:${id}`, "signed-in", "3s"),
+    write(`session:${id}`, "signed-in", { ttl: "3s" }),
   ],
   wait: `The lag is still there. Watch ${replica}'s row at the deadline.`,
   isAchieved(state) {
@@ -143,12 +160,12 @@ const expiryCure = ({ primary, replica, id }) => ({
 });
 
 /** @type {(cast: Cast) => Lesson} */
-const staleRead = ({ replica, id }) => ({
+const staleRead = ({ state: start, replica, id }) => ({
   title: "Cause a stale read",
   intro: "The primary answers a write at once, and its replicas get it later. Until then they " +
     "serve the old value.",
   tasks: [
-    groundwork(lag(replica, LAG_MS)),
+    ...lagAlone(start, replica),
     groundwork(choose(replica, "Reads", "replica-reads", "bounded")),
     write(`price:${id}`, "10"),
     write(`price:${id}`, "12"),
@@ -160,11 +177,11 @@ const staleRead = ({ replica, id }) => ({
 });
 
 /** @type {(cast: Cast) => Lesson} */
-const staleCure = ({ primary, replica, id }) => ({
+const staleCure = ({ state: start, primary, replica, id }) => ({
   title: "Cure the stale read",
   intro: "With fresh reads, a replica holds each read until it has all that the primary had.",
   tasks: [
-    groundwork(lag(replica, LAG_MS)),
+    ...lagAlone(start, replica),
     choose(replica, "Reads", "replica-reads", "fresh"),
     write(`price:${id}`, "10"),
     write(`price:${id}`, "12"),
@@ -180,10 +197,10 @@ const staleCure = ({ primary, replica, id }) => ({
     "and no change to the application.",
 });
 
-/** @type {(cast: Cast) => Task[]} */
-const writeAndDie = ({ primary, id }) => [
+/** @type {(cast: Cast, mayFail?: boolean) => Task[]} */
+const writeAndDie = ({ primary, id }, mayFail = false) => [
   press(primary, "Partition", ({ faults }) => faults.partitioned),
-  write(`order:${id}`, "paid"),
+  write(`order:${id}`, "paid", { mayFail }),
   press(primary, "Kill", ({ state }) => state === "down"),
 ];
 
@@ -211,7 +228,7 @@ const lossCure = (cast) => ({
   tasks: [
     ...recover(cast.state),
     choose(cast.primary, "Sync replicas", "sync-replicas", "1"),
-    ...writeAndDie(cast),
+    ...writeAndDie(cast, true),
   ],
   wait: "Wait for a replica to take over.",
   isAchieved(state) {

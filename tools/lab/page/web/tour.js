@@ -1,6 +1,7 @@
 // Leads through the lessons: lists a step's tasks, points at the next control, and says when the
 // step is achieved.
 
+import { gaugeOf } from "./cluster.js";
 import { onPress } from "./controls.js";
 import { fill, find, setAttributes, setShown, setText, showList } from "./dom.js";
 import { LESSONS, tidyUp } from "./lessons.js";
@@ -26,6 +27,12 @@ function obstacleIn({ status, findings }) {
   return status.nodes.length < 2 ? "The tour needs a replica: press Add replica." : "";
 }
 
+/**
+ * Where the tab keeps the step over a reload. Another lab starts afresh.
+ * @param {State} state
+ */
+const bookmarkOf = ({ status }) => `tour of ${status.pid}`;
+
 /** @param {number} index */
 function begin(index) {
   const { primary, nodes } = latest.status;
@@ -37,6 +44,7 @@ function begin(index) {
     step = { index, lesson, doneCount: 0, isAchieved: false };
     beginTask();
   }
+  sessionStorage.setItem(bookmarkOf(latest), step ? String(index) : "");
   showTour(latest);
   find("h2", panel).focus();
 }
@@ -83,9 +91,19 @@ function showStep({ index, lesson, doneCount, isAchieved }) {
   setAttributes(find("#tour-go"), { "aria-disabled": isWaiting && !isAchieved });
 }
 
+/**
+ * The lab asks for them only once a page is open, and a step's tasks depend on them.
+ * @param {State} state
+ */
+const hasSettings = (state) => !state.status.is_lapse || state.status.nodes.every((node) =>
+  node.state !== "running" || gaugeOf(state, node.name).settings["replica-reads"]);
+
 /** @param {State} state */
 export function showTour(state) {
+  if (!latest && !hasSettings(state)) return undefined;
+  const bookmark = latest ? "" : sessionStorage.getItem(bookmarkOf(state));
   latest = state;
+  if (bookmark) return begin(Number(bookmark));
   advance();
   pointAtControl();
   setShown(panel, !state.is_audit);
