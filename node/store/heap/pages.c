@@ -11,6 +11,9 @@ enum {
     DESCRIPTOR_UNITS = (sizeof(struct chunk) + UNIT_BYTES - 1) / UNIT_BYTES,
     /* A small data set fits the processor's page cache anyway, and should stay small. */
     BYTES_BEFORE_HUGE = 16 << 20,
+    /* A region that is advised otherwise than its neighbours is a mapping of its own. These chunks
+     * make at most half of those that Linux allows a process by default. */
+    HUGE_CHUNKS_MAX = 32768 / CHUNK_REGIONS,
 };
 
 /* The first unit of each page of this order that the units can make. */
@@ -106,7 +109,8 @@ struct page *pages_take(struct page_pool *pool, unsigned order)
 
     /* Random reads of a large data set are bound by address translation. With no fork to copy
      * them, huge pages cost nothing in a region that is about to be filled, or has been. */
-    if (pool->taken_bytes >= BYTES_BEFORE_HUGE && (region[SPARE_RESIDENT].bits & units) == 0 &&
+    if (pool->taken_bytes >= BYTES_BEFORE_HUGE && chunk->number < HUGE_CHUNKS_MAX &&
+        (region[SPARE_RESIDENT].bits & units) == 0 &&
         (region[SPARE_ANY].bits == UINT64_MAX || region[SPARE_ANY].bits == units))
         madvise((char *)chunk + index * REGION_BYTES, REGION_BYTES, MADV_HUGEPAGE);
 
