@@ -334,6 +334,19 @@ def test_writers_wait_for_a_slow_disk_rather_than_fill_the_memory(cluster, disk)
     assert {len(value) for value in node.call("MGET", *node.call("KEYS", "*"))} == {10_000}
 
 
+def test_a_long_transaction_that_changes_much_is_not_taken_for_a_stalled_disk(cluster):
+    """It leaves more for the disk than a stalled one may have waiting, and outlasts a stall."""
+    node = cluster.node(enable_debug_command="yes")
+    keys = range(2400)
+    write_all(node, (("SETRANGE", key, 120_000, key) for key in keys))
+    write_all(node, [("BGSAVE",), ("MULTI",), ("DEL", *keys), ("DEBUG", "SLEEP", 2.1), ("EXEC",)])
+    wait_until_idle(node)
+    assert node.info("persistence")["rdb_last_bgsave_status"] == "ok"
+    crash_and_restart(node)
+    ends = node.client.pipeline(("GETRANGE", key, 120_000, -1) for key in keys)
+    assert ends == [b"%d" % key for key in keys]
+
+
 def test_a_disk_that_has_stalled_stops_no_writer_for_long(cluster, disk):
     node = cluster.node(environment=disk.environment)
     node.call("SETRANGE", "large", 5_000_000, "x")

@@ -49,6 +49,9 @@ void engine_flush_to_files(struct engine *engine)
 void engine_flush(struct engine *engine)
 {
     if (engine->state.busy == NULL) {
+        /* Or a wait that starts here would seem to have lasted as long as the last command. */
+        if (engine->time_is_stale)
+            engine_read_time(engine);
         if (engine->clients.has_unparked)
             dispatch_blocked(engine);
         engine->flushed_change_count = engine->store->change_count;

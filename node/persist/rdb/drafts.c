@@ -58,12 +58,17 @@ void draft_list_free(struct draft_list *list)
 
 /* Lanes */
 
+static size_t bytes_of(const struct draft *draft)
+{
+    return draft->bytes.len + draft->spans.len;
+}
+
 static void seal(struct lane *lane)
 {
     if (lane->open == NULL)
         return;
     STAILQ_INSERT_TAIL(&lane->sealed, lane->open, next);
-    lane->sealed_bytes += lane->open->bytes.len + lane->open->spans.len;
+    lane->sealed_bytes += bytes_of(lane->open);
     lane->open = NULL;
 }
 
@@ -234,13 +239,20 @@ void drafts_destroy(struct drafts *drafts)
     free(drafts);
 }
 
-size_t drafts_take(struct drafts *drafts, struct draft_list *list, bool is_last)
+size_t drafts_take(struct drafts *drafts, struct draft_list *list, bool is_over,
+                   size_t enough_bytes)
 {
-    if (is_last)
-        seal(&drafts->main);
-    size_t bytes = drafts->main.sealed_bytes;
-    STAILQ_CONCAT(list, &drafts->main.sealed);
-    drafts->main.sealed_bytes = 0;
+    struct lane *lane = &drafts->main;
+    if (is_over)
+        seal(lane);
+    size_t bytes = 0;
+    while (bytes < enough_bytes && !STAILQ_EMPTY(&lane->sealed)) {
+        struct draft *draft = STAILQ_FIRST(&lane->sealed);
+        STAILQ_REMOVE_HEAD(&lane->sealed, next);
+        STAILQ_INSERT_TAIL(list, draft, next);
+        bytes += bytes_of(draft);
+    }
+    lane->sealed_bytes -= bytes;
     return bytes;
 }
 

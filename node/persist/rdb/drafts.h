@@ -29,10 +29,10 @@ struct drafts *drafts_start(struct store *store, enum rdb_version version_max,
 /* The moment must be over, or abandoned. */
 void drafts_destroy(struct drafts *drafts);
 
-/* Moves those that are ready to the list, and returns their size. `is_last` once the moment is
- * over.
- */
-size_t drafts_take(struct drafts *drafts, struct draft_list *list, bool is_last);
+/* Moves those that are ready to the list until it has enough, and returns their size. `is_over`
+ * once the moment is. */
+size_t drafts_take(struct drafts *drafts, struct draft_list *list, bool is_over,
+                   size_t enough_bytes);
 size_t drafts_ready_bytes(const struct drafts *drafts);
 /* With those that wait for the end of a large value. */
 size_t drafts_bytes(const struct drafts *drafts);

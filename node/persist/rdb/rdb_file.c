@@ -10,6 +10,8 @@ enum {
     /* With more than this and than such a share of the data waiting for the disk, writers wait. */
     BEHIND_BYTES = 1 << 20,
     BEHIND_SHARE = 64,
+    /* A backlog goes in jobs of this size, or the time that it takes would look like a stall. */
+    JOB_BYTES = 8 << 20,
 };
 
 #define UNNAMED_SUFFIX ".copy" TEMPORARY_SUFFIX
@@ -161,9 +163,9 @@ static void keep_worker_busy(struct rdb_file *file)
     take_result(file);
     if (file->drafts == NULL || file->worker.has_job)
         return;
-    bool is_last = store_of(file->maker)->moment == NULL;
-    file->handed_bytes = rdb_output_take(&file->output, file->drafts, is_last);
-    if (is_last)
+    bool is_over = store_of(file->maker)->moment == NULL;
+    file->handed_bytes = rdb_output_take(&file->output, file->drafts, is_over, JOB_BYTES);
+    if (file->output.is_last)
         drop_drafts(file);
     else if (file->handed_bytes == 0)
         return;

@@ -11,11 +11,13 @@ void rdb_output_init(struct rdb_output *output, struct disk *disk, const char *p
     data_file_set_temporary_path(&output->file, temporary_path);
 }
 
-size_t rdb_output_take(struct rdb_output *output, struct drafts *drafts, bool is_last)
+size_t rdb_output_take(struct rdb_output *output, struct drafts *drafts, bool is_over,
+                       size_t enough_bytes)
 {
-    output->is_last = is_last;
+    size_t bytes = drafts_take(drafts, &output->drafts, is_over, enough_bytes);
+    output->is_last = is_over && drafts_ready_bytes(drafts) == 0;
     output->version = drafts_version(drafts);
-    return drafts_take(drafts, &output->drafts, is_last);
+    return bytes;
 }
 
 static int write_finished(struct rdb_output *output)

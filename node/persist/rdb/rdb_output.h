@@ -19,8 +19,9 @@ struct rdb_output {
 
 void rdb_output_init(struct rdb_output *output, struct disk *disk, const char *path,
                      const char *temporary_path, publish_fn *publish);
-/* As drafts_take(). */
-size_t rdb_output_take(struct rdb_output *output, struct drafts *drafts, bool is_last);
+/* As drafts_take(), and sets is_last if no more will come. */
+size_t rdb_output_take(struct rdb_output *output, struct drafts *drafts, bool is_over,
+                       size_t enough_bytes);
 /* These two wait for the disk. The first returns 0 or an errno, and closes the file on failure. */
 int rdb_output_write(struct rdb_output *output);
 void rdb_output_close(struct rdb_output *output);

@@ -28,7 +28,7 @@ static int write_all(struct store *store, enum rdb_version version_max, struct r
     int error = 0;
     for (bool has_more = true; has_more && error == 0;) {
         has_more = moment_step(store);
-        rdb_output_take(output, drafts, !has_more);
+        rdb_output_take(output, drafts, !has_more, SIZE_MAX);
         error = rdb_output_write(output);
         draft_list_free(&output->drafts);
     }

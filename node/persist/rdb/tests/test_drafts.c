@@ -196,7 +196,10 @@ static struct buffer finish(struct drafts *drafts)
     struct draft_list list = STAILQ_HEAD_INITIALIZER(list);
     struct rdb_finisher *finisher = memory_zeroed(1, sizeof *finisher);
     struct buffer file = {0};
-    drafts_take(drafts, &list, true);
+    size_t bytes;
+    while ((bytes = drafts_take(drafts, &list, true, 1)) > 0)
+        assert_in_range(bytes, 1, 256 << 10);
+    assert_int_equal(drafts_ready_bytes(drafts), 0);
     rdb_finish_start(finisher);
     const struct draft *draft;
     STAILQ_FOREACH(draft, &list, next)
