@@ -129,7 +129,8 @@ PUSHES = {
 @pytest.mark.parametrize("sender", ["itself", "another"])
 @pytest.mark.parametrize("kind", PUSHES)
 def test_pushes_count_while_a_script_makes_them(start, kind, sender):
-    node = start(client_output_buffer_limit=("pubsub", "4mb", 0, 0), notify_keyspace_events="E$")
+    node = start(client_output_buffer_limit=("pubsub", "4mb", 0, 0), notify_keyspace_events="E$",
+                 busy_reply_threshold=60_000)
     listening, body = PUSHES[kind]
     listener = node.connect(3)
     listener.call(*listening)

@@ -288,8 +288,10 @@ def test_sentinel_fails_over_to_redis(cluster, redis, cause):
         primary.start()
     assert not writer.missing_from(ask(replica.port, "SMEMBERS", "written"))
 
-    wait_for(lambda: ask(primary.port, "ROLE")[0] == b"slave", "lapse to follow Redis")
+    # It closes its clients as it is demoted, so it is asked only afterwards.
+    wait_for(lambda: "Now a replica" in primary.log(), "lapse to follow Redis")
     wait_for(could_promote, "lapse to be fit to take over again")
+    assert ask(primary.port, "ROLE")[0] == b"slave"
     for node in primary, replica:
         node.close_connections()
     wait_for_sync(replica, primary)
