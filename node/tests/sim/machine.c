@@ -355,10 +355,21 @@ void machine_crash(struct machine *machine)
     machine->process = NULL;
 }
 
-uint64_t sim_from_environment(const char *name, uint64_t fallback)
+static uint64_t from_environment(const char *name, uint64_t fallback)
 {
     const char *text = getenv(name);
     return text != NULL ? strtoull(text, NULL, 10) : fallback;
+}
+
+struct seeds sim_seeds(uint64_t count)
+{
+    uint64_t first = 1;
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    first += count;
+    count /= 5;
+#endif
+    first = from_environment("SIM_FIRST_SEED", first);
+    return (struct seeds){first, first + from_environment("SIM_SEEDS", count)};
 }
 
 struct sim *sim_create(uint64_t seed, int machine_count, const char *directives)

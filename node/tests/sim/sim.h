@@ -211,8 +211,13 @@ static inline bool machine_keeps_files(const struct machine *machine)
 
 /* machine.c */
 
-/* A setting such as SIM_SEEDS. */
-uint64_t sim_from_environment(const char *name, uint64_t fallback);
+struct seeds {
+    uint64_t first, end;
+};
+
+/* As SIM_FIRST_SEED and SIM_SEEDS say. The sanitizers make a run several times slower, so under
+ * them the default is a fifth of `count`, and other seeds than the release build's. */
+struct seeds sim_seeds(uint64_t count);
 /* No machine is up yet. */
 struct sim *sim_create(uint64_t seed, int machine_count, const char *directives);
 void sim_destroy(struct sim *sim);

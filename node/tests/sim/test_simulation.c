@@ -29,11 +29,10 @@ static const char *const file_configurations[] = {
 
 static void run_seeds(const char *(*run)(struct sim *), const char *const *directives, size_t count)
 {
-    uint64_t first = sim_from_environment("SIM_FIRST_SEED", 1);
-    uint64_t end = first + sim_from_environment("SIM_SEEDS", DEFAULT_SEEDS);
+    struct seeds seeds = sim_seeds(DEFAULT_SEEDS);
     size_t fresh_read_count = 0;
     size_t forwarded_count = 0;
-    for (uint64_t seed = first; seed < end; seed++) {
+    for (uint64_t seed = seeds.first; seed < seeds.end; seed++) {
         struct sim *sim = sim_create(seed, 2 + (int)(seed % 3), directives[seed % count]);
         EACH_MACHINE (sim, machine) {
             machine->reads_fresh = sim_below(sim, 2) == 0;
@@ -50,8 +49,8 @@ static void run_seeds(const char *(*run)(struct sim *), const char *const *direc
         sim_destroy(sim);
     }
     /* Refusing them all would break no promise. */
-    assert_true(fresh_read_count >= (end - first) / 10);
-    assert_true(forwarded_count >= (end - first) / 10);
+    assert_true(fresh_read_count >= (seeds.end - seeds.first) / 10);
+    assert_true(forwarded_count >= (seeds.end - seeds.first) / 10);
 }
 
 static void promises_hold_under_random_faults(void **state)

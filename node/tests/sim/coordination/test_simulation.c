@@ -15,9 +15,8 @@ enum {
 static void promises_hold_under_a_coordinator(void **state)
 {
     (void)state;
-    uint64_t first = sim_from_environment("SIM_FIRST_SEED", 1);
-    uint64_t end = first + sim_from_environment("SIM_SEEDS", DEFAULT_SEEDS);
-    for (uint64_t seed = first; seed < end; seed++) {
+    struct seeds seeds = sim_seeds(DEFAULT_SEEDS);
+    for (uint64_t seed = seeds.first; seed < seeds.end; seed++) {
         struct shard *shard = shard_run_seed(seed, getenv("SIM_EPISODE"));
         if (shard->sim->violation[0] != '\0') {
             shard_print_logs(shard);

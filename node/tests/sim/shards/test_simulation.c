@@ -12,11 +12,10 @@ enum {
 static void promises_hold_while_slots_move(void **state)
 {
     (void)state;
-    uint64_t first = sim_from_environment("SIM_FIRST_SEED", 1);
-    uint64_t end = first + sim_from_environment("SIM_SEEDS", DEFAULT_SEEDS);
+    struct seeds seeds = sim_seeds(DEFAULT_SEEDS);
     size_t move_count = 0;
     size_t reply_count = 0;
-    for (uint64_t seed = first; seed < end; seed++) {
+    for (uint64_t seed = seeds.first; seed < seeds.end; seed++) {
         struct world *world = world_run_seed(seed);
         if (world->sim->violation[0] != '\0') {
             shard_print_logs(world->base);
