@@ -173,6 +173,7 @@ def test_requests_from_another_origin_or_host_name_are_refused(lab, page):
                        ("write", b'{"key": "k", "value": 5}'), ("nothing", b"{}"),
                        ("configure", b'{"node": "n1", "name": "dir", "value": "/"}')]:
         assert status_of(path, body) == 400
+    assert "NUL" in page.act("write", key="k", value="a\0b")
     assert status_of("lab.lock") == 404
     assert "down" not in lab.roles()
     assert status_of("order", kill, Origin=own) == 202

@@ -93,9 +93,13 @@ static enum MHD_Result serve_post(struct page *page, struct MHD_Connection *conn
     if (body.len > BODY_BYTES_MAX)
         return respond_text(connection, MHD_HTTP_CONTENT_TOO_LARGE, "the request is over 16 KB");
     struct failure failure;
-    json_t *request = json_loadb(body.data, body.len, 0, NULL);
+    json_error_t error;
+    json_t *request = json_loadb(body.data, body.len, 0, &error);
     if (request == NULL)
-        return respond_text(connection, MHD_HTTP_BAD_REQUEST, "the body is not JSON");
+        return respond_text(connection, MHD_HTTP_BAD_REQUEST,
+                            json_error_code(&error) == json_error_null_character
+                                ? "the page takes no NUL byte; write such text with a client"
+                                : "the body is not JSON");
     json_t *receipt = console_act(page->console, path + (*path == '/'), request, &failure);
     json_decref(request);
     return receipt != NULL ? respond_json(connection, MHD_HTTP_ACCEPTED, receipt)
