@@ -4,7 +4,7 @@
 # VARIANT=fuzz for libFuzzer in build/fuzz;
 # VARIANT=debug builds it quickly in build/debug.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 VARIANT ?= release
 MAKEFLAGS += --no-builtin-rules --no-print-directory $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
 
