@@ -44,7 +44,7 @@ endif
 
 # A new compiler's warnings stop only the tests, the variants that exist for them, and lint.
 WERROR ?= $(if $(filter release counting,$(VARIANT)),,-Werror)
-test test-ci soak: export WERROR = -Werror
+test test-all test-ci soak: export WERROR = -Werror
 
 export PKG_CONFIG ?= pkg-config
 libraries_of = $(shell $(PKG_CONFIG) --silence-errors --libs $(1) 2>/dev/null)
@@ -88,8 +88,8 @@ UNIT_SUPPORT := $(call sources_in,proto replication node,-path '*/tests/*' -not 
 	-not -path 'node/tests/scale/*')
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(UNIT_SOURCES))
 
-.PHONY: all programs requirements packages up test test-ci test-threads test-programs soak lint \
-	lint-checks format clean
+.PHONY: all programs requirements packages up test test-all test-ci test-threads test-builds \
+	test-programs soak lint lint-checks format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -115,19 +115,21 @@ up: packages
 	@$(MAKE) programs
 	$(BUILD)/lapse-lab up
 
-test:
+test-builds:
 	@.ci/install-packages build test
 	@$(MAKE) VARIANT=release test-programs
 	@$(MAKE) VARIANT=sanitize test-programs
+
+test: test-builds
+	@.ci/run-tests --share build build/sanitize
+
+test-all: test-builds
 	@.ci/run-tests build build/sanitize
 
-# Adds a short run under ThreadSanitizer, and the random tests with a seed drawn from the commit.
-test-ci:
-	@.ci/install-packages build test
-	@$(MAKE) VARIANT=release test-programs
-	@$(MAKE) VARIANT=sanitize test-programs
+# Adds a short run under ThreadSanitizer, and a seed drawn from the commit.
+test-ci: test-builds
 	@$(MAKE) VARIANT=threads programs build/threads/faulty-disk.so
-	@.ci/run-tests build build/sanitize --races build/threads --commit-seed build
+	@.ci/run-tests --share --commit-seed build build/sanitize --races build/threads
 
 test-threads:
 	@.ci/install-packages build test

@@ -136,6 +136,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "seeds" in item.fixturenames:
             item.add_marker("seeded")
+        if "own_allocator" in item.fixturenames:
+            item.add_marker("release_build")
 
 
 @pytest.fixture(params=[2, 3], ids=["resp2", "resp3"])

@@ -10,7 +10,7 @@ from support import Program, run, wait_for
 
 from .test_command_docs import DOCS
 
-pytestmark = pytest.mark.lapse_only
+pytestmark = [pytest.mark.lapse_only, pytest.mark.release_build]
 
 
 def quiet_output_of(*command, **options):

@@ -9,6 +9,8 @@ from support import wait_for
 from .audited import audited
 from .browser import DOWN, ENTER, SPACE, TAB, running_browser
 
+pytestmark = pytest.mark.release_build
+
 MARKUP = "<img src=x onerror=\"document.title='ran'\">  &amp;"
 
 # The texts of a narrow or crowded page that leave it, lie on each other, or are too pale.

@@ -49,6 +49,7 @@ def stop_in_a_full_sync(cluster, primary):
     return replica, relay
 
 
+@pytest.mark.release_build
 def test_under_live_writes_the_old_data_is_served_and_memory_is_bounded(cluster, primary, build):
     replica, relay = stop_in_a_full_sync(cluster, primary)
     assert replica.call("GET", "key:0").strip() == b"0"

@@ -276,6 +276,7 @@ while ARGV[1] do end
 """
 
 
+@pytest.mark.release_build
 def test_a_long_script_goes_to_the_file_as_it_runs(cluster, build):
     node = cluster.node(appendonly="yes", auto_aof_rewrite_percentage=0)
     wait_until_idle(node)

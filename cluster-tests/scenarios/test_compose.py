@@ -14,7 +14,7 @@ from .documents import ROOT
 from .health import is_healthy
 from .sentinels import order_failover, wait_for_successor, wait_until_acquainted
 
-pytestmark = pytest.mark.lapse_only
+pytestmark = [pytest.mark.lapse_only, pytest.mark.release_build]
 
 DOCKER = ROOT / "docker"
 HOST = "127.0.0.1"

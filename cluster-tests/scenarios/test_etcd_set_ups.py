@@ -6,7 +6,7 @@ from support import ELECTION_PATIENCE_S, Process, output_of, wait_for
 
 from .documents import code_blocks
 
-pytestmark = pytest.mark.lapse_only
+pytestmark = [pytest.mark.lapse_only, pytest.mark.release_build]
 
 COORDINATOR = code_blocks("coordinator.md")
 SHARDS = code_blocks("shards.md")

@@ -15,7 +15,7 @@ from support import Connection, Process, fetch, free_port, output_of, running, s
 
 from .documents import code_blocks
 
-pytestmark = pytest.mark.lapse_only
+pytestmark = [pytest.mark.lapse_only, pytest.mark.release_build]
 
 HERE = Path(__file__).parent
 HOST = "127.0.0.1"

@@ -11,7 +11,7 @@ from .documents import code_blocks
 from .sentinels import order_failover, start_sentinels, wait_for_successor, wait_until_acquainted
 from .writer import Writer
 
-pytestmark = pytest.mark.lapse_only
+pytestmark = [pytest.mark.lapse_only, pytest.mark.release_build]
 
 HOST = "127.0.0.1"
 

@@ -9,6 +9,8 @@ import pytest
 
 from support import Shards, find_peer, output_of, run, running, wait_for
 
+pytestmark = pytest.mark.release_build
+
 HERE = Path(__file__).resolve().parent
 
 

@@ -13,7 +13,7 @@ from .shapes import Shape
 from .turns import metered_server
 from .workers import findings_of
 
-pytestmark = pytest.mark.lapse_only
+pytestmark = [pytest.mark.lapse_only, pytest.mark.release_build]
 
 CORE = max(os.sched_getaffinity(0))
 

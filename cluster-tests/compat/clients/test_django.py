@@ -8,6 +8,8 @@ from support import wait_for_sync
 
 from ..expiry import lazy_node, let_pass
 
+pytestmark = pytest.mark.release_build
+
 
 @pytest.fixture
 def site(cluster):

@@ -7,6 +7,8 @@ import pytest
 
 from support import as_dict, running, wait_for, wait_for_sync
 
+pytestmark = pytest.mark.release_build
+
 SCRIPTS = Path(__file__).resolve().parent / "node"
 
 

@@ -8,6 +8,8 @@ import pytest
 
 from support import encode, free_port, run, running, wait_for
 
+pytestmark = pytest.mark.release_build
+
 
 def printed_by(program, node, *arguments, stdin=b""):
     result = run(program, "-h", "127.0.0.1", "-p", node.port, *arguments, stdin=stdin.decode())

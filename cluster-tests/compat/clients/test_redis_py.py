@@ -5,6 +5,8 @@ import redis as redis_py
 
 from support import wait_for
 
+pytestmark = pytest.mark.release_build
+
 
 def connect(node):
     return redis_py.Redis("127.0.0.1", node.port, client_name="test", socket_timeout=20)
