@@ -41,7 +41,7 @@ struct incoming {
 };
 
 enum {
-    SPILL_BACKLOG_BYTES = 4 << 20
+    SPILL_BACKLOG_BYTES = 1 << 20
 };
 
 static inline bool incoming_waits_for_disk(const struct incoming *incoming)
