@@ -227,8 +227,10 @@ def test_the_tour_causes_and_cures_each_fault(lab, browser):
 
 @only_in_chromium
 def test_the_tour_outlasts_a_reload_other_faults_and_other_writes(lab, browser):
-    visit(browser, lab)
+    lab.up()
     lab.run("reject", "all", "OOM")
+    browser.open(lab.status()["page"])
+    browser.wait_for("#n1 .role", "primary")
     browser.click("#tour-start")
     browser.wait_for("#tour li[aria-current=true]", "Heal all")
     for order in "heal", "lag n2 1s":

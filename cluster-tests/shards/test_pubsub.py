@@ -84,7 +84,11 @@ def test_a_new_primary_sends_what_the_old_one_had_not(etcd):
 def test_a_stalled_shard_holds_up_nobody_and_its_backlog_is_bounded(etcd):
     shards = Shards(etcd, 3)
     sender, prompt, stalled = shards.primaries
-    listener, = subscribers([prompt])
+    listener, early = subscribers([prompt, stalled])
+    # With the link up, the batch that the pause holds is the first: one large message.
+    publish(sender, ["end"])
+    assert until_end(listener) == until_end(early) == []
+    early.close()
     stalled.call("CLIENT", "PAUSE", 60000, "WRITE")
     for number in range(80):
         sender.call("PUBLISH", "other", b"x" * (1 << 20))
