@@ -5,7 +5,7 @@ import contextlib
 import os
 from typing import Callable, ContextManager, Iterator, Optional, Sequence
 
-from support import Node, wait_for, wait_for_sync
+from support import Node, free_port, wait_for, wait_for_sync
 from support.etcd import Etcd, wait_for_group
 from support.nodes import Cluster as Harness
 from support.nodes import Program
@@ -88,14 +88,16 @@ class Group:
     def start_peer_cluster(self, bounds: Sequence[int], replicas: int = 0) -> list[Server]:
         """A primary from each bound to the next, and then the replicas of the first."""
         config = ("cluster-enabled yes", *self._tuned("cluster-node-timeout"))
-        nodes = [self._start(*config) for _ in range(len(bounds) - 1 + replicas)]
+        # By default the bus would be among the ephemeral ports, which any connection may hold.
+        bus_ports = [free_port() for _ in range(len(bounds) - 1 + replicas)]
+        nodes = [self._start(*config, f"cluster-port {port}") for port in bus_ports]
         for number, node in enumerate(nodes):
             node.call("CLUSTER", "SET-CONFIG-EPOCH", number + 1)
         for node, first, end in zip(nodes, bounds, bounds[1:]):
             if first < end:
                 node.call("CLUSTER", "ADDSLOTSRANGE", first, end - 1)
-        for node in nodes[1:]:
-            nodes[0].call("CLUSTER", "MEET", self._hosts[1], node.port)
+        for node, bus_port in zip(nodes[1:], bus_ports[1:]):
+            nodes[0].call("CLUSTER", "MEET", self._hosts[1], node.port, bus_port)
         ids = [node.call("CLUSTER", "MYID") for node in nodes]
 
         def all_know(holds: Callable[[bytes], bool]) -> bool:
