@@ -36,6 +36,7 @@ def test_a_detached_lab_takes_consecutive_ports_and_down_leaves_nothing(lab):
     assert [(node["name"], node["port"], node["role"]) for node in status["nodes"]] == [
         ("n1", port, "primary"), *((f"n{i + 1}", port + i, "replica") for i in (1, 2, 3))]
     assert f"redis-cli -p {port + 3}" in banner and status["page"] in banner
+    assert lab.call("n1", "CONFIG", "GET", "recover-from-replicas")[1] == b"yes"
     lab.call("n1", "SET", "k", "v")
     lab.run("sync")
     assert re.search(rf"^n4 +{port + 3} +replica +n1 +up +\d+ ms +1  -$", lab.run("status"), re.M)

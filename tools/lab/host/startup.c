@@ -4,6 +4,7 @@
 #include "tools/lab/cluster/catch_up.h"
 #include "tools/lab/cluster/node.h"
 #include "tools/lab/cluster/ports.h"
+#include "tools/lab/cluster/probe.h"
 #include "tools/lab/cluster/shards.h"
 #include "tools/lab/cluster/supervisor.h"
 
@@ -81,12 +82,22 @@ static bool sentinels_agree(struct lab *lab, const void *context)
     return true;
 }
 
+/* A new primary would wait for replicas that might hold its data, and a new lab has none. */
+static bool end_recovery(struct lab *lab, struct failure *failure)
+{
+    if (!lab->programs.is_lapse || options_setting(&lab->options, "recover-from-replicas") != NULL)
+        return true;
+    struct failure ignored; /* as when CONFIG is renamed: the wait then ends by itself */
+    return !probe_command(lab->primary, &ignored, "CONFIG SET recover-from-replicas no") ||
+           probe_command(lab->primary, failure, "CONFIG SET recover-from-replicas yes");
+}
+
 /* Under etcd the first node of a shard founds it, and so it starts alone. */
 static bool start_primaries(struct lab *lab, struct failure *failure)
 {
     return start_together(lab, NODE_ETCD, false, failure) &&
            start_together(lab, NODE_DATA, true, failure) &&
-           (!lab->options.etcd || catch_up_await(lab, NULL, failure));
+           (lab->options.etcd ? catch_up_await(lab, NULL, failure) : end_recovery(lab, failure));
 }
 
 bool startup_run(struct lab *lab, struct failure *failure)
