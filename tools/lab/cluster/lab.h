@@ -100,7 +100,8 @@ struct node {
     ev_child watcher;
     bool paused;
     bool ended_by_lab;
-    char crash[48]; /* how it last ended, if that was nobody's wish */
+    bool skips_recovery; /* as it starts */
+    char crash[48];      /* how it last ended, if that was nobody's wish */
 
     struct faults faults;
     int64_t skew_ms;

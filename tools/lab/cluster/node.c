@@ -142,7 +142,8 @@ bool node_launch(struct node *node, struct failure *failure)
     struct path log = path_join(node->folder.text, "log");
     if (!node_config_write(node, config.text, failure) || !ports_listen(node, failure))
         return false;
-    const char *server[] = {programs->server.text, config.text, NULL};
+    const char *server[] = {programs->server.text, config.text,
+                            node->skips_recovery ? "--recover-from-replicas" : NULL, "no", NULL};
     const char *sentinel[] = {programs->sentinel.text, config.text, "--sentinel", NULL};
     const char *etcd[] = {programs->etcd.text, "--config-file", config.text, NULL};
     struct launch launch = {.arguments = node->kind == NODE_DATA       ? server

@@ -83,21 +83,23 @@ static bool sentinels_agree(struct lab *lab, const void *context)
 }
 
 /* A new primary would wait for replicas that might hold its data, and a new lab has none. */
-static bool end_recovery(struct lab *lab, struct failure *failure)
+static bool start_without_recovery(struct lab *lab, struct failure *failure)
 {
-    if (!lab->programs.is_lapse || options_setting(&lab->options, "recover-from-replicas") != NULL)
-        return true;
-    struct failure ignored; /* as when CONFIG is renamed: the wait then ends by itself */
-    return !probe_command(lab->primary, &ignored, "CONFIG SET recover-from-replicas no") ||
-           probe_command(lab->primary, failure, "CONFIG SET recover-from-replicas yes");
+    lab->primary->skips_recovery = true;
+    bool started = start_together(lab, NODE_DATA, true, failure);
+    lab->primary->skips_recovery = false;
+    return started && probe_command(lab->primary, failure, "CONFIG SET recover-from-replicas yes");
 }
 
 /* Under etcd the first node of a shard founds it, and so it starts alone. */
 static bool start_primaries(struct lab *lab, struct failure *failure)
 {
+    if (lab->programs.is_lapse && !lab->options.etcd &&
+        options_setting(&lab->options, "recover-from-replicas") == NULL)
+        return start_without_recovery(lab, failure);
     return start_together(lab, NODE_ETCD, false, failure) &&
            start_together(lab, NODE_DATA, true, failure) &&
-           (lab->options.etcd ? catch_up_await(lab, NULL, failure) : end_recovery(lab, failure));
+           (!lab->options.etcd || catch_up_await(lab, NULL, failure));
 }
 
 bool startup_run(struct lab *lab, struct failure *failure)
