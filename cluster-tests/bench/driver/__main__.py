@@ -40,6 +40,7 @@ def new_parser() -> argparse.ArgumentParser:
         help="rows whose name holds this text, in which * and ? are wild; may be repeated")
     add("--list", action="store_true", help="name the rows and measure nothing")
     add("--stored", action="store_true", help="show the stored results and measure nothing")
+    add("--resume", action="store_true", help="measure only the rows that have no stored result")
     add("--record", action="store_true", help="write the stored results into the docs")
     add("--servers", default=",".join(report.PRODUCTS), help="default: %(default)s")
     add("--server-path", dest=LAPSE, metavar="PATH", help="default: BUILD/lapse-server")
@@ -161,6 +162,10 @@ def main() -> int:
         return 0
     suffix = "" if arguments.scale == 1 else f"-scale-{arguments.scale:g}"
     path = arguments.build / f"bench{suffix}.json"
+    if arguments.resume:
+        stored = read_results(path)
+        experiments = [each for each in experiments
+                       if any(row.name not in stored for row in each.rows)]
     all_ran = arguments.stored or measure_as_asked(experiments, arguments, path)
     results = read_results(path)
     has_sorted_suite = any(row.name.partition("/")[0] in SURVEYS for row in rows)
@@ -177,4 +182,4 @@ if __name__ == "__main__":
     try:
         sys.exit(main())
     except KeyboardInterrupt:
-        sys.exit("bench: interrupted; the rows finished so far are stored")
+        sys.exit("bench: interrupted; the rows finished so far are stored: see --resume")
