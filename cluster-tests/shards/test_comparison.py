@@ -36,9 +36,10 @@ class TaggedPair(Pair):
 
 
 def is_routed_alike(versions, command):
-    """In a script, Redis lets an MSETEX through whose keys lie in several slots."""
+    """In a script, Redis lets an MSETEX through whose keys lie in several slots, and finds no keys
+    in a malformed XREAD, so that it gives the other of the two errors."""
     return (is_comparable(versions, command, with_events=False) and
-            b"MSETEX" not in map(bytes.upper, command[1:]))
+            {b"MSETEX", b"XREAD", b"XREADGROUP"}.isdisjoint(map(bytes.upper, command[1:])))
 
 
 def one_of_each(cluster, etcd, redis):
@@ -62,6 +63,12 @@ def test_replies(cluster, etcd, redis, seeds, kind, protocol):
                 reports.append(f"TEST_SEEDS={seed} {name}: {command_line(mismatch.command):.300}\n"
                                f"  {mismatch}")
     assert not reports, "\n".join(reports)
+
+
+def test_malformed_commands_are_routed_by_the_keys_that_they_have(cluster, etcd, redis):
+    for node in one_of_each(cluster, etcd, redis):
+        for line in "MSETEX 2 a 1 b", "XREAD bogus STREAMS a b 0 0", "XREAD COUNT STREAMS a b 0 0":
+            assert node.attempt(*line.split()).code == "CROSSSLOT"
 
 
 def routing_of(reply, nodes):

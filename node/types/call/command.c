@@ -204,7 +204,7 @@ bool command_each_key(const struct command *row, const struct slice *argv, size_
         if (range.last == 0) {
             int64_t count;
             if ((size_t)first >= argc || !number_parse_integer(argv[first], &count) || count < 0 ||
-                count > ((int64_t)argc - first - 1) / range.step)
+                count > ((int64_t)argc - first - 2 + range.step) / range.step)
                 return false;
             last = first++ + count * range.step;
         }

@@ -372,9 +372,10 @@ static void cmd_xreadgroup(struct call *call)
 static void find_stream_keys(const struct slice *argv, size_t argc, key_argument_fn *visit,
                              void *context)
 {
+    /* The other options take only numbers. */
     size_t at = 1;
     while (at < argc && !slice_is(argv[at], "streams"))
-        at += slice_is(argv[at], "group") ? 3 : slice_is(argv[at], "noack") ? 1 : 2;
+        at += slice_is(argv[at], "group") ? 3 : 1;
     for (size_t i = 1; at + 2 * i < argc; i++)
         visit(context, at + i, KEY_READ);
 }
